@@ -1,0 +1,57 @@
+"""waimai: a simulator of food-delivery markets. The names here are the public interface; all else may change."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from waimai.model.decisions import Move as Move
+    from waimai.model.decisions import Offer as Offer
+    from waimai.model.errors import WaimaiError as WaimaiError
+    from waimai.model.errors import WaimaiWarning as WaimaiWarning
+    from waimai.model.market import Market as Market
+    from waimai.model.protocols import Proposals as Proposals
+    from waimai.model.quotes import Quotes as Quotes
+    from waimai.policies.learning.pairs import Pairs as Pairs
+    from waimai.scaffold import new as new
+    from waimai.scenarios.checking import catalogue as catalogue
+    from waimai.scenarios.checking import check as check
+    from waimai.scenarios.checking import check_policy as check_policy
+    from waimai.scenarios.comparisons import Comparison as Comparison
+    from waimai.scenarios.comparisons import compare as compare
+    from waimai.scenarios.loader import load_scenario as load_scenario
+    from waimai.scenarios.results import Result as Result
+    from waimai.scenarios.results import load_result as load_result
+    from waimai.scenarios.runs import make_model as make_model
+    from waimai.scenarios.runs import run as run
+    from waimai.scenarios.trainings import train as train
+
+# Imported on first use: `waimai --help` should not wait for Mesa, nor a hand rule for torch.
+_HOMES = {
+    "model.decisions": ("Move", "Offer"),
+    "model.errors": ("WaimaiError", "WaimaiWarning"),
+    "model.market": ("Market",),
+    "model.protocols": ("Proposals",),
+    "model.quotes": ("Quotes",),
+    "policies.learning.pairs": ("Pairs",),
+    "scaffold": ("new",),
+    "scenarios.checking": ("catalogue", "check", "check_policy"),
+    "scenarios.comparisons": ("Comparison", "compare"),
+    "scenarios.loader": ("load_scenario",),
+    "scenarios.results": ("Result", "load_result"),
+    "scenarios.runs": ("make_model", "run"),
+    "scenarios.trainings": ("train",),
+}
+__all__ = sorted(name for names in _HOMES.values() for name in names)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("waimai")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"waimai.{module}"), name)
+    raise AttributeError(f"module 'waimai' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,170 @@
+"""The privacy boundary: the one place where the model's truth is copied into a `Market`. Withheld data stops here."""
+
+import numpy as np
+
+from waimai.model import kernel
+from waimai.model.acceptance import built_in_curves
+from waimai.model.arrays import Bools, Floats, Ints, frozen
+from waimai.model.fleet import Choice, Fleet
+from waimai.model.market import Market
+from waimai.model.orders import OrderBook, Status
+from waimai.model.protocols import BasePay
+from waimai.model.quotes import Quoter
+from waimai.model.roads.router import Router
+from waimai.model.settings import World
+from waimai.model.streams import stream
+from waimai.model.views import Couriers, Orders, Outcomes, Prior, Stops, Summary
+
+BANDS = 10
+
+
+class Boundary:
+    def __init__(self, world: World, router: Router, fleet: Fleet, book: OrderBook, base_pay: BasePay) -> None:
+        self.world, self.router, self.fleet, self.book, self.base_pay = world, router, fleet, book, base_pay
+        couriers, rules, reward = world.couriers, world.rules, world.reward
+        curves = built_in_curves(couriers)
+        self.prior = Prior(
+            reservation=couriers.reservation,
+            capacity=couriers.capacity,
+            reference_wage=couriers.reference_wage,
+            trial_sigma=None if world.privacy.cold_start else world.privacy.trial_sigma,
+            curve=curves.get(couriers.acceptance, curves["logistic"]),
+        )
+        # The study takes the quickest route, and a flexible one is the cheapest. The tiny weights break ties.
+        pickup_first = rules.route == "pickup-first"
+        cheapest = (reward.pay * couriers.reference_wage + 1e-4, reward.late, reward.delay + 1e-6)
+        weights = (1.0, 0.0, 1e-4) if pickup_first else cheapest
+        self.terms = kernel.Terms(float(rules.counter_min), float(rules.door_min), pickup_first, *map(float, weights))
+        # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
+        self.rng = np.random.default_rng(stream(world.seed, "policy").integers(2**63))
+        self._summary: Summary | None = None
+
+    def market(self, round_: int, outcomes: Outcomes, present: Bools) -> tuple[Market, Ints]:
+        """The market of the `present` couriers, and the true courier behind each of its rows."""
+        world, fleet = self.world, self.fleet
+        minute = round_ * world.rules.dispatch_every
+        sharers = np.flatnonzero(present & (fleet.choice == Choice.SHARE))
+        withholders = np.flatnonzero(present & (fleet.choice == Choice.WITHHOLD))
+        if len(withholders):
+            withholders = stream(world.seed, "handles", round_).permutation(withholders)
+        who = np.concatenate([sharers, withholders])
+        ids = np.concatenate([sharers, (round_ + 1) * len(fleet) + np.arange(len(withholders))])
+
+        couriers, riders, planned = self._couriers(who, ids, minute)
+        orders, order_node, order_min = self._orders(minute)
+        quoter = Quoter(
+            *(couriers, orders, self.router.table, riders, planned, order_node, order_min, self.terms),
+            *(self.base_pay, world.reward, world.couriers.reference_wage),
+        )
+        market = Market(
+            *(minute, world.end_min, couriers, orders, self._summarise(minute), outcomes),
+            *(world.rules, world.reward, self.prior, self.rng, quoter, self.router),
+        )
+        return market, who
+
+    def _couriers(self, who: Ints, ids: Ints, minute: float) -> tuple[Couriers, kernel.Riders, tuple[Floats, Floats]]:
+        fleet, book, roads, rules = self.fleet, self.book, self.router.roads, self.world.rules
+        shares = fleet.choice[who] == Choice.SHARE.value
+        stop = fleet.stops_ahead(who)
+        planned = stop >= 0
+        is_pickup = planned & (stop & 1 == 0)
+        at, stop = np.flatnonzero(planned), stop[planned]
+
+        def spread(values: np.ndarray, fill: float, dtype: type = float) -> np.ndarray:
+            table = np.full(planned.shape, fill, dtype)
+            table.ravel()[at] = values
+            return table
+
+        def shared(column: np.ndarray) -> Floats:
+            return np.where(shares, column[who], np.nan)
+
+        count, pickups = fleet.planned[who] - fleet.done[who], is_pickup @ np.ones(planned.shape[1], int)
+        load = count - 2 * pickups
+        busy_min = np.maximum(fleet.since_min[who] - minute, 0)
+        stop_node, node = book.stop_node[stop], fleet.node[who]
+        riders = kernel.Riders(
+            node=node,
+            to_go=fleet.to_go[who],
+            busy_min=busy_min,
+            at_counter=fleet.at_counter[who] & (busy_min > 0),
+            speed=np.where(shares, fleet.speed[who], sum(self.world.couriers.speed) / 2),
+            room=fleet.capacity[who] - load,
+            stops=count,
+            stop_node=spread(stop_node, 0, int),
+            stop_is_pickup=is_pickup,
+            stop_min=spread(book.stop_min[stop] - minute + kernel.LATE_TOLERANCE_MIN * (stop & 1), np.nan),
+        )
+        riders = kernel.Riders(*map(frozen, riders))
+        done, end = kernel.schedule(self.router.table, riders, self.terms)
+
+        order, shown = stop >> 1, shares[at // planned.shape[1]]
+        column_of = np.empty(len(book.stop_node), int)
+        column_of[stop] = at % planned.shape[1]
+        stops = Stops(
+            planned=planned,
+            is_pickup=is_pickup,
+            dropoff=spread(column_of[stop | 1], -1, int),
+            node=spread(roads.ids[stop_node], -1, int),
+            x_km=spread(roads.xy_km[stop_node, 0], np.nan),
+            y_km=spread(roads.xy_km[stop_node, 1], np.nan),
+            order=spread(np.where(shown, order, -1), -1, int),
+            price=spread(np.where(shown, book.price[order], np.nan), np.nan),
+            placed_min=spread(book.placed_min[order], np.nan),
+            ready_min=spread(book.ready_min[order], np.nan),
+            eta_min=minute + done,
+        )
+        free_slots = riders.room + rules.queue - pickups
+        couriers = Couriers(
+            id=ids,
+            shares=shares,
+            available=(free_slots > 0) & (rules.offers_en_route | (pickups == 0)),
+            idle=(count == 0) & (busy_min <= 1e-9),
+            free_slots=free_slots,
+            load=load,
+            node=roads.ids[node],
+            x_km=roads.xy_km[node, 0],
+            y_km=roads.xy_km[node, 1],
+            delay_min=busy_min + riders.to_go / riders.speed,
+            speed=shared(fleet.speed),
+            capacity=shared(fleet.capacity),
+            accepted_mean=shared(fleet.accepted_mean),
+            refused_mean=shared(fleet.refused_mean),
+            stops=stops,
+        )
+        return couriers, riders, (frozen(done), frozen(end))
+
+    def _orders(self, minute: float) -> tuple[Orders, Ints, Floats]:
+        book, roads, reward = self.book, self.router.roads, self.world.reward
+        row = np.flatnonzero(book.status == Status.OPEN.value)
+        pickup, dropoff = book.pickup[row], book.dropoff[row]
+        orders = Orders(
+            id=row,
+            placed_min=book.placed_min[row],
+            ready_min=book.ready_min[row],
+            expires_min=book.expires_min[row],
+            due_min=book.due_min[row],
+            pickup_node=roads.ids[pickup],
+            pickup_x_km=roads.xy_km[pickup, 0],
+            pickup_y_km=roads.xy_km[pickup, 1],
+            dropoff_node=roads.ids[dropoff],
+            dropoff_x_km=roads.xy_km[dropoff, 0],
+            dropoff_y_km=roads.xy_km[dropoff, 1],
+            direct_km=book.direct_km[row],
+            direct_min=book.direct_min[row],
+            revenue=reward.per_order + reward.per_km * book.direct_km[row],
+        )
+        times = np.column_stack([orders.ready_min, orders.due_min + kernel.LATE_TOLERANCE_MIN]) - minute
+        return orders, frozen(np.column_stack([pickup, dropoff]).astype(np.int32)), frozen(times.astype(np.float32))
+
+    def _summarise(self, minute: float) -> Summary:
+        world, fleet = self.world, self.fleet
+        if self._summary is None or minute == 0 or world.privacy.summary == "every-round":
+            shares = fleet.choice == Choice.SHARE
+            estimate = (fleet.accepted_mean[shares] + fleet.refused_mean[shares]) / 2
+            band = np.digitize(estimate, np.linspace(*world.couriers.reservation, BANDS + 1)[1:-1])
+            withholding = int((fleet.choice == Choice.WITHHOLD).sum())
+            level = world.demand.orders_per_hour * world.demand.sample
+            if world.demand.file:
+                level = 60 * len(self.book) / world.end_min
+            self._summary = Summary(np.bincount(band, minlength=BANDS), withholding, len(fleet), level)
+        return self._summary

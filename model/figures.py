@@ -1,0 +1,73 @@
+"""A run's headline figures, overall and by hour. Only scored orders and scored minutes count."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waimai.model.fleet import Choice
+from waimai.model.ledger import online_spans, overlap
+from waimai.model.model import Model
+from waimai.model.tables import Tables
+
+
+def figures(model: Model, tables: Tables) -> dict[str, Any]:
+    world, fleet = model.world, model.fleet
+    start, end = world.scored_span
+    offers = tables.offers[tables.offers.scored]
+    accepted, refused = offers[offers.accepted], offers[~offers.accepted]
+    delivered = tables.orders[tables.orders.scored & (tables.orders.status == "delivered")]
+    discounted = (offers.quoted_reward * world.reward.discount ** (offers.minute - start)).sum()
+    hours = [(float(at), min(float(at) + 60, end)) for at in np.arange(start, end - 1e-9, 60)]
+    return {
+        **_within(model, tables, (start, end)),
+        "offers": len(offers),
+        "refusals": len(refused),
+        "reward": float(tables.ledger.amount[tables.ledger.scored].sum()),
+        "study_reward": _ratio(discounted, len(fleet)),
+        "served_km": float(delivered.direct_km.sum()),
+        "detour_min": _ratio(accepted.work_min.sum() - delivered.direct_min.sum(), len(delivered)),
+        "orders_per_trip": _ratio((tables.orders.status == "delivered").sum(), len(model.log.trips)),
+        "accepted_price": {"mean": _number(accepted.price.mean()), "sd": _number(accepted.price.std(ddof=0))},
+        "refused_price": {"mean": _number(refused.price.mean()), "sd": _number(refused.price.std(ddof=0))},
+        "couriers": len(fleet),
+        "withhold_share": _ratio((fleet.choice == Choice.WITHHOLD).sum(), len(fleet)),
+        "stay_home_share": _ratio((fleet.choice == Choice.STAY_HOME).sum(), len(fleet)),
+        "by_hour": [{"start_min": hour[0], **_within(model, tables, hour)} for hour in hours],
+    }
+
+
+def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str, Any]:
+    """The figures of the orders placed, and of the couriers' minutes spent, in a span."""
+    placed = tables.orders.placed_min.between(*span, inclusive="left").to_numpy()
+    orders = tables.orders[placed]
+    delivered = orders[orders.status == "delivered"]
+    delivery_min: pd.Series = delivered.delivered_min - delivered.placed_min
+    online_min = overlap(*online_spans(model), span).sum()
+    _, trip_start, trip_end = np.reshape(model.log.trips, (-1, 3)).T
+    for_offers = tables.ledger[tables.ledger.kind == "pay"]
+    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + model.world.pay.per_hour * online_min / 60
+    return {
+        "orders": len(orders),
+        "delivered": len(delivered),
+        "lost": int((orders.status == "lost").sum()),
+        "late": int(orders.late.sum()),
+        "on_time_share": _ratio(len(delivered) - orders.late.sum(), len(orders)),
+        "pay": float(pay),
+        "cost_per_order": _ratio(pay, len(delivered)),
+        "delivery_min": _number(delivery_min.mean()),
+        "delivery_median_min": _number(delivery_min.median()),
+        "delivery_p90_min": _number(delivery_min.quantile(0.9)),
+        "ready_to_pickup_min": _number((delivered.picked_min - delivered.ready_min).mean()),
+        "utilisation": _ratio(overlap(trip_start, trip_end, span).sum(), online_min),
+        "orders_per_courier_hour": _ratio(60 * len(delivered), online_min),
+    }
+
+
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if np.isnan(value) else float(value)
+
+
+def _ratio(top: float, bottom: float) -> float | None:
+    return float(top / bottom) if bottom else None

@@ -1,0 +1,123 @@
+"""The couriers' state, as columns. This is the truth; `boundary` decides how much of it a policy sees."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from waimai.model.acceptance import built_in_curves
+from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.roads.city import City
+from waimai.model.roads.router import Router
+from waimai.model.settings import World
+from waimai.model.streams import keyed_uniform, stream
+
+TRIALS = 5  # Accepted and refused trial prices behind the two starting means.
+
+
+class Choice(IntEnum):
+    SHARE = 0
+    WITHHOLD = 1
+    STAY_HOME = 2
+
+
+class Fleet:
+    """A row for every courier, those at home included. The row is the courier's id."""
+
+    def __init__(self, world: World, city: City) -> None:
+        settings, count = world.couriers, world.couriers.count
+        # Drawn row by row, so a larger fleet holds the smaller one.
+        draws = stream(world.seed, "couriers").random((count, 8))
+        self.reservation = np.interp(draws[:, 0], (0, 1), settings.reservation)
+        self.speed = np.interp(draws[:, 1], (0, 1), settings.speed)
+        self.capacity = (settings.capacity[0] + draws[:, 2] * (np.ptp(settings.capacity) + 1)).astype(int)
+        self.choice = _fixed_choices(world, draws[:, 3])
+        self.shift_start_min, self.shift_end_min = _shifts(world, draws[:, 4])
+        self.accepted_mean, self.refused_mean = _starting_means(world, self.reservation)
+        self.offers = np.zeros(count, int)
+        self._answer_key = stream(world.seed, "answers").integers(2**62)
+
+        # At `since_min` a courier was `to_go` minutes (at speed factor 1) from the junction `node`.
+        # While one is served at a stop, `since_min` lies ahead: it is when they will leave.
+        self.node = city.density.scatter(draws[:, 5:]).astype(int)
+        self.to_go = np.zeros(count)
+        self.since_min = self.shift_start_min.copy()
+        self.target = np.full(count, -1)
+        self.at_counter = np.zeros(count, bool)
+
+        # The stops still to be reached are `route[done:planned]`, numbered as in the order book.
+        self.route = np.zeros((count, 2 * world.most_orders), int)
+        self.done, self.planned = np.zeros(count, int), np.zeros(count, int)
+
+    def __len__(self) -> int:
+        return len(self.node)
+
+    def online(self, minute: float) -> Bools:
+        return (self.choice != Choice.STAY_HOME) & (self.shift_start_min <= minute) & (minute < self.shift_end_min)
+
+    def catch_up(self, router: Router, minute: float) -> None:
+        """Bring every rider's position up to `minute`."""
+        router.ride(self.node, self.to_go, self.target, np.maximum(minute - self.since_min, 0) * self.speed)
+        np.maximum(self.since_min, minute, out=self.since_min)
+
+    def stops_ahead(self, couriers: Ints) -> Ints:
+        """[courier, stop], padded with -1."""
+        width = self.route.shape[1]
+        column = self.done[couriers, None] + np.arange(width)
+        stops = self.route.take(couriers[:, None] * width + column, mode="clip")
+        return np.where(column < self.planned[couriers, None], stops, -1)
+
+    def replan(self, couriers: Ints, routes: Ints) -> None:
+        self.route[couriers] = routes[:, : self.route.shape[1]]
+        self.done[couriers], self.planned[couriers] = 0, (routes >= 0).sum(axis=1)
+
+    def answer(self, couriers: Ints, chance: Floats) -> Bools:
+        """A courier's n-th offer meets the same luck under every policy."""
+        luck = keyed_uniform(self._answer_key, couriers, self.offers[couriers])
+        self.offers[couriers] += 1
+        return luck < chance
+
+    def move_means(self, couriers: Ints, wage: Floats, accepted: Bools, step: float) -> None:
+        for means, answers in ((self.accepted_mean, accepted), (self.refused_mean, ~accepted)):
+            means[couriers[answers]] += step * (wage[answers] - means[couriers[answers]])
+
+
+def lawful(choice: Ints, regime: str) -> Ints:
+    """Turn the option that a regime forbids into the other way of working."""
+    if regime == "consent":
+        return choice
+    return np.where(choice == Choice.STAY_HOME, choice, Choice.WITHHOLD if regime == "ban" else Choice.SHARE)
+
+
+def _fixed_choices(world: World, uniform: Floats) -> Ints:
+    """Exact shares, taken from opposite ends of a random order so that changing one leaves the other's couriers."""
+    rank, count = uniform.argsort().argsort(), len(uniform)
+    choice = np.where(rank < round(world.privacy.withhold * count), Choice.WITHHOLD, Choice.SHARE)
+    choice[rank >= count - round(world.privacy.stay_home * count)] = Choice.STAY_HOME
+    return lawful(choice, world.privacy.regime)
+
+
+def _shifts(world: World, uniform: Floats) -> tuple[Floats, Floats]:
+    shifts, count = world.couriers.shifts, len(uniform)
+    if not shifts:
+        return np.zeros(count), np.full(count, np.inf)
+    shares = np.cumsum([shift.share for shift in shifts])
+    which = np.searchsorted(shares / shares[-1] * count, uniform.argsort().argsort() + 0.5)
+    times = np.maximum([[world.minute_of(shift.start), world.minute_of(shift.end)] for shift in shifts], 0.0)
+    return times[which, 0], times[which, 1]
+
+
+def _starting_means(world: World, reservation: Floats) -> tuple[Floats, Floats]:
+    if world.privacy.cold_start:
+        low, high = world.couriers.reservation
+        return np.full(len(reservation), high), np.full(len(reservation), low)
+    # Drawing trial prices until five are refused could take for ever, so draw from the two conditional laws.
+    sigmas = np.linspace(-5, 5, 201)
+    trial = reservation[:, None] + world.privacy.trial_sigma * sigmas
+    accepts = built_in_curves(world.couriers)["logistic"].at(trial, reservation[:, None])
+    luck = stream(world.seed, "trials").random((len(reservation), 2, TRIALS))
+    means = []
+    for kind, chance in enumerate((accepts, 1 - accepts)):
+        below = ((chance + 1e-300) * np.exp(-(sigmas**2) / 2)).cumsum(axis=1)
+        drawn = (below[:, None, :] < luck[:, kind, :, None] * below[:, -1, None, None]).sum(axis=2)
+        means.append(np.take_along_axis(trial, drawn, axis=1).mean(axis=1))
+    return means[0], means[1]

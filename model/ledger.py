@@ -1,0 +1,74 @@
+"""The platform's accounts, settled on what really happened. A run's reward is the sum of the scored rows."""
+
+import numpy as np
+import pandas as pd
+
+from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.fleet import Choice
+from waimai.model.model import Model
+from waimai.model.orders import Status
+
+
+def scored_orders(model: Model) -> Bools:
+    start, end = model.world.scored_span
+    return (start <= model.book.placed_min) & (model.book.placed_min < end)
+
+
+def late_orders(model: Model) -> Bools:
+    return model.book.delivered_min > model.book.due_min + 1e-4
+
+
+def online_spans(model: Model) -> tuple[Floats, Floats]:
+    """When each courier came on, and went off: at the end of the shift or of demand, or after the last delivery."""
+    fleet = model.fleet
+    start = fleet.shift_start_min
+    end = np.minimum(fleet.shift_end_min, min(model.world.end_min, model.minute))
+    for courier, _, finish in model.log.trips:
+        end[courier] = max(end[courier], finish)
+    return start, np.where(fleet.choice == Choice.STAY_HOME, start, np.maximum(start, end))
+
+
+def overlap(start: Floats, end: Floats, span: tuple[float, float]) -> Floats:
+    return np.maximum(np.minimum(end, span[1]) - np.maximum(start, span[0]), 0)
+
+
+def settle(model: Model) -> pd.DataFrame:
+    """The ledger so far. `amount` is what a row adds to the reward, and `paid` is what it hands to the courier."""
+    book, rates, offers, scored = model.book, model.world.reward, model.log.offers(), scored_orders(model)
+    parts = []
+
+    def enter(kind: str, minute: Floats, courier: Ints, order: Ints, amount: Floats, **more: Floats | Bools) -> None:
+        rows = {"minute": minute, "kind": kind, "courier": courier, "order": order, "amount": amount + 0.0}
+        part = pd.DataFrame(rows | {"scored": more["scored"] if "scored" in more else scored[order]})
+        part["paid"] = more.get("paid", 0.0)
+        parts.append(part[(part.amount != 0) | (part.paid != 0)])
+
+    order = np.flatnonzero(book.status == Status.DELIVERED)
+    at_door = book.delivered_min[order], book.courier[order], order
+    delivery_min = book.delivered_min[order] - book.placed_min[order]
+    long_min = np.maximum(delivery_min - rates.long_delay_after_min, 0)
+    enter("revenue", *at_door, rates.per_order + rates.per_km * book.direct_km[order])
+    enter("delay", *at_door, -rates.delay * delivery_min - rates.long_delay * long_min)
+    enter("late", *at_door, -rates.late * late_orders(model)[order])
+
+    order = np.flatnonzero(book.status == Status.LOST)
+    enter("lost", book.expires_min[order], book.courier[order], order, np.full(len(order), -rates.lost))
+
+    # A bundle's orders share its costs equally, so each part is scored with its order.
+    real = offers.orders >= 0
+    offer = real.nonzero()[0]
+    part, accepted = 1 / real.sum(axis=1)[offer], offers.accepted[offer]
+    at_offer = offers.minute[offer], offers.courier[offer], offers.orders[real]
+    paid = offers.pay[offer] * part * accepted
+    enter("pay", *at_offer, -rates.pay * paid, paid=paid)
+    enter("price", *at_offer, -rates.price * (offers.price[offer] - 1) * part * accepted)
+    enter("refusal", *at_offer, -rates.refusal * part * ~accepted)
+
+    if per_minute := model.world.pay.per_hour / 60:
+        start, end = online_spans(model)
+        inside = overlap(start, end, model.world.scored_span)
+        for minutes, is_scored in ((inside, True), (end - start - inside, False)):
+            paid, everyone = per_minute * minutes, np.arange(len(start))
+            flags = np.full(len(start), is_scored)
+            enter("wage", end, everyone, np.full(len(start), -1), -rates.pay * paid, paid=paid, scored=flags)
+    return pd.concat(parts).sort_values("minute", kind="stable", ignore_index=True)

@@ -1,0 +1,41 @@
+"""What happened in a run, in the order it happened."""
+
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from waimai.model.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Offers:
+    """A row an offer, in the order that the policy made them. `orders` is padded with -1; `reward` is as quoted."""
+
+    minute: Floats
+    courier: Ints
+    orders: Ints
+    price: Floats
+    wage: Floats
+    work_min: Floats
+    pay: Floats
+    reward: Floats
+    accepted: Bools
+
+
+@dataclass
+class Log:
+    bundle: int
+    rounds: list[Offers] = field(default_factory=list)
+    stops: list[tuple[int, str, int, int, float, float]] = field(default_factory=list)
+    """Courier, kind, order, node, arrive_min, leave_min."""
+    trips: list[tuple[int, float, float]] = field(default_factory=list)
+    """Courier, start_min and end_min of each unbroken spell of work."""
+
+    def offers(self) -> Offers:
+        none = np.empty(0)
+        empty = Offers(
+            none, none.astype(int), np.empty((0, self.bundle), int), none, none, none, none, none, none.astype(bool)
+        )
+        return Offers(
+            *(np.concatenate([getattr(part, f.name) for part in (empty, *self.rounds)]) for f in fields(Offers))
+        )

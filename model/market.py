@@ -1,0 +1,95 @@
+"""What a policy sees of one round."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from waimai.model.arrays import Floats, Ints
+from waimai.model.checks import Checker, rows_of
+from waimai.model.decisions import Offer
+from waimai.model.errors import WaimaiError
+from waimai.model.quotes import Quoter, Quotes
+from waimai.model.roads.router import Router
+from waimai.model.settings import RewardSettings, Rules
+from waimai.model.views import Couriers, Orders, Outcomes, Prior, Summary
+
+MOST_PAIRS = 4_000_000  # Beyond this, `quotes` keeps each order's nearest couriers.
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """A read-only copy of what the platform may know, with no path back to the model.
+
+    `minute` is on the run's clock, where demand stops at `horizon_min`. `rng` is the policy's own random stream.
+    """
+
+    minute: float
+    horizon_min: float
+    couriers: Couriers
+    orders: Orders
+    summary: Summary
+    outcomes: Outcomes
+    rules: Rules
+    reward: RewardSettings
+    prior: Prior
+    rng: np.random.Generator
+    _quoter: Quoter = field(repr=False)
+    _router: Router = field(repr=False)
+
+    def quotes(
+        self, couriers: ArrayLike | None = None, orders: ArrayLike | None = None, nearest: int | None = None
+    ) -> Quotes:
+        """Quote every available courier for every open order, or only those with the given ids.
+
+        `nearest` keeps so many couriers for each order: those who are, or will stop, closest to its pickup.
+        Rows are grouped by courier.
+        """
+        courier_row = np.flatnonzero(self.couriers.available)
+        if couriers is not None:
+            courier_row = np.intersect1d(courier_row, rows_of(self.couriers.id, couriers, "courier"))
+        order_row = np.arange(len(self.orders))
+        if orders is not None:
+            order_row = np.unique(rows_of(self.orders.id, orders, "order"))
+        if nearest is None and len(courier_row) * len(order_row) > MOST_PAIRS:
+            nearest = max(MOST_PAIRS // len(order_row), 30)
+        if nearest is not None and nearest < 1:
+            raise WaimaiError(f"market.quotes(nearest={nearest}) leaves no couriers. Ask for 1 or more.")
+        if nearest is None or nearest >= len(courier_row):
+            return self._quoter.pairs(courier_row.repeat(len(order_row)), np.tile(order_row, len(courier_row)))
+
+        closest = self._quoter.reach(courier_row, order_row).argpartition(nearest - 1, axis=1)[:, :nearest]
+        near = np.zeros((len(courier_row), len(order_row)), bool)
+        near[closest, np.arange(len(order_row))[:, None]] = True
+        which_courier, which_order = near.nonzero()
+        return self._quoter.pairs(courier_row[which_courier], order_row[which_order])
+
+    def quote(self, offers: Iterable[Offer]) -> Quotes:
+        """Quote bundles and custom routes, a row an offer. These offers may compete for couriers and orders."""
+        jobs = Checker(self, exclusive=False).check(offers)
+        return self._quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
+
+    def base_pay(self, work_min: float, direct_km: float) -> float:
+        """The base pay of an imagined job of one order."""
+        pay = self._quoter.base_pay.base_pay(np.array([work_min]), np.array([1]), np.array([direct_km]))
+        return float(np.ravel(pay)[0])
+
+    def travel_min(self, origin: ArrayLike, destination: ArrayLike) -> Floats:
+        """Riding time between nodes at speed factor 1. The arguments broadcast."""
+        roads = self._router.roads
+        return self._router.minutes(roads.rows(origin), roads.rows(destination))
+
+    def nearest_node(self, lon: ArrayLike, lat: ArrayLike) -> Ints:
+        roads = self._router.roads
+        return roads.ids[roads.snap(lon, lat)[0]]
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """The longitude and latitude from which `x_km` and `y_km` are measured."""
+        return self._router.roads.centre
+
+    @property
+    def radius_km(self) -> float:
+        """Half the longer side of the map."""
+        return float(self._router.roads.xy_km.max())

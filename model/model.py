@@ -1,0 +1,187 @@
+"""The Mesa model: one market, advanced a round at a time."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import mesa
+import numpy as np
+import simpy
+
+from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.boundary import Boundary
+from waimai.model.checks import Checker, DecisionError, Jobs
+from waimai.model.courier import Courier
+from waimai.model.decisions import Move, Offer
+from waimai.model.demand import Demand, draw_demand, draw_preparation
+from waimai.model.errors import WaimaiError, blame
+from waimai.model.fleet import Fleet, lawful
+from waimai.model.log import Log, Offers
+from waimai.model.market import Market
+from waimai.model.orders import Order, OrderBook, Status, place_orders
+from waimai.model.protocols import Acceptance, BasePay, Policy, Proposals
+from waimai.model.roads.city import City
+from waimai.model.settings import World
+from waimai.model.views import Outcomes
+
+INSTANT_MIN = 1e-9  # A round comes this much after its minute, so it sees all that happens on the minute.
+
+
+class _AgentIds:
+    def __getitem__(self, model: "Model") -> Iterator[int]:
+        return model._agent_ids
+
+
+# Mesa 3.3 counts agent ids in a class-level table keyed by model, which would keep every model alive for ever.
+if isinstance(getattr(mesa.Agent, "_ids", None), dict):
+    Courier._ids = Order._ids = _AgentIds()
+
+
+class Model(mesa.Model):
+    """`step()` plays one round with the policy. Its halves, `observe()` and `apply()`, let a caller be the policy.
+
+    The clock is SimPy's; Mesa's own `time` and `steps` only count calls of `step()`.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        city: City,
+        acceptance: Acceptance,
+        base_pay: BasePay,
+        policy: Policy | None = None,
+        listed: Demand | None = None,
+    ) -> None:
+        super().__init__(rng=world.seed)
+        self.world, self.city, self.acceptance, self.policy = world, city, acceptance, policy
+        self.minutes_to = city.router.table
+        self.clock = simpy.Environment()
+        self.round = 0
+        self._agent_ids = itertools.count(1)
+        self.log = Log(world.rules.bundle)
+        demand = draw_demand(world, city, listed)
+        self.book = OrderBook(demand, draw_preparation(world, len(demand.placed_min)), city.router, world.rules)
+        self.fleet = Fleet(world, city)
+        self.couriers = [Courier(self, row) for row in range(len(self.fleet))]
+        self.clock.process(place_orders(self))
+        self._boundary = Boundary(world, city.router, self.fleet, self.book, base_pay)
+        self._outcomes = self._no_outcomes = _no_outcomes(world.rules.bundle)
+        self._seen: tuple[Market, Ints] | None = None
+
+    @property
+    def minute(self) -> float:
+        """When the present round is."""
+        return self.round * self.world.rules.dispatch_every
+
+    def step(self) -> None:
+        self.apply(self.decide())
+
+    def observe(self) -> Market:
+        """The present round's market."""
+        return self._look()[0]
+
+    def decide(self) -> list[Offer | Move]:
+        """Ask the policy about the present round."""
+        if self.policy is None:
+            raise WaimaiError("This model has no policy to step with. Drive it with observe() and apply().")
+        market = self.observe()
+        with blame(self._culprit):
+            try:
+                if self.round == 0 and hasattr(self.policy, "reset"):
+                    self.policy.reset()
+                decisions = self.policy.dispatch(market)
+                return list(decisions) if isinstance(decisions, Iterable) else decisions
+            except DecisionError as error:
+                raise WaimaiError(f"{self._culprit} {error}") from error
+
+    def apply(self, decisions: Iterable[Offer | Move]) -> None:
+        """Check the decisions, put the offers to the couriers, and run the clock to the next round.
+
+        If one decision breaks the rules, none takes effect. After the last round every delivery is finished.
+        """
+        market, who = self._look()
+        try:
+            jobs = Checker(market, exclusive=True).check(decisions)
+        except DecisionError as error:
+            raise WaimaiError(f"{self._culprit} made a bad decision. {error}") from None
+        self._outcomes = self._offer(market, who, jobs) if len(jobs.price) else self._no_outcomes
+        for row, node in jobs.moves:
+            self.couriers[who[row]].send(node)
+
+        self.round, self._seen = self.round + 1, None
+        self._run_clock()
+        if self.minute >= self.world.end_min - INSTANT_MIN and not (self.book.status <= Status.OPEN.value).any():
+            self.clock.run()
+            self.running = False
+
+    def roster(self) -> Market:
+        """A market of the whole fleet as it starts, for whatever makes the couriers' choices."""
+        return self._boundary.market(0, self._no_outcomes, np.ones(len(self.fleet), bool))[0]
+
+    def choose(self, choice: Ints) -> None:
+        """Replace the fixed shares with a choice for each courier, before the first round."""
+        if self.clock.now > 0:
+            raise WaimaiError("Couriers choose before the first round. Call choose() before observe().")
+        self.fleet.choice = lawful(np.asarray(choice), self.world.privacy.regime)
+
+    @property
+    def _culprit(self) -> str:
+        name = "The caller" if self.policy is None else f"Policy {type(self.policy).__name__}"
+        return f"{name}, at minute {self.minute:g},"
+
+    def _look(self) -> tuple[Market, Ints]:
+        if not self.running:
+            raise WaimaiError("The run is over. Stop when model.running is False.")
+        if self._seen is None:
+            self._run_clock()
+            self._seen = self._boundary.market(self.round, self._outcomes, self.fleet.online(self.minute))
+        return self._seen
+
+    def _run_clock(self) -> None:
+        if self.clock.now < self.minute + INSTANT_MIN / 2:
+            self.clock.run(until=self.minute + INSTANT_MIN)
+            self.fleet.catch_up(self.city.router, self.minute)
+
+    def _offer(self, market: Market, who: Ints, jobs: Jobs) -> Outcomes:
+        world, couriers = self.world, who[jobs.courier_row]
+        orders = np.where(jobs.order_rows >= 0, market.orders.id[jobs.order_rows], -1)
+        quotes = market._quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
+        wage, pay, work_min = quotes.wage(jobs.price), jobs.price * quotes.base_pay, quotes.work_min.astype(float)
+        proposals = Proposals(couriers, self.fleet.reservation[couriers], wage, pay, work_min, quotes.pickup_min)
+        accepted = self.fleet.answer(couriers, self._chance(proposals))
+        # A fixed fee for almost no added work is an enormous wage, which says nothing about the courier.
+        telling = np.minimum(wage, 2 * world.couriers.reservation[1])
+        self.fleet.move_means(couriers, telling, accepted, world.privacy.mean_step)
+        self._assign(couriers[accepted], orders[accepted], jobs.routes[accepted], jobs.price[accepted])
+
+        reward = np.where(accepted, quotes.reward(jobs.price), -world.reward.refusal)
+        minute = np.full(len(couriers), self.minute)
+        self.log.rounds.append(Offers(minute, couriers, orders, jobs.price, wage, work_min, pay, reward, accepted))
+        return Outcomes(quotes.courier, orders.copy(), jobs.price.copy(), pay.copy(), accepted.copy())
+
+    def _chance(self, proposals: Proposals) -> Floats:
+        name = f"Acceptance {type(self.acceptance).__name__}"
+        with blame(name):
+            chance = np.broadcast_to(np.asarray(self.acceptance.chance(proposals), float), proposals.wage.shape)
+        if not ((chance >= 0) & (chance <= 1)).all():
+            raise WaimaiError(f"{name} gave a chance that is NaN or outside 0 to 1. Return probabilities.")
+        return chance
+
+    def _assign(self, couriers: Ints, orders: Ints, routes: Ints, price: Floats) -> None:
+        """`routes` is in the kernel's numbering: a courier's own stops, then each new order's two."""
+        own = self.fleet.stops_ahead(couriers)
+        new = (2 * orders[:, :, None] + (0, 1)).reshape(len(orders), 2 * orders.shape[1])
+        own_count = (own >= 0).sum(axis=1, keepdims=True)
+        column = np.where(routes < own_count, routes, routes - own_count + own.shape[1])
+        self.fleet.replan(couriers, np.where(routes >= 0, np.take_along_axis(np.hstack([own, new]), column, 1), -1))
+
+        real: Bools = orders >= 0
+        taken, job = orders[real], real.nonzero()[0]
+        book, minute = self.book, self.minute
+        book.status[taken], book.accepted_min[taken] = Status.ACCEPTED.value, minute
+        book.courier[taken], book.price[taken] = couriers[job], price[job]
+        for row in couriers.tolist():
+            self.couriers[row].take_on(minute)
+
+
+def _no_outcomes(bundle: int) -> Outcomes:
+    return Outcomes(np.empty(0, int), np.empty((0, bundle), int), np.empty(0), np.empty(0), np.empty(0, bool))

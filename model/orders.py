@@ -1,0 +1,96 @@
+"""Orders: their columns, and the life of one."""
+
+from collections.abc import Generator
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+import mesa
+import numpy as np
+import simpy
+
+from waimai.model.arrays import Floats
+from waimai.model.demand import Demand
+from waimai.model.roads.router import Router
+from waimai.model.settings import Rules
+
+if TYPE_CHECKING:
+    from waimai.model.model import Model
+
+Life = Generator[simpy.Event, None, None]
+
+
+class Status(IntEnum):
+    FUTURE = 0
+    OPEN = 1
+    ACCEPTED = 2
+    DELIVERED = 3
+    LOST = 4
+
+
+class OrderBook:
+    """A row for every order of the run, future ones included. The row is the order's id.
+
+    Order `n` has two stops: its pickup is stop `2n` and its drop-off is stop `2n + 1`.
+    """
+
+    def __init__(self, demand: Demand, preparation_min: Floats, router: Router, rules: Rules) -> None:
+        count = len(demand.placed_min)
+        self.line = demand.line
+        self.placed_min = demand.placed_min
+        self.ready_min = demand.placed_min + preparation_min
+        self.expires_min = self.ready_min + rules.lost_after_min
+        self.due_min = demand.placed_min + rules.late_after_min
+        self.pickup, self.dropoff = demand.pickup, demand.dropoff
+        self.direct_km = router.km(demand.pickup, demand.dropoff)
+        self.direct_min = router.minutes(demand.pickup, demand.dropoff)
+        self.stop_node = np.column_stack([self.pickup, self.dropoff]).ravel()
+        self.stop_min = np.column_stack([self.ready_min, self.due_min]).ravel()
+
+        self.status = np.full(count, Status.FUTURE, np.int8)
+        self.courier = np.full(count, -1)
+        self.price, self.accepted_min, self.picked_min, self.delivered_min = np.full((4, count), np.nan)
+        self.agents: dict[int, Order] = {}
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+
+class Order(mesa.Agent):
+    """In the model from its placement until it is lost or delivered."""
+
+    def __init__(self, model: "Model", row: int) -> None:
+        super().__init__(model)
+        self.row = row
+        self.handed_over = model.clock.event()
+        model.book.agents[row] = self
+        model.clock.process(self.live(model.clock, model.book))
+
+    @property
+    def status(self) -> Status:
+        return Status(self.model.book.status[self.row])
+
+    def live(self, clock: simpy.Environment, book: OrderBook) -> Life:
+        row = self.row
+        book.status[row] = Status.OPEN.value
+        if (cooking_min := book.ready_min.item(row) - clock.now) > 1e-9:
+            yield clock.timeout(cooking_min)
+        yield clock.timeout(book.expires_min.item(row) - clock.now)
+        if book.courier.item(row) < 0:
+            book.status[row] = Status.LOST.value
+        else:
+            yield self.handed_over
+        del book.agents[row]
+        self.remove()
+
+    def hand_over(self, minute: float) -> None:
+        book = self.model.book
+        book.status[self.row], book.delivered_min[self.row] = Status.DELIVERED.value, minute
+        self.handed_over.succeed()
+
+
+def place_orders(model: "Model") -> Life:
+    clock = model.clock
+    for row, minute in enumerate(model.book.placed_min.tolist()):
+        if minute > clock.now:
+            yield clock.timeout(minute - clock.now)
+        Order(model, row)

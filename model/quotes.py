@@ -1,0 +1,153 @@
+"""What jobs would take and earn, estimated from what the platform can see."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from waimai.model import kernel
+from waimai.model.arrays import Floats, Ints, ReadOnly, frozen
+from waimai.model.errors import WaimaiError, blame
+from waimai.model.protocols import BasePay
+from waimai.model.settings import RewardSettings
+from waimai.model.views import Couriers, Orders
+
+LEAST_WORK_MIN = 1e-3  # Keeps pay per minute defined for a job that adds no work.
+
+
+@dataclass(frozen=True, eq=False)
+class Quoter:
+    """One round's inputs to the kernel. All of it is visible to the platform."""
+
+    couriers: Couriers
+    orders: Orders
+    table: Floats
+    riders: kernel.Riders
+    planned: tuple[Floats, Floats]
+    order_node: Ints
+    order_min: Floats
+    terms: kernel.Terms
+    base_pay: BasePay
+    reward: RewardSettings
+    reference_wage: float
+
+    def pairs(self, courier_row: Ints, order_row: Ints) -> "Quotes":
+        return self.jobs(courier_row, order_row.reshape(-1, 1), np.empty((0, 0), int))
+
+    def jobs(self, courier_row: Ints, order_rows: Ints, routes: Ints) -> "Quotes":
+        """Rows of `routes` that hold -1 receive the route that is quoted."""
+        inputs = self.table, self.riders, self.planned, self.order_node, self.order_min, self.terms
+        figures = frozen(kernel.quote(*inputs, frozen(courier_row), frozen(order_rows), routes))
+        return Quotes(courier_row, order_rows, figures, self)
+
+    def reach(self, courier_row: Ints, order_row: Ints) -> Floats:
+        return kernel.reach(self.table, self.riders, courier_row, self.order_node[order_row, 0])
+
+
+@dataclass(frozen=True, eq=False)
+class Quotes(ReadOnly):
+    """Read-only columns with a row for each job. Minutes count from now.
+
+    `courier` and `order` are ids, for offers; `courier_row` and `order_row` index the market's tables.
+    """
+
+    courier_row: Ints
+    _order_rows: Ints
+    _figures: Floats
+    _quoter: Quoter
+
+    def __len__(self) -> int:
+        return len(self.courier_row)
+
+    @property
+    def order_row(self) -> Ints:
+        """For a bundle, its first order's."""
+        return self._order_rows[:, 0]
+
+    @cached_property
+    def courier(self) -> Ints:
+        return frozen(self._quoter.couriers.id[self.courier_row])
+
+    @cached_property
+    def order(self) -> Ints:
+        return frozen(self._quoter.orders.id[self.order_row])
+
+    @property
+    def pickup_min(self) -> Floats:
+        """Until the courier reaches the (first) new pickup."""
+        return self._figures[kernel.PICKUP]
+
+    @property
+    def wait_min(self) -> Floats:
+        """Spent at the counter because the new meals are not ready."""
+        return self._figures[kernel.WAIT]
+
+    @property
+    def dropoff_min(self) -> Floats:
+        """Until the (last) new order is handed over."""
+        return self._figures[kernel.DROPOFF]
+
+    @property
+    def work_min(self) -> Floats:
+        """Added work: how much later the route ends, at speed factor 1."""
+        return self._figures[kernel.WORK]
+
+    @property
+    def delay_min(self) -> Floats:
+        """Added to the delivery times of all the courier's orders, the new ones' time from now included."""
+        return self._figures[kernel.DELAY]
+
+    @property
+    def late(self) -> Floats:
+        """How many orders the job makes late."""
+        return self._figures[kernel.LATE]
+
+    @cached_property
+    def direct_km(self) -> Floats:
+        return self._total(self._quoter.orders.direct_km)
+
+    @cached_property
+    def revenue(self) -> Floats:
+        return self._total(self._quoter.orders.revenue)
+
+    @cached_property
+    def base_pay(self) -> Floats:
+        return frozen(self._pay_for(self.work_min))
+
+    def reward(self, price: ArrayLike = 1.0) -> Floats:
+        """The platform's reward if the job is accepted at `price`."""
+        rates, price = self._quoter.reward, np.asarray(price, np.float32)
+        long_delay = np.maximum(self.delay_min - rates.long_delay_after_min, 0)
+        reward = self.revenue - rates.pay * price * self.base_pay - rates.late * self.late
+        reward -= rates.delay * self.delay_min + rates.long_delay * long_delay
+        return reward - rates.price * (price - 1) if rates.price else reward
+
+    def wage(self, price: ArrayLike = 1.0) -> Floats:
+        """Pay per added minute at `price`, in reference wages: what a courier holds against their reservation value."""
+        return np.multiply(price, self._wage_at_base)
+
+    @cached_property
+    def _wage_at_base(self) -> Floats:
+        work_min = np.maximum(self.work_min, LEAST_WORK_MIN)
+        return self._pay_for(work_min) / (work_min * self._quoter.reference_wage)
+
+    @cached_property
+    def _order_count(self) -> Ints:
+        if self._order_rows.shape[1] == 1:
+            return np.broadcast_to(np.int8(1), len(self))
+        return frozen((self._order_rows >= 0).sum(axis=1))
+
+    def _total(self, column: Floats) -> Floats:
+        if self._order_rows.shape[1] == 1:
+            return frozen(column.astype(np.float32).take(self.order_row))
+        return frozen(np.append(column, 0)[self._order_rows].sum(axis=1).astype(np.float32))
+
+    def _pay_for(self, work_min: Floats) -> Floats:
+        name = f"Pay scheme {type(self._quoter.base_pay).__name__}"
+        with blame(name):
+            pay = self._quoter.base_pay.base_pay(work_min, self._order_count, self.direct_km)
+            pay = np.broadcast_to(np.asarray(pay, np.float32), work_min.shape)
+        if len(pay) and not (pay.min() >= 0 and pay.max() < np.inf):
+            raise WaimaiError(f"{name} gave a negative, infinite or NaN base pay. Return 0 or more for every job.")
+        return pay

@@ -1,0 +1,1 @@
+"""Streets: finding, reading, generating and routing over them."""

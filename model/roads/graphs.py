@@ -1,0 +1,76 @@
+"""From map files and OSMnx graphs to `Roads`. OSMnx is slow to import, so only a map's first use comes here."""
+
+import gzip
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import osmnx
+import pyproj
+
+from waimai.model.errors import WaimaiError
+from waimai.model.roads.network import Roads, project
+from waimai.model.settings import ROAD_CLASSES
+
+_RANK = {name: rank for rank, name in enumerate(ROAD_CLASSES)}
+_NOT_RIDDEN = {"steps", "corridor", "elevator", "platform", "construction", "proposed", "abandoned", "raceway"}
+
+
+def read_roads(path: Path) -> Roads:
+    """Read GraphML or OSM XML, plain or gzipped, whatever the file is called."""
+    try:
+        content = path.read_bytes()
+        if content[:2] == b"\x1f\x8b":
+            content = gzip.decompress(content)
+        with tempfile.TemporaryDirectory() as folder:
+            plain = Path(folder) / "map.xml"
+            plain.write_bytes(content)
+            graph = _streets_in_osm(plain) if b"<osm" in content[:2000] else osmnx.load_graphml(plain)
+        return roads_of(graph)
+    except Exception as error:
+        raise WaimaiError(
+            f"{path} is not a readable map ({type(error).__name__}: {error}). "
+            "Give GraphML as osmnx.save_graphml writes it, or OSM XML; either may be gzipped."
+        ) from error
+
+
+def _streets_in_osm(path: Path) -> Any:
+    """An OSM export also holds buildings, rivers and borders."""
+    graph = osmnx.graph_from_xml(path, simplify=False, retain_all=True)
+    edges = graph.edges(keys=True, data="highway")
+    streets = graph.edge_subgraph((u, v, key) for u, v, key, kind in edges if kind and kind not in _NOT_RIDDEN).copy()
+    return osmnx.simplify_graph(streets)
+
+
+def roads_of(graph: Any) -> Roads:
+    if not graph.number_of_edges():
+        raise ValueError("it has no streets")
+    for node, data in graph.nodes(data=True):
+        if not np.isfinite([data.get("x", np.nan), data.get("y", np.nan)]).all():
+            raise ValueError(f"node {node} lacks x or y")
+    lon, lat = np.array([(data["x"], data["y"]) for _, data in graph.nodes(data=True)], float).T
+    if (crs := pyproj.CRS(graph.graph.get("crs", "epsg:4326"))).is_projected:
+        lon, lat = pyproj.Transformer.from_crs(crs, "epsg:4326", always_xy=True).transform(lon, lat)
+    if np.abs(lon).max() > 180 or np.abs(lat).max() > 90:
+        raise ValueError("x and y are not longitude and latitude, and the graph's `crs` names no projection")
+
+    row = {node: index for index, node in enumerate(graph.nodes)}
+    edges = list((graph if graph.is_directed() else graph.to_directed()).edges(data=True))
+    tail, head = np.array([(row[u], row[v]) for u, v, _ in edges]).T
+    km = np.array([data.get("length", np.nan) for *_, data in edges], float) / 1000
+    if (km < 0).any() or np.isinf(km).any():
+        raise ValueError("an edge has a negative or infinite length")
+    x, y = project(lon, lat, (lon.mean(), lat.mean()))
+    km = np.where(np.isnan(km), np.hypot(x[tail] - x[head], y[tail] - y[head]), km)
+    road_class = np.array([_one_class(data.get("highway", "unclassified")) for *_, data in edges])
+    return Roads(np.array(list(row), np.int64), lon, lat, tail, head, km, road_class)
+
+
+def _one_class(highway: str | list[str]) -> str:
+    """A merged edge is a motorway if any part is, and otherwise as minor as its least part."""
+    if isinstance(highway, str):
+        return highway
+    return max(
+        sorted(highway), key=lambda name: (name.startswith("motorway"), _RANK.get(name.removesuffix("_link"), -1))
+    )

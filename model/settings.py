@@ -1,0 +1,279 @@
+"""Every figure of the world, as the sections of a scenario file. Defaults are the study's; see docs/scenarios.md."""
+
+import datetime
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from waimai.model.errors import suggest
+
+# From the greatest to the least. A `_link` is ridden as its road is, unless it has a speed of its own.
+ROAD_CLASSES = (
+    *("motorway", "trunk", "primary", "secondary", "tertiary", "unclassified", "residential"),
+    *("living_street", "service", "cycleway", "track", "path", "pedestrian", "footway"),
+)
+MOST_DROPOFFS_PERMUTED = 6
+
+
+def _as_span(value: object) -> object:
+    if not isinstance(value, list | tuple):
+        return (value, value)
+    if len(value) != 2:
+        raise ValueError("give one number, or two as [lowest, highest]")
+    return tuple(value)
+
+
+def _rising(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("put the lower number first")
+    return span
+
+
+def _as_clock_time(value: object) -> object:
+    text = value.strftime("%H:%M") if isinstance(value, datetime.time) else str(value)
+    if not re.fullmatch(r"([0-3]?\d|4[0-7]):[0-5]\d", text):
+        raise ValueError('write a clock time such as "11:30"')
+    return text
+
+
+def clock_minutes(clock_time: str) -> int:
+    hours, minutes = clock_time.split(":")
+    return 60 * int(hours) + int(minutes)
+
+
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Amount = Annotated[float, Field(ge=0, le=1e9)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Minutes = Annotated[float, Field(ge=0, le=7 * 24 * 60)]
+Slots = Annotated[int, Field(ge=1, le=20)]
+Span = Annotated[tuple[Positive, Positive], BeforeValidator(_as_span), AfterValidator(_rising)]
+SlotSpan = Annotated[tuple[Slots, Slots], BeforeValidator(_as_span), AfterValidator(_rising)]
+ClockTime = Annotated[str, BeforeValidator(_as_clock_time)]
+
+
+class Section(BaseModel):
+    """A table of settings that refuses unknown keys and wrong types."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class MapSettings(Section):
+    file: str | None = None
+    name: str | None = None
+    place: str | None = None
+    generated: bool = False
+    stand_in: bool = False
+    extent: Annotated[list[float], Field(min_length=4, max_length=4)] | None = None
+    speed_kmh: Positive | dict[str, Positive] = 20.0
+    closed: list[str] = Field(default=["motorway", "motorway_link"])
+
+    @field_validator("speed_kmh", "closed")
+    @classmethod
+    def _known_classes(cls, value: float | dict[str, float] | list[str]) -> object:
+        if isinstance(value, dict) and "default" not in value:
+            raise ValueError("add `default`, the speed on the road classes that are not listed")
+        for name in value if isinstance(value, dict | list) else ():
+            if name.removesuffix("_link") not in (*ROAD_CLASSES, "default"):
+                raise ValueError(f"{name!r} is not a road class. {suggest(name, ROAD_CLASSES)}")
+        return value
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.file) + bool(self.name or self.place) + self.generated != 1:
+            raise ValueError("give one of `file`, `name` (with its `place`) and `generated = true`")
+        if self.name and not re.fullmatch(r"\w[\w. -]*", self.name):
+            raise ValueError(f"{self.name!r} is not a plain name; give a path as `file`")
+        if self.extent:
+            west, south, east, north = self.extent
+            if not (-180 <= west < east <= min(180, west + 1) and -85 <= south < north <= min(85, south + 1)):
+                raise ValueError("`extent` is [west, south, east, north] in degrees, at most one degree a side")
+        elif self.generated or self.stand_in:
+            raise ValueError("a generated city needs `extent = [west, south, east, north]`")
+        return self
+
+
+class DemandSettings(Section):
+    orders_per_hour: Annotated[float, Field(ge=0, le=1e6)] = 2000.0
+    by_hour: Annotated[list[Amount], Field(min_length=24, max_length=24)] | None = None
+    restaurants: Annotated[int, Field(ge=1, le=100_000)] = 800
+    concentration: Annotated[float, Field(ge=0, le=10)] = 2.0
+    popularity_sigma: Annotated[float, Field(ge=0, le=5)] = 0.7
+    city_seed: Seed = 0
+    trip_km: Annotated[float, Field(gt=0, le=100)] = 1.45
+    trip_shape: Annotated[float, Field(ge=0.5, le=100)] = 1.75
+    preparation_min: Minutes = 0.0
+    preparation_shape: Positive = 9.41
+    file: str | None = None
+    outside: Literal["error", "drop"] = "error"
+    snap_m: Positive = 500.0
+    sample: Share = 1.0
+
+    @field_validator("by_hour")
+    @classmethod
+    def _some_demand(cls, weights: list[float] | None) -> list[float] | None:
+        if weights is not None and not any(weights):
+            raise ValueError("give at least one hour a weight above 0")
+        return weights
+
+
+class Shift(Section):
+    start: ClockTime
+    end: ClockTime
+    share: Share
+
+    @model_validator(mode="after")
+    def _forwards(self) -> Self:
+        if clock_minutes(self.end) <= clock_minutes(self.start):
+            raise ValueError('`end` must follow `start`; past midnight, write "25:00"')
+        return self
+
+
+class CourierSettings(Section):
+    count: Annotated[int, Field(ge=0, le=100_000)] = 1000
+    reservation: Span = (0.85, 1.15)
+    speed: Span = (1.0, 1.0)
+    capacity: SlotSpan = (3, 3)
+    reference_wage: Positive = 1.0
+    acceptance: str = "logistic"
+    acceptance_options: dict[str, Any] = Field(default={})
+    steepness: Positive = 50.0
+    midpoint: Positive = 0.95
+    shifts: list[Shift] = Field(default=[])
+
+    @field_validator("shifts")
+    @classmethod
+    def _whole_fleet(cls, shifts: list[Shift]) -> list[Shift]:
+        if shifts and abs((total := sum(shift.share for shift in shifts)) - 1) > 0.005:
+            raise ValueError(f"the shares add up to {total:g}; make them add up to 1")
+        return shifts
+
+
+class PrivacySettings(Section):
+    regime: Literal["no-regulation", "consent", "ban"] = "consent"
+    withhold: Share = 0.0
+    stay_home: Share = 0.0
+    trial_sigma: Share = 0.01
+    cold_start: bool = False
+    mean_step: Share = 0.05
+    summary: Literal["once", "every-round"] = "once"
+
+    @model_validator(mode="after")
+    def _allowed(self) -> Self:
+        if self.withhold + self.stay_home > 1 + 1e-9:
+            raise ValueError("`withhold` and `stay_home` add up to more than 1; lower one")
+        if self.regime == "no-regulation" and self.withhold:
+            raise ValueError('nobody may withhold under "no-regulation"; set `withhold = 0` or `regime = "consent"`')
+        return self
+
+
+class Rules(Section):
+    dispatch_every: Annotated[float, Field(ge=0.01, le=60)] = 1.0
+    lost_after_min: Annotated[Minutes, Field(gt=0)] = 5.0
+    late_after_min: Positive = 40.0
+    counter_min: Minutes = 0.0
+    door_min: Minutes = 0.0
+    route: Literal["pickup-first", "flexible"] = "pickup-first"
+    offers_en_route: bool = False
+    bundle: Slots = 1
+    queue: Annotated[int, Field(ge=0, le=20)] = 0
+    moves: bool = False
+
+
+class PaySettings(Section):
+    scheme: str = "linear"
+    scheme_options: dict[str, Any] = Field(default={})
+    per_minute: Amount = 1.0
+    per_order: Amount = 0.0
+    per_km: Amount = 0.0
+    minimum: Amount = 0.0
+    per_hour: Amount = 0.0
+
+
+class RewardSettings(Section):
+    per_order: Amount = 3.0
+    per_km: Amount = 5.0
+    pay: Amount = 0.04
+    late: Amount = 3.0
+    delay: Amount = 1 / 60
+    long_delay: Amount = 5 / 60
+    long_delay_after_min: Amount = 40.0
+    price: Amount = 0.0
+    refusal: Amount = 0.0
+    lost: Amount = 0.0
+    discount: Annotated[float, Field(gt=0, le=1)] = 0.9
+
+
+class World(Section):
+    """All that the model needs to know. Its clock starts at 0, with the warm-up."""
+
+    seed: Seed = 0
+    minutes: Annotated[Minutes, Field(gt=0)] = 60.0
+    warmup_minutes: Minutes = 0.0
+    cooldown_minutes: Minutes = 0.0
+    start_time: ClockTime = "12:00"
+    currency: str = "units"
+    demand: DemandSettings = DemandSettings()
+    couriers: CourierSettings = CourierSettings()
+    privacy: PrivacySettings = PrivacySettings()
+    rules: Rules = Rules()
+    pay: PaySettings = PaySettings()
+    reward: RewardSettings = RewardSettings()
+
+    @property
+    def scored_span(self) -> tuple[float, float]:
+        return self.warmup_minutes, self.warmup_minutes + self.minutes
+
+    @property
+    def end_min(self) -> float:
+        """When demand stops."""
+        return self.warmup_minutes + self.minutes + self.cooldown_minutes
+
+    @property
+    def most_orders(self) -> int:
+        """The most orders that any courier can have accepted and not yet delivered."""
+        return self.couriers.capacity[1] + self.rules.queue
+
+    def minute_of(self, clock_time: str) -> float:
+        return clock_minutes(clock_time) - clock_minutes(self.start_time) + self.warmup_minutes
+
+    @model_validator(mode="after")
+    def _workable(self) -> Self:
+        if self.rules.route == "pickup-first" and (self.rules.queue or self.most_orders > MOST_DROPOFFS_PERMUTED):
+            raise ValueError(
+                f'a rules.queue, or a couriers.capacity over {MOST_DROPOFFS_PERMUTED}, needs `rules.route = "flexible"`'
+            )
+        if not self.demand.file and self.demand.orders_per_hour * self.end_min / 60 > 5e6:
+            raise ValueError("that is over 5,000,000 orders; lower demand.orders_per_hour or minutes")
+        return self
+
+
+def explain(error: ValidationError) -> tuple[str, str]:
+    """The dotted key of the first mistake, and a sentence about it. Misspelt keys go first: they cause the rest."""
+    mistakes = sorted(error.errors(), key=lambda mistake: (mistake["type"] != "extra_forbidden", -len(mistake["loc"])))
+    first = next((mistake for mistake in mistakes if not mistake["type"].endswith("_type")), mistakes[0])
+    # Pydantic names the branch of a union as if it were a key.
+    keys = [
+        key
+        for key in first["loc"]
+        if isinstance(key, str) and not re.search(r"\[|^(constrained-)?(float|int|str|bool)$", key)
+    ]
+    if first["type"] == "extra_forbidden":
+        return ".".join(keys), "there is no such setting."
+    if first["type"] == "value_error":
+        return ".".join(keys), f"{first['ctx']['error']}."
+    if first["type"] == "missing":
+        return ".".join(keys), "this is missing; add it."
+    wanted = re.sub(r"^\w+ should", "it must", first["msg"]).replace("dictionary or instance", "table")
+    return ".".join(keys), f"{first['input']!r} will not do: {wanted}."

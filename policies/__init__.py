@@ -1,0 +1,1 @@
+"""Who decides: plugin loading, hand rules, networks and their trainer."""

@@ -1,0 +1,1 @@
+"""Code that knows couriers' private values. No dispatch policy may import it."""

@@ -1,0 +1,1 @@
+"""Acting and training for any network that scores and prices pairs."""

@@ -1,0 +1,118 @@
+"""Finding a user's class by name, and building it from a scenario's keys."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from waimai.model.errors import WaimaiError, blame, suggest
+from waimai.model.settings import explain
+from waimai.model.storage import file_hash
+
+
+def split_file(reference: str) -> tuple[Path, str] | None:
+    """The two halves of `file.py:Class`, if that is what the reference is."""
+    source, _, name = (reference + ":" if reference.endswith(".py") else reference).rpartition(":")
+    return (Path(source), name) if source.endswith(".py") else None
+
+
+def anchor(reference: str, folder: Path) -> str:
+    """Make the path in `file.py:Class` absolute. Other references are left as they are."""
+    if parts := split_file(reference):
+        return f"{(folder / parts[0].expanduser()).resolve()}:{parts[1]}"
+    return reference
+
+
+def find_class(reference: str, kind: str, built_in: Mapping[str, Any]) -> Any:
+    """A built-in name, `module:Class` or `file.py:Class`."""
+    if reference in built_in:
+        return built_in[reference]
+    if parts := split_file(reference):
+        module, name = _load_file(parts[0], kind), parts[1]
+    elif ":" in reference:
+        source, _, name = reference.partition(":")
+        module = _load_module(source, kind)
+    else:
+        raise WaimaiError(
+            f"There is no {kind} called {reference!r}. {suggest(reference, built_in)} "
+            "Name your own as file.py:Class or module:Class."
+        )
+    if not callable(found := getattr(module, name, None)):
+        classes = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+        raise WaimaiError(f"{reference}: name a class after the colon; there is no {name!r}. {suggest(name, classes)}")
+    return found
+
+
+def build(factory: Callable[..., Any], keys: Mapping[str, Any], kind: str, method: str) -> Any:
+    """`factory(**keys)`, which must come out with `method`."""
+    who = f"{kind.capitalize()} {getattr(factory, '__name__', factory)}"
+    if (known := keys_of(factory)) is not None:
+        for key in keys.keys() - set(known):
+            raise WaimaiError(f"{who} takes no key {key!r}. {suggest(key, known) if known else 'It takes none.'}")
+    with blame(f"{who}, on being built,"):
+        try:
+            built = factory(**keys)
+        except ValidationError as error:
+            key, problem = explain(error)
+            raise WaimaiError(f"{who}, key {key}: {problem}") from None
+    if not callable(getattr(built, method, None)):
+        raise WaimaiError(f"{who} has no method {method}(). Add it; docs/policies.md has the interface.")
+    return built
+
+
+def keys_of(factory: Callable[..., Any]) -> list[str] | None:
+    """The keys that a class takes, or None if it takes any."""
+    if isinstance(factory, type) and issubclass(factory, BaseModel):
+        return list(factory.model_fields)
+    parameters = inspect.signature(factory).parameters.values()
+    return None if any(p.kind is p.VAR_KEYWORD for p in parameters) else [p.name for p in parameters]
+
+
+def source_hash(factory: Any) -> str | None:
+    """The hash of the file that defines a user's class. Built-in ones are pinned by waimai's version."""
+    module = getattr(factory, "__module__", "")
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return file_hash(Path(file)) if file and module.split(".")[0] != "waimai" and Path(file).is_file() else None
+
+
+def _load_file(path: Path, kind: str) -> ModuleType:
+    if not path.is_file():
+        raise WaimaiError(f"There is no {kind} file {path}. In a scenario, paths are relative to the scenario file.")
+    # Named by content, so an edited file is read again and two files of one name do not collide.
+    name = f"_plugin_{path.stem}_{file_hash(path)[:12]}".replace(".", "_")
+    if getattr(sys.modules.get(name), "__file__", None) != str(path):
+        module = sys.modules[name] = ModuleType(name)
+        with blame(f"The {kind} file {path.name}, on being read,"), _importable(path.parent):
+            try:
+                module.__file__ = str(path)
+                exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+    return sys.modules[name]
+
+
+def _load_module(name: str, kind: str) -> ModuleType:
+    with blame(f"The {kind} module {name}, on being imported,"), _importable(Path.cwd()):
+        try:
+            return importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not f"{name}.".startswith(f"{error.name}."):
+                raise
+            raise WaimaiError(f"There is no {kind} module {name!r}. Install it, or write file.py:Class.") from None
+
+
+@contextmanager
+def _importable(folder: Path) -> Iterator[None]:
+    sys.path.append(str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))

@@ -1,0 +1,68 @@
+"""Hand rules for what an offer pays."""
+
+from functools import lru_cache
+
+import numpy as np
+from pydantic import validate_call
+
+from waimai.model.acceptance import Curve
+from waimai.model.arrays import Floats
+from waimai.model.market import Market
+from waimai.model.quotes import Quotes
+from waimai.model.settings import Amount, Positive, Section
+
+TYPICAL_WORK_MIN, TYPICAL_KM = 10.0, 2.0
+MOST_PRICE = 10.0  # A job with next to no base pay is not worth chasing.
+
+
+class Flat:
+    """One price for everybody: `price`, or else the best one for a courier of whom nothing is known.
+
+    `stake` is what a refusal costs, as a share of what an order is worth: under 1, as the order is offered again.
+    """
+
+    @validate_call(config=Section.model_config)
+    def __init__(self, price: Amount | None = None, stake: Positive = 0.2) -> None:
+        self.fixed, self.stake = price, stake
+
+    def price(self, market: Market, quotes: Quotes) -> Floats | float:
+        return self.best_wage(market, *market.prior.reservation) if self.fixed is None else self.fixed
+
+    def best_wage(self, market: Market, low: float, high: float) -> float:
+        """The best wage for a courier whose reservation value is anywhere from `low` to `high`."""
+        rates, prior = market.reward, market.prior
+        worth = rates.per_order + rates.per_km * TYPICAL_KM + rates.lost
+        pay = rates.pay * prior.reference_wage * TYPICAL_WORK_MIN + rates.price
+        return _best_wage(prior.curve, low, high, (self.stake * worth + rates.refusal) / max(pay, 1e-9))
+
+
+class Personal(Flat):
+    """Prices a sharer by the midpoint of their two price means, and a withholder as `flat` does."""
+
+    def price(self, market: Market, quotes: Quotes) -> Floats | float:
+        couriers, prior = market.couriers, market.prior
+        if prior.curve.midpoint == 0:
+            return super().price(market, quotes)
+        estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
+        if prior.trial_sigma is None:
+            doubt = np.abs(couriers.accepted_mean - couriers.refused_mean) / 2 / estimate
+        else:
+            doubt = np.full(len(couriers), prior.trial_sigma)
+        levels, level = np.unique(np.minimum(np.nan_to_num(doubt), 0.5).round(2), return_inverse=True)
+        markup = np.array([self.best_wage(market, 1 - spread, 1 + spread) for spread in levels.tolist()])[level]
+        wage = (estimate * markup).astype(np.float32).take(quotes.courier_row)
+        price = wage / np.maximum(quotes.wage(np.float32(1)), 1 / MOST_PRICE)
+        return price if couriers.shares.all() else np.where(np.isnan(price), super().price(market, quotes), price)
+
+
+@lru_cache(maxsize=1024)
+def _best_wage(curve: Curve, low: float, high: float, stake: float) -> float:
+    """Balance overpaying against refusal. Until an offer is accepted, each refusal costs `stake` wages more."""
+    if curve.midpoint == 0:
+        return 1.0  # Couriers who always accept are paid the base pay.
+    wage = np.linspace(0.8 * low, 1.2 * high, 401) * curve.midpoint
+    chance = curve.at(wage[:, None], np.linspace(low, high, 41)).mean(axis=1)
+    return float(wage[np.argmin(wage + stake * (1 - chance) / np.maximum(chance, 1e-9))])
+
+
+PRICERS = {"flat": Flat, "personal": Personal}

@@ -1,0 +1,47 @@
+"""A policy made of a matcher and a pricer."""
+
+import numpy as np
+
+from waimai.model.arrays import Floats
+from waimai.model.decisions import Offer
+from waimai.model.errors import WaimaiError
+from waimai.model.market import Market
+from waimai.model.protocols import Matcher, Pricer
+from waimai.model.quotes import Quotes
+from waimai.policies.matching import best_quotes
+
+
+class Rule:
+    """Prices every candidate pair, scores it, and offers the matching with the greatest total score."""
+
+    def __init__(self, matcher: Matcher, pricer: Pricer) -> None:
+        self.matcher, self.pricer = matcher, pricer
+
+    def reset(self) -> None:
+        for part in (self.matcher, self.pricer):
+            if hasattr(part, "reset"):
+                part.reset()
+
+    def dispatch(self, market: Market) -> list[Offer]:
+        quotes = self.matcher.candidates(market) if hasattr(self.matcher, "candidates") else market.quotes()
+        if not len(quotes):
+            return []
+        score, price = self.rate(market, quotes)
+        best = best_quotes(quotes, score)
+        couriers = market.couriers.id[quotes.courier_row[best]].tolist()
+        orders = market.orders.id[quotes.order_row[best], None].tolist()
+        return list(map(Offer, couriers, orders, price[best].tolist()))
+
+    def rate(self, market: Market, quotes: Quotes) -> tuple[Floats, Floats]:
+        """Each quote's score and price."""
+        price = _column(self.pricer.price(market, quotes), quotes, self.pricer, "price")
+        return _column(self.matcher.score(market, quotes, price), quotes, self.matcher, "score"), price
+
+
+def _column(values: Floats | float, quotes: Quotes, part: object, name: str) -> Floats:
+    who = f"{type(part).__name__}.{name}()"
+    if values is None or np.shape(values) not in ((), (len(quotes),)):
+        raise WaimaiError(f"{who} must return one {name}, or one for each of the {len(quotes)} quotes.")
+    if not np.max(values) < np.inf:
+        raise WaimaiError(f"{who} gave a NaN or infinite {name}. Mind that a withholder's hidden fields are NaN.")
+    return np.broadcast_to(values, len(quotes))

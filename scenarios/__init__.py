@@ -1,0 +1,1 @@
+"""What to run: scenario files, input tables, runs, comparisons and trainings."""

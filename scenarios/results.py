@@ -1,0 +1,72 @@
+"""A finished run, and its folder."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from waimai.model.errors import WaimaiError
+from waimai.model.storage import check_format, whole
+from waimai.model.tables import Tables
+from waimai.scenarios.loader import load_scenario
+from waimai.scenarios.schema import Scenario
+
+FORMAT = 1
+_TEXT_OR_EMPTY = {
+    "orders": {"courier": "Int64"},
+    "stops": {"order": "Int64"},
+    "offers": {"orders": str},
+    "ledger": {"courier": "Int64", "order": "Int64"},
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Tables):
+    """`orders`, `stops`, `offers`, `ledger` and `couriers` are DataFrames; `summary` is what summary.json holds."""
+
+    summary: dict[str, Any]
+    scenario: Scenario
+
+    def __repr__(self) -> str:
+        shown = ("policy", "seed", "orders", "delivered", "reward")
+        return f"Result({', '.join(f'{key}={self.summary[key]!r}' for key in shown)})"
+
+    def save(self, out: str | Path, *, overwrite: bool = False) -> None:
+        """Write the run's folder, whole or not at all."""
+        with whole(claim_folder(out, overwrite=overwrite)) as draft:
+            draft.mkdir()
+            for table in fields(Tables):
+                getattr(self, table.name).to_csv(draft / f"{table.name}.csv", index=False)
+            (draft / "scenario.toml").write_text(self.scenario.to_toml(), "utf-8")
+            write_json(draft / "summary.json", self.summary)
+
+
+def load_result(folder: str | Path) -> Result:
+    """Open a run's folder."""
+    folder = Path(folder)
+    try:
+        summary = json.loads((folder / "summary.json").read_text("utf-8"))
+        check_format(summary["format"], FORMAT, folder / "summary.json")
+        tables = {
+            name: pd.read_csv(folder / f"{name}.csv", dtype=_TEXT_OR_EMPTY.get(name), float_precision="round_trip")
+            for name in (table.name for table in fields(Tables))
+        }
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise WaimaiError(f"{folder} is not a whole run ({error}). Give a folder written by `run --out`.") from error
+    return Result(**tables, summary=summary, scenario=load_scenario(folder / "scenario.toml"))
+
+
+def claim_folder(out: str | Path, *, overwrite: bool, flags: str = "--overwrite") -> Path:
+    """Make sure, before the work, that its results can go to `out` and will replace nothing unasked."""
+    folder = Path(out).expanduser().resolve()
+    if not (existing := next(path for path in (folder, *folder.parents) if path.exists())).is_dir():
+        raise WaimaiError(f"{existing} is a file, so results cannot go to {out}. Name a folder.")
+    if folder.is_dir() and any(folder.iterdir()) and not overwrite:
+        raise WaimaiError(f"{out} already holds files. Name another folder, or pass {flags}.")
+    return folder
+
+
+def write_json(path: Path, content: object) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")

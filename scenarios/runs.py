@@ -1,0 +1,110 @@
+"""Running one scenario."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+
+from waimai.model.errors import WaimaiError
+from waimai.model.figures import figures
+from waimai.model.model import Model
+from waimai.model.tables import tabulate
+from waimai.scenarios.loader import Overrides, Source, load_scenario
+from waimai.scenarios.results import FORMAT, Result, claim_folder
+from waimai.scenarios.stage import Stage
+
+PolicyName = str | Path | type | None
+
+
+def run(
+    scenario: Source,
+    policy: PolicyName = None,
+    *,
+    seed: int | None = None,
+    settings: Overrides = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+) -> Result:
+    """Run a scenario file or a bundled name. `policy` is any name that the command line takes, or a class."""
+    started = perf_counter()
+    if out is not None:
+        claim_folder(out, overwrite=overwrite)
+    stage = set_stage(scenario, policy, seed, settings)
+    result = play(stage, stage.scenario.seed, started)
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    return result
+
+
+def make_model(
+    scenario: Source, policy: PolicyName = None, *, seed: int | None = None, settings: Overrides = None
+) -> Model:
+    """The Mesa model of a scenario, before its first round, to step or to drive yourself."""
+    stage = set_stage(scenario, policy, seed, settings)
+    return stage.episode(stage.scenario.seed, policy=stage.recipe.make())
+
+
+def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
+    """A policy's name, and its class if that is what was given."""
+    if policy is None or isinstance(policy, str | Path):
+        return policy if policy is None else str(policy), None
+    if not isinstance(policy, type):
+        raise WaimaiError(
+            "Each episode needs a fresh policy: pass the class, and its keys as settings={'policy.KEY': ...}."
+        )
+    module = sys.modules.get(policy.__module__)
+    in_a_script = policy.__module__ == "__main__" or policy.__module__.startswith("_plugin_")
+    source = getattr(module, "__file__", None) if in_a_script else None
+    return f"{source or policy.__module__}:{policy.__name__}", policy
+
+
+def set_stage(scenario: Source, policy: PolicyName, seed: int | None, settings: Overrides) -> Stage:
+    name, policy_class = name_policy(policy)
+    return Stage(load_scenario(scenario, settings, policy=name, seed=seed), policy_class)
+
+
+def play(stage: Stage, seed: int, started: float | None = None) -> Result:
+    """One episode, timed. `simulate` includes `decide`."""
+    started = started or perf_counter()
+    hashes = stage.provenance()
+    with _no_collection():
+        model = stage.episode(seed, policy=stage.recipe.make())
+        model.observe().quotes(orders=[])  # Loading compiled code is part of setting up.
+        ready, decide = perf_counter(), 0.0
+        while model.running:
+            model.observe()
+            asked = perf_counter()
+            decisions = model.decide()
+            decide += perf_counter() - asked
+            model.apply(decisions)
+        simulated = perf_counter()
+        tables = tabulate(model)
+
+    scenario = stage.scenario.model_copy(update={"seed": seed, "provenance": hashes})
+    summary = {
+        "format": FORMAT,
+        "version": version("waimai"),
+        "seed": seed,
+        "policy": scenario.policy_name,
+        "currency": scenario.currency,
+        **figures(model, tables),
+        "map": stage.city.describe(),
+        **({"order_file": stage.order_rows} if stage.order_rows else {}),
+        "hashes": hashes,
+    }
+    seconds = {"setup": ready - started, "simulate": simulated - ready, "decide": decide}
+    summary["seconds"] = seconds | {"tabulate": perf_counter() - simulated}
+    return Result(**vars(tables), summary=summary, scenario=scenario)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Keep the garbage collector off the objects that were here before the run: it would only walk them, often."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

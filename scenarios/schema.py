@@ -1,0 +1,49 @@
+"""A whole scenario, resolved and checked."""
+
+from typing import Any
+
+import tomli_w
+from pydantic import Field, field_validator
+
+from waimai.model.settings import MapSettings, World
+from waimai.policies.learning.settings import Training
+
+FORMAT = 1
+
+
+class Scenario(World):
+    """The world's settings, with its map, its policy and how to train one. Paths in it are absolute."""
+
+    format: int = FORMAT
+    description: str = ""
+    map: MapSettings
+    policy: dict[str, Any] = Field(default={"name": "myopic"})
+    presets: dict[str, dict[str, Any]] = Field(default={})
+    train: Training = Training()
+    provenance: dict[str, str] = Field(default={})
+    folder: str | None = Field(default=None, exclude=True)
+    """Where its file is, if a user wrote it."""
+
+    @field_validator("policy")
+    @classmethod
+    def _named(cls, policy: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(policy.setdefault("name", "myopic"), str):
+            raise ValueError('`name` must be text, such as "myopic"')
+        return policy
+
+    @property
+    def policy_name(self) -> str:
+        return self.policy["name"]
+
+    @property
+    def policy_keys(self) -> dict[str, Any]:
+        """The policy's preset, with the keys under `[policy]` on top."""
+        keys = self.presets.get(self.policy_name, {}) | self.policy
+        return {key: value for key, value in keys.items() if key != "name"}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": self.format} | self.model_dump(mode="json", exclude_none=True)
+
+    def to_toml(self) -> str:
+        """Every setting, defaults included, so that the file means the same in a later release."""
+        return tomli_w.dumps(self.to_dict())

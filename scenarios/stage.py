@@ -1,0 +1,69 @@
+"""A scenario with everything that it names found and loaded, ready to make episodes."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from waimai.model.acceptance import built_in_curves
+from waimai.model.errors import warn
+from waimai.model.model import Model
+from waimai.model.pay import LinearPay
+from waimai.model.protocols import Acceptance, BasePay, Policy
+from waimai.model.roads.maps import load_city, settle_map
+from waimai.model.storage import file_hash
+from waimai.policies.plugins import build, find_class, source_hash
+from waimai.policies.registry import Recipe, load_policy
+from waimai.scenarios.order_file import read_orders
+from waimai.scenarios.schema import Scenario
+
+
+class Stage:
+    """`policy_class` stands in for the scenario's policy name, where a caller has the class itself."""
+
+    def __init__(self, scenario: Scenario, policy_class: type | None = None, *, with_policy: bool = True) -> None:
+        self.scenario, self._policy_class = scenario, policy_class
+        self._curves = built_in_curves(scenario.couriers)
+        self._acceptance = find_class(scenario.couriers.acceptance, "acceptance", self._curves)
+        self._scheme = find_class(scenario.pay.scheme, "pay scheme", {"linear": LinearPay})
+        self._parts()
+        self.hashes = {"acceptance": source_hash(self._acceptance), "pay": source_hash(self._scheme)}
+        if with_policy:
+            self.hashes |= self.recipe.hashes
+
+        settled, map_file = settle_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
+        self.scenario = scenario.model_copy(update={"map": settled})
+        self.city = load_city(settled, map_file)
+        self.hashes["map"] = self.city.hash
+        self.listed, self.order_rows = None, None
+        if scenario.demand.file:
+            self.listed, self.order_rows = read_orders(Path(scenario.demand.file), scenario, self.city.roads)
+            self.hashes["demand"] = file_hash(Path(scenario.demand.file))
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self._policy_class)
+
+    def episode(self, seed: int, orders_per_hour: float | None = None, policy: Policy | None = None) -> Model:
+        world = self.scenario.model_copy(update={"seed": seed})
+        if orders_per_hour is not None:
+            world = world.model_copy(
+                update={"demand": world.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
+            )
+        return Model(world, self.city, *self._parts(), policy, self.listed)
+
+    def provenance(self) -> dict[str, str]:
+        """The hashes of what this stage loaded. Warns of any that differ from those in a rerun's scenario."""
+        hashes = {name: value for name, value in self.hashes.items() if value}
+        for name, recorded in self.scenario.provenance.items():
+            if hashes.get(name, recorded) != recorded:
+                warn(f"The {name} file has changed since this scenario was recorded, so the results may differ.")
+        return hashes
+
+    def _parts(self) -> tuple[Acceptance, BasePay]:
+        couriers, pay = self.scenario.couriers, self.scenario.pay
+        acceptance: Any = self._acceptance
+        if couriers.acceptance not in self._curves:
+            acceptance = build(acceptance, couriers.acceptance_options, "acceptance", "chance")
+        if self._scheme is LinearPay:
+            return acceptance, LinearPay(pay)
+        return acceptance, build(self._scheme, pay.scheme_options, "pay scheme", "base_pay")
