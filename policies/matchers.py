@@ -40,7 +40,9 @@ class Holding(Section):
     own counter. The bar rises from `early_bar` to `late_bar` over the `patience_min` before its last call.
     """
 
-    early_bar: Amount = 0.7
+    urgency: Amount = 0.8
+    """A minute of customers' waiting counts as this many minutes of work, on top of what the reward charges."""
+    early_bar: Amount = 1.0
     late_bar: Amount = 1.4
     patience_min: Positive = 10.0
     margin_min: Amount = 6.0
@@ -49,15 +51,15 @@ class Holding(Section):
     """Orders are left alone until this long before they are ready."""
     slack_min: Amount = 1.0
     """The longest wait at the counter that is worth committing to."""
-    nearest: Count = 40
+    nearest: Count = 20
     """Couriers quoted for each order."""
 
     def candidates(self, market: Market) -> Quotes:
         return market.quotes(orders=market.orders.id[self.due(market)], nearest=self.nearest)
 
     def score(self, market: Market, quotes: Quotes, price: Floats) -> Floats:
-        too_early = np.maximum(quotes.wait_min - self.slack_min, 0) * _minute_cost(market)
-        return quotes.reward(price) - too_early - self.worth_of_waiting(market)[quotes.order_row]
+        frowned_min = np.maximum(quotes.wait_min - self.slack_min, 0) + self.urgency * quotes.delay_min
+        return quotes.reward(price) - _minute_cost(market) * frowned_min - self.worth_of_waiting(market)[quotes.order_row]
 
     def due(self, market: Market) -> Ints:
         """The rows of the orders that are worth considering yet."""
@@ -69,8 +71,11 @@ class Holding(Section):
         """What each order can hope to earn if it gets no offer this round."""
         left_min = self._last_call(market) - market.minute
         bar = np.interp(left_min, (0, self.patience_min), (self.late_bar, self.early_bar))
-        hope = market.orders.revenue - (bar * _minute_cost(market) + market.reward.delay) * _alone_min(market)
-        return np.where(left_min > 0, np.maximum(hope, -market.reward.lost), -market.reward.lost)
+        alone_min, cost, lost = _alone_min(market), _minute_cost(market), market.reward.lost
+        hope = np.maximum(market.orders.revenue - (cost + market.reward.delay) * bar * alone_min, -lost)
+        # Urgency chooses between couriers. At the last call it must not be the reason that an order is lost.
+        allowance = self.urgency * cost * alone_min
+        return np.where(left_min > 0, hope - bar * allowance, -lost - 2 * self.late_bar * allowance)
 
     def _last_call(self, market: Market) -> Floats:
         orders = market.orders

@@ -32,7 +32,7 @@ class Training(Section):
     threads: Count | None = None
     """Torch's threads on a CPU. Resuming is exact only with the same number."""
     orders_per_hour: Span | None = None
-    """Demand is drawn from this range for each episode; by default it is the scenario's."""
+    """Generated demand is drawn from this range for each episode; by default it is the scenario's."""
     mixes: bool = True
     """Draw who withholds and who stays home for each episode; otherwise keep the scenario's shares."""
 

@@ -1,0 +1,101 @@
+"""From a `Market` to the numbers that a network reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from waimai.model.arrays import Floats, Ints
+from waimai.model.market import Market
+from waimai.model.quotes import Quotes
+from waimai.model.roads.network import project
+from waimai.policies.learning.pairs import Sides
+
+MINUTES = 10.0  # One unit of time.
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The one scaling of positions. It is kept with the weights, so a newer map of their city still lines up."""
+
+    lon: float
+    lat: float
+    radius_km: float
+
+    @staticmethod
+    def of(market: Market) -> "Frame":
+        return Frame(*market.centre, market.radius_km)
+
+    def place(self, market: Market, x_km: Floats, y_km: Floats) -> tuple[Floats, Floats]:
+        east, north = project(*market.centre, (self.lon, self.lat))
+        if max(abs(east), abs(north)) < self.radius_km:  # Another city is simply centred.
+            x_km, y_km = x_km + east, y_km + north
+        return x_km / self.radius_km, y_km / self.radius_km
+
+
+def sides(market: Market, frame: Frame, courier_row: Ints, order_row: Ints, device: torch.device) -> Sides:
+    parts = (*courier_features(market, frame, courier_row), *_order_features(market, frame, order_row))
+    return Sides(*(torch.from_numpy(part).to(device) for part in parts))
+
+
+def courier_features(market: Market, frame: Frame, row: Ints) -> tuple[Floats, Floats]:
+    couriers, stops, prior, rules = market.couriers, market.couriers.stops, market.prior, market.rules
+    # A courier who can take an offer holds at least one order fewer than the most.
+    width = max((prior.capacity[1] + rules.queue - 1) * (1 + rules.offers_en_route), 1)
+    planned, eta_min = stops.planned[row, :width], stops.eta_min[row, :width]
+    left = np.where(planned, eta_min - market.minute, 0) / MINUTES
+    low, high = prior.reservation
+
+    def relative(price: Floats) -> Floats:
+        return (price - (low + high) / 2) / max((high - low) / 2, 0.05)
+
+    courier = _columns(
+        *frame.place(market, couriers.x_km[row], couriers.y_km[row]),
+        couriers.free_slots[row] / prior.capacity[1],
+        couriers.load[row] / prior.capacity[1],
+        couriers.delay_min[row] / MINUTES,
+        left.max(axis=1),
+        min(market.minute / market.horizon_min, 1),
+        ~couriers.shares[row],
+        couriers.speed[row],
+        couriers.capacity[row] / prior.capacity[1],
+        relative(couriers.accepted_mean[row]),
+        relative(couriers.refused_mean[row]),
+    )
+    route = _columns(
+        *frame.place(market, stops.x_km[row, :width], stops.y_km[row, :width]),
+        planned,
+        stops.is_pickup[row, :width],
+        left,
+        (eta_min - stops.placed_min[row, :width]) / rules.late_after_min,
+        stops.price[row, :width],
+    )
+    return courier, route
+
+
+def _order_features(market: Market, frame: Frame, row: Ints) -> tuple[Floats, Floats]:
+    orders, summary = market.orders, market.summary
+    order = _columns(
+        *frame.place(market, orders.pickup_x_km[row], orders.pickup_y_km[row]),
+        *frame.place(market, orders.dropoff_x_km[row], orders.dropoff_y_km[row]),
+        (market.minute - orders.placed_min[row]) / MINUTES,
+        (orders.ready_min[row] - market.minute) / MINUTES * (orders.ready_min[row] > orders.placed_min[row]),
+        orders.direct_km[row] / frame.radius_km * 2,
+    )
+    level = np.r_[10 * summary.bands, summary.withholding, summary.orders_per_hour / 10] / max(summary.fleet, 1)
+    return order, np.tile(level.astype(np.float32), (len(row), 1))
+
+
+def quote_features(quotes: Quotes, value_scale: float, device: torch.device) -> torch.Tensor:
+    minutes = quotes.pickup_min, quotes.wait_min, quotes.dropoff_min, quotes.work_min, quotes.delay_min
+    money = quotes.base_pay / value_scale, quotes.reward() / value_scale
+    return torch.from_numpy(_columns(*(column / MINUTES for column in minutes), quotes.late, *money)).to(device)
+
+
+def _columns(*columns: np.ndarray | float) -> Floats:
+    """What is withheld, or absent, becomes 0."""
+    table = np.empty((*np.shape(columns[0]), len(columns)), np.float32)
+    for at, column in enumerate(columns):
+        table[..., at] = column
+    table[np.isnan(table)] = 0
+    return table

@@ -1,0 +1,110 @@
+"""Everything that changes while a network trains, and the updates that change it."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from waimai.policies.learning.imitation import Lesson, lesson_loss
+from waimai.policies.learning.policy import Actor
+from waimai.policies.learning.replay import Replay
+from waimai.policies.learning.rollout import Episode
+from waimai.policies.learning.settings import Training
+from waimai.policies.learning.updates import PriceObjective, Priced, Stepper, advantages, critic_loss, follow
+
+
+class Learner:
+    def __init__(self, actor: Actor, settings: Training) -> None:
+        self.actor, self.settings, self.network = actor, settings, actor.network
+        if settings.freeze_encoders:
+            for name, module in self.network.named_children():
+                if name.endswith("encoder"):
+                    module.requires_grad_(False)
+        self.target = copy.deepcopy(self.network).requires_grad_(False)
+        free = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        self.steppers = {name: Stepper(free) for name in ("warm", "critic", "price")}
+        self.replay = Replay(settings.replay)
+        ranges = actor.acting.price_range, actor.acting.deviation_range
+        self.objective = PriceObjective(*ranges, settings.clip, settings.entropy, settings.kl_weight)
+
+    @property
+    def skipped(self) -> int:
+        return sum(stepper.skipped for stepper in self.steppers.values())
+
+    def imitate(self, lessons: Sequence[Lesson], rate: float, rng: np.random.Generator) -> dict[str, float]:
+        losses = []
+        for _ in range(self.settings.warm_passes):
+            for at in rng.permutation(len(lessons)):
+                loss = lesson_loss(self.actor, lessons[at], self.settings.top_k)
+                self.steppers["warm"].step(loss, rate)
+                losses.append(loss.item())
+        self.target.load_state_dict(self.network.state_dict())
+        return {"imitation_loss": fmean(losses)} if losses else {}
+
+    def learn_values(self, episode: Episode, rate: float, rng: np.random.Generator) -> dict[str, float]:
+        settings, losses = self.settings, []
+        if episode.plays:
+            self.replay.add(episode.transitions(settings.discount, self.actor.acting.value_scale))
+        if not len(self.replay):
+            return {}
+        for _ in range(max(round(episode.model.world.end_min / settings.step_every_min), 1)):
+            loss = critic_loss(self.network, self.target, self.replay.take(self._sample(len(self.replay), rng)))
+            self.steppers["critic"].step(loss, rate)
+            follow(self.target, self.network, settings.target_step)
+            losses.append(loss.detach())
+        return {"critic_loss": torch.stack(losses).mean().item()}
+
+    def learn_prices(self, episode: Episode, rate: float, rng: np.random.Generator) -> dict[str, float]:
+        settings = self.settings
+        if not episode.plays or not settings.price_steps:
+            return {}
+        transitions = episode.transitions(settings.discount, self.actor.acting.value_scale)
+        following, minutes = episode.links()
+        advantage = advantages(self.network, transitions, following, (settings.discount * settings.trace) ** minutes)
+        advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+        law = (torch.cat([getattr(play, name) for play in episode.plays]) for name in ("mean", "deviation", "drawn"))
+        priced = Priced(transitions, next(law), next(law), next(law), advantage)
+
+        self.objective.kl_weight, steps = settings.kl_weight, []
+        for _ in range(settings.price_steps):
+            batch = priced.take(self._sample(len(advantage), rng))
+            steps.append(self.objective.step(self.network, self.steppers["price"], batch, rate, settings.most_kl))
+        losses, kls = zip(*steps, strict=True)
+        undone = sum(not kl <= settings.most_kl for kl in kls)
+        return {"price_loss": fmean(losses), "kl": kls[-1], "undone": undone, "deviation": priced.deviation.mean().item()}
+
+    def _sample(self, count: int, rng: np.random.Generator) -> Tensor:
+        rows = rng.choice(count, min(self.settings.batch, count), replace=False)
+        return torch.from_numpy(rows).to(self.actor.device)
+
+    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """Tensors and plain numbers from which `restore` carries on exactly."""
+        groups = {"network": self.network.state_dict(), "target": self.target.state_dict()}
+        groups["replay"] = {str(at): column for at, column in enumerate(self.replay.columns)}
+        for name, stepper in self.steppers.items():
+            moments = stepper.adam.state_dict()["state"].items()
+            groups[name] = {f"{at}.{key}": value for at, state in moments for key, value in state.items()}
+        tensors = {f"{group}/{key}": value for group, members in groups.items() for key, value in members.items()}
+        return tensors, {"added": self.replay.added, "skipped": {name: s.skipped for name, s in self.steppers.items()}}
+
+    def restore(self, tensors: dict[str, Tensor], numbers: dict[str, Any]) -> None:
+        groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for name, tensor in tensors.items():
+            group, key = name.split("/", 1)
+            groups[group][key] = tensor
+        self.network.load_state_dict(groups["network"])
+        self.target.load_state_dict(groups["target"])
+        self.replay.columns = [groups["replay"][str(at)].to(self.actor.device) for at in range(len(groups["replay"]))]
+        self.replay.added = numbers["added"]
+        for name, stepper in self.steppers.items():
+            moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+            for key, tensor in groups[name].items():
+                at, moment = key.split(".")
+                moments[int(at)][moment] = tensor
+            stepper.adam.load_state_dict(stepper.adam.state_dict() | {"state": moments})
+            stepper.skipped = numbers["skipped"][name]

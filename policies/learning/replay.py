@@ -1,0 +1,55 @@
+"""Experience: couriers' runs of offers as semi-Markov transitions, and a ring of them on the training device."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from waimai.policies.learning.pairs import COURIER_FIELDS, Pairs
+
+
+class Transitions(NamedTuple):
+    """A row an offer. `following` is the same courier's next offer, and `discount` is γ^minutes to it, or 0."""
+
+    pairs: Pairs
+    following: Pairs
+    reward: Tensor
+    discount: Tensor
+
+    def flat(self) -> list[Tensor]:
+        return [*self.pairs, *self.following, self.reward, self.discount]
+
+    @staticmethod
+    def of(flat: list[Tensor]) -> "Transitions":
+        width = len(Pairs._fields)
+        return Transitions(Pairs(*flat[:width]), Pairs(*flat[width : 2 * width]), *flat[2 * width :])
+
+    def take(self, rows: Tensor) -> "Transitions":
+        return Transitions.of([part[rows] for part in self.flat()])
+
+    def weights(self) -> Tensor:
+        """Sum to 1, and make sharing and withholding count equally."""
+        withholds = self.pairs.courier[:, COURIER_FIELDS.index("withholds")]
+        weight = withholds / withholds.sum().clamp(min=1) + (1 - withholds) / (1 - withholds).sum().clamp(min=1)
+        return weight / weight.sum()
+
+
+class Replay:
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.added = capacity, 0
+        self.columns: list[Tensor] = []
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, transitions: Transitions) -> None:
+        parts = [part[-self.capacity :] for part in transitions.flat()]
+        if not self.columns:
+            self.columns = [part.new_zeros(self.capacity, *part.shape[1:]) for part in parts]
+        rows = (self.added + torch.arange(len(parts[0]), device=parts[0].device)) % self.capacity
+        for column, part in zip(self.columns, parts, strict=True):
+            column[rows] = part
+        self.added += len(rows)
+
+    def take(self, rows: Tensor) -> Transitions:
+        return Transitions.of(self.columns).take(rows)

@@ -1,0 +1,170 @@
+"""Training a network on a scenario, into a folder."""
+
+import json
+import os
+import platform
+import shutil
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from waimai.model.errors import WaimaiError, blame
+from waimai.model.storage import whole
+from waimai.policies.learning.loading import Blueprint, find_device, plan_network
+from waimai.policies.learning.trainer import STATE, Trainer
+from waimai.policies.plugins import split_file
+from waimai.policies.registry import find_policy, is_folder, is_network, load_policy
+from waimai.policies.rule import Rule
+from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
+from waimai.scenarios.results import FORMAT, claim_folder, write_json
+from waimai.scenarios.runs import PolicyName, name_policy
+from waimai.scenarios.schema import Scenario
+from waimai.scenarios.stage import Stage
+
+OUTPUTS = ("best.safetensors", "latest.safetensors", STATE, "curves.csv", "curves.png", "evaluation.json")
+
+
+def train(
+    scenario: Source,
+    policy: PolicyName = None,
+    *,
+    out: str | Path,
+    seed: int | None = None,
+    episodes: int | None = None,
+    start_from: str | Path | None = None,
+    device: str = "auto",
+    resume: bool = False,
+    settings: Overrides = None,
+    overwrite: bool = False,
+    progress: Callable[[int, int, str], None] | None = None,
+) -> dict[str, Any]:
+    """Train from fresh weights, or from `start_from`. Returns what evaluation.json holds; `out` is then a policy.
+
+    `progress` is called with the episodes done, their total, and a line about the best evaluation.
+    """
+    name, found = name_policy(policy)
+    overrides = dict(parse_overrides(settings)) | ({} if episodes is None else {"train.episodes": episodes})
+    loaded = load_scenario(scenario, overrides, policy=name, seed=seed)
+    resuming = resume and (Path(out).expanduser() / "settings.json").is_file()
+    folder = claim_folder(out, overwrite=overwrite or resuming, flags="--resume or --overwrite")
+    blueprint = _plan(loaded, found, start_from)
+    actor = blueprint.actor(find_device(device), loaded.seed)
+    teacher = _teacher(loaded)
+    stage = Stage(loaded, with_policy=False)
+    card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
+    trainer = Trainer(actor, stage.episode, teacher, loaded.train, loaded.seed, folder, card)
+
+    if resuming:
+        _check_same(stage.scenario, folder)
+        if (folder / STATE).is_file():
+            trainer.resume()
+    else:
+        for output in OUTPUTS:
+            (folder / output).unlink(missing_ok=True)
+    _record(stage, trainer, start_from)
+
+    def report(trainer: Trainer) -> None:
+        if progress:
+            progress(trainer.done, trainer.total, f"best {trainer.best['evaluation']:,.0f}")
+
+    try:
+        with blame(f"Training {blueprint.name}"):
+            trainer.run(report)
+    except WaimaiError:
+        if not (folder / STATE).exists():  # Nothing was learned, so leave nothing that looks like a result.
+            shutil.rmtree(folder / "tensorboard", ignore_errors=True)
+            for output in (*OUTPUTS, "settings.json", "scenario.toml"):
+                (folder / output).unlink(missing_ok=True)
+        raise
+    with whole(folder / "evaluation.json") as draft:
+        write_json(draft, evaluation := _evaluation(trainer))
+    return evaluation
+
+
+def _plan(scenario: Scenario, found: Any, start_from: str | Path | None) -> Blueprint:
+    name = scenario.policy_name
+    keys = {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
+    if found is None and is_folder(name):
+        return plan_network(name, None, keys, str(start_from or name))
+    if not is_network(found := found or find_policy(name)):
+        raise WaimaiError(
+            f"Policy {name} has nothing to train. Use --policy attention, or a torch.nn.Module with score() and "
+            "price(): `waimai new policy NAME --template network` writes one."
+        )
+    return plan_network(name, found, keys, None if start_from is None else str(start_from))
+
+
+def _teacher(scenario: Scenario) -> Callable[[], Any]:
+    keys = dict(scenario.train.teacher)
+    name = keys.pop("name", "myopic")
+    recipe = load_policy(name, scenario.presets.get(name, {}) | keys)
+    if not isinstance(recipe.make(), Rule):
+        raise WaimaiError(f"train.teacher: {name} does not score pairs. Name a matcher, such as myopic or holding.")
+    return recipe.make
+
+
+def _portable(name: str, folder: Path) -> str:
+    """Name a network's file relative to its weights, so that a project can be moved whole."""
+    if (parts := split_file(name)) and parts[0].drive == folder.drive:
+        return f"{Path(os.path.relpath(parts[0], folder)).as_posix()}:{parts[1]}"
+    return name
+
+
+def _check_same(scenario: Scenario, folder: Path) -> None:
+    def flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in table.items():
+            found |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        return found
+
+    was, now = flat(load_scenario(folder / "scenario.toml").to_dict()), flat(scenario.to_dict())
+    for key in sorted(was.keys() | now.keys()):
+        if was.get(key) != now.get(key) and key != "train.episodes" and not key.startswith("provenance."):
+            raise WaimaiError(
+                f"{folder} was begun with {key} = {was.get(key)!r}, not {now.get(key)!r}. Resume with the same "
+                f"settings, or begin a new folder with --from {folder}."
+            )
+
+
+def _record(stage: Stage, trainer: Trainer, start_from: str | Path | None) -> None:
+    scenario = stage.scenario.model_copy(update={"provenance": stage.provenance()})
+    with whole(trainer.folder / "scenario.toml") as draft:
+        draft.write_text(scenario.to_toml(), "utf-8")
+    path = trainer.folder / "settings.json"
+    if trainer.rows:
+        start_from = json.loads(path.read_text("utf-8"))["from"]
+    device = trainer.actor.device
+    record = {
+        "format": FORMAT,
+        **trainer.card,
+        "seed": trainer.seed,
+        "from": start_from and str(start_from),
+        "train": trainer.settings.model_dump(),
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "threads": trainer.settings.threads or torch.get_num_threads(),
+        "torch": torch.__version__,
+        "python": platform.python_version(),
+    }
+    with whole(path) as draft:
+        write_json(draft, record)
+
+
+def _evaluation(trainer: Trainer) -> dict[str, Any]:
+    def figures(row: dict[str, Any]) -> dict[str, Any]:
+        agreement = {key: value for key, value in row.items() if key.endswith("agreement")}
+        return {"episode": row["episode"], "reward": row["evaluation"], **agreement}
+
+    rows, warm = trainer.rows, trainer.settings.warm_episodes
+    return {
+        "format": FORMAT,
+        "episodes": trainer.done,
+        "seconds": rows[-1]["seconds"],
+        "skipped_steps": trainer.learner.skipped,
+        "start": figures(rows[0]),
+        **({"warm_start": figures(rows[warm])} if warm else {}),
+        "best": figures(trainer.best),
+        "latest": figures(rows[-1]),
+    }
