@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from waimai.scaffold import new as new
     from waimai.scenarios.checking import catalogue as catalogue
     from waimai.scenarios.checking import check as check
-    from waimai.scenarios.checking import check_policy as check_policy
     from waimai.scenarios.comparisons import Comparison as Comparison
     from waimai.scenarios.comparisons import compare as compare
     from waimai.scenarios.loader import load_scenario as load_scenario
@@ -34,7 +33,7 @@ _HOMES = {
     "model.quotes": ("Quotes",),
     "policies.learning.pairs": ("Pairs",),
     "scaffold": ("new",),
-    "scenarios.checking": ("catalogue", "check", "check_policy"),
+    "scenarios.checking": ("catalogue", "check"),
     "scenarios.comparisons": ("Comparison", "compare"),
     "scenarios.loader": ("load_scenario",),
     "scenarios.results": ("Result", "load_result"),

@@ -73,7 +73,8 @@ def time_peer(model: Model, network: OSMnxNetwork) -> tuple[float, float, int]:
         free = [d for d in env.drivers.values() if len(d.assigned_orders) == d.onboard_passengers < d.capacity]
         if pool and free:
             pickups = np.array([network.snap(order["origin"]) for order in pool])
-            distance = table[pickups[:, None], np.array([driver.node_idx for driver in free])]
+            nodes = np.array([driver.edge_to if driver.node_idx is None else driver.node_idx for driver in free])
+            distance = table[pickups[:, None], nodes]
             for order, driver in zip(*linear_sum_assignment(distance), strict=True):
                 actions[free[driver].driver_id]["orders"].append(pool[order]["order_id"])
                 assigned += 1

@@ -40,18 +40,18 @@ class Holding(Section):
     own counter. The bar rises from `early_bar` to `late_bar` over the `patience_min` before its last call.
     """
 
-    urgency: Amount = 0.8
+    urgency: Amount = 0.4
     """A minute of customers' waiting counts as this many minutes of work, on top of what the reward charges."""
     early_bar: Amount = 1.0
     late_bar: Amount = 1.4
     patience_min: Positive = 10.0
     margin_min: Amount = 6.0
     """The last call comes this long before a direct ride would be late, or two rounds before the order is lost."""
-    lead_min: Amount = 8.0
+    lead_min: Amount = 5.0
     """Orders are left alone until this long before they are ready."""
     slack_min: Amount = 1.0
     """The longest wait at the counter that is worth committing to."""
-    nearest: Count = 20
+    nearest: Count = 60
     """Couriers quoted for each order."""
 
     def candidates(self, market: Market) -> Quotes:
@@ -59,7 +59,9 @@ class Holding(Section):
 
     def score(self, market: Market, quotes: Quotes, price: Floats) -> Floats:
         frowned_min = np.maximum(quotes.wait_min - self.slack_min, 0) + self.urgency * quotes.delay_min
-        return quotes.reward(price) - _minute_cost(market) * frowned_min - self.worth_of_waiting(market)[quotes.order_row]
+        return (
+            quotes.reward(price) - _minute_cost(market) * frowned_min - self.worth_of_waiting(market)[quotes.order_row]
+        )
 
     def due(self, market: Market) -> Ints:
         """The rows of the orders that are worth considering yet."""

@@ -81,6 +81,11 @@ def source_hash(factory: Any) -> str | None:
     return file_hash(Path(file)) if file and module.split(".")[0] != "waimai" and Path(file).is_file() else None
 
 
+def is_from_file(found: type) -> bool:
+    """Whether a class was loaded as `file.py:Class`."""
+    return found.__module__.startswith("_plugin_")
+
+
 def _load_file(path: Path, kind: str) -> ModuleType:
     if not path.is_file():
         raise WaimaiError(f"There is no {kind} file {path}. In a scenario, paths are relative to the scenario file.")

@@ -28,9 +28,13 @@ class Recipe:
 
 def policy_names() -> dict[str, str]:
     """Every policy that a bare name finds, with a line about each."""
-    names = {name: (inspect.getdoc(matcher) or "").splitlines()[0] for name, matcher in MATCHERS.items()}
+    names = {name: first_line(matcher) for name, matcher in MATCHERS.items()}
     names["attention"] = "The learned assignment and pricing network, with shipped weights."
     return names | {point.name: point.value for point in entry_points(group=GROUP) if point.name not in names}
+
+
+def first_line(documented: type) -> str:
+    return (inspect.getdoc(documented) or "").partition("\n")[0].replace("`", "")
 
 
 def is_folder(name: str) -> bool:

@@ -68,5 +68,17 @@ def claim_folder(out: str | Path, *, overwrite: bool, flags: str = "--overwrite"
     return folder
 
 
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """For tables with users' text: an apostrophe keeps a spreadsheet from reading a label as a formula."""
+    text = [name for name in table if pd.api.types.is_string_dtype(table[name])]
+    guarded = {name: table[name].str.replace(r"^(?=\s*[=+\-@])", "'", regex=True) for name in text}
+    table.assign(**guarded).to_csv(path, index=False, encoding="utf-8-sig" if _beyond_ascii(guarded) else "utf-8")
+
+
+def _beyond_ascii(columns: dict[str, pd.Series]) -> bool:
+    """Excel reads UTF-8 as such only after a mark."""
+    return not all("".join(column).isascii() for column in columns.values())
+
+
 def write_json(path: Path, content: object) -> None:
     path.write_text(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")

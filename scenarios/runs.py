@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -12,11 +12,14 @@ from waimai.model.errors import WaimaiError
 from waimai.model.figures import figures
 from waimai.model.model import Model
 from waimai.model.tables import tabulate
+from waimai.policies.plugins import is_from_file
 from waimai.scenarios.loader import Overrides, Source, load_scenario
 from waimai.scenarios.results import FORMAT, Result, claim_folder
 from waimai.scenarios.stage import Stage
 
 PolicyName = str | Path | type | None
+Progress = Callable[[int, int, str], None]
+"""Called with the amount done, the total, and a short remark."""
 
 
 def run(
@@ -56,7 +59,7 @@ def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
             "Each episode needs a fresh policy: pass the class, and its keys as settings={'policy.KEY': ...}."
         )
     module = sys.modules.get(policy.__module__)
-    in_a_script = policy.__module__ == "__main__" or policy.__module__.startswith("_plugin_")
+    in_a_script = policy.__module__ == "__main__" or is_from_file(policy)
     source = getattr(module, "__file__", None) if in_a_script else None
     return f"{source or policy.__module__}:{policy.__name__}", policy
 

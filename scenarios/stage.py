@@ -11,7 +11,7 @@ from waimai.model.pay import LinearPay
 from waimai.model.protocols import Acceptance, BasePay, Policy
 from waimai.model.roads.maps import load_city, settle_map
 from waimai.model.storage import file_hash
-from waimai.policies.plugins import build, find_class, source_hash
+from waimai.policies.plugins import build, find_class, is_from_file, source_hash
 from waimai.policies.registry import Recipe, load_policy
 from waimai.scenarios.order_file import read_orders
 from waimai.scenarios.schema import Scenario
@@ -42,6 +42,11 @@ class Stage:
     @cached_property
     def recipe(self) -> Recipe:
         return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self._policy_class)
+
+    @property
+    def portable_class(self) -> type | None:
+        """The policy's class, unless another process has to read it from its file."""
+        return None if self._policy_class is None or is_from_file(self._policy_class) else self._policy_class
 
     def episode(self, seed: int, orders_per_hour: float | None = None, policy: Policy | None = None) -> Model:
         world = self.scenario.model_copy(update={"seed": seed})

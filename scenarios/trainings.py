@@ -20,7 +20,7 @@ from waimai.policies.registry import find_policy, is_folder, is_network, load_po
 from waimai.policies.rule import Rule
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.results import FORMAT, claim_folder, write_json
-from waimai.scenarios.runs import PolicyName, name_policy
+from waimai.scenarios.runs import PolicyName, Progress, name_policy
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
 
@@ -39,7 +39,7 @@ def train(
     resume: bool = False,
     settings: Overrides = None,
     overwrite: bool = False,
-    progress: Callable[[int, int, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Train from fresh weights, or from `start_from`. Returns what evaluation.json holds; `out` is then a policy.
 

@@ -22,7 +22,9 @@ class Waves(nn.Module):
         super().__init__()
         turn = torch.arange(count) * math.pi * (3 - math.sqrt(5))  # The golden angle spreads the directions.
         length = 2 * (shortest / 2) ** torch.linspace(0, 1, count)
-        self.register_buffer("frequencies", 2 * math.pi / length * torch.stack([turn.cos(), turn.sin()]), persistent=False)
+        self.register_buffer(
+            "frequencies", 2 * math.pi / length * torch.stack([turn.cos(), turn.sin()]), persistent=False
+        )
 
     def forward(self, fields: Tensor, points: int = 1) -> Tensor:
         """The first `points` pairs of fields are positions."""
@@ -85,7 +87,9 @@ class Projections(nn.Module):
         self.second_bias = nn.Parameter(torch.zeros(count, 1, 4 * width))
 
     def hidden(self, encoded: Tensor) -> Tensor:
-        return functional.leaky_relu_(torch.baddbmm(self.first_bias, encoded.expand(len(self.first), -1, -1), self.first))
+        return functional.leaky_relu_(
+            torch.baddbmm(self.first_bias, encoded.expand(len(self.first), -1, -1), self.first)
+        )
 
     def forward(self, encoded: Tensor) -> Tensor:
         return torch.baddbmm(self.second_bias, self.hidden(encoded), self.second)
@@ -137,7 +141,9 @@ class AttentionNetwork(nn.Module):
             raise ValueError("width, heads and shortest_wave must be above 0, and waves at least 0")
         self.waves, extra = Waves(waves, shortest_wave), 2 * waves
         self.order_fields = len(ORDER_FIELDS) - (not trip_length)
-        self.sharing_encoder = CourierEncoder(len(COURIER_FIELDS) + extra, len(STOP_FIELDS) + extra, width, bidirectional)
+        self.sharing_encoder = CourierEncoder(
+            len(COURIER_FIELDS) + extra, len(STOP_FIELDS) + extra, width, bidirectional
+        )
         self.withholding_encoder = CourierEncoder(WITHHOLDS + extra, PRICE + extra, width, bidirectional)
         self.order_encoder = OrderEncoder(self.order_fields + 2 * extra, width)
         self.critics, self.pricing = TwoScores(heads, width), TwoScores(heads, width)

@@ -31,7 +31,9 @@ class Lesson:
     price: Tensor
 
 
-def gather_lessons(actor: Actor, models: Sequence[Model], teachers: Sequence[Rule], rng: np.random.Generator) -> list[Lesson]:
+def gather_lessons(
+    actor: Actor, models: Sequence[Model], teachers: Sequence[Rule], rng: np.random.Generator
+) -> list[Lesson]:
     """Let the rule play, and keep a random part of what it scored in each round."""
     lessons = []
     for model, teacher in zip(models, teachers, strict=True):
@@ -95,7 +97,7 @@ def lesson_loss(actor: Actor, lesson: Lesson, top_k: int) -> Tensor:
 
 @torch.no_grad()
 def agreement(actor: Actor, model: Model, make_teacher: Callable[[], Rule], top_k: int) -> dict[str, float | None]:
-    """Over an episode that the rule plays: how often its best courier for an order is the network's, or in its top k."""
+    """As the rule plays an episode: how often its best courier for an order is the network's, or in its top k."""
     teacher = model.policy = make_teacher()
     hits: dict[int, list[np.ndarray]] = {1: [], top_k: []}
     while model.running:

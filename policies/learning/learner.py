@@ -15,7 +15,7 @@ from waimai.policies.learning.policy import Actor
 from waimai.policies.learning.replay import Replay
 from waimai.policies.learning.rollout import Episode
 from waimai.policies.learning.settings import Training
-from waimai.policies.learning.updates import PriceObjective, Priced, Stepper, advantages, critic_loss, follow
+from waimai.policies.learning.updates import Priced, PriceObjective, Stepper, advantages, critic_loss, follow
 
 
 class Learner:
@@ -76,7 +76,12 @@ class Learner:
             steps.append(self.objective.step(self.network, self.steppers["price"], batch, rate, settings.most_kl))
         losses, kls = zip(*steps, strict=True)
         undone = sum(not kl <= settings.most_kl for kl in kls)
-        return {"price_loss": fmean(losses), "kl": kls[-1], "undone": undone, "deviation": priced.deviation.mean().item()}
+        return {
+            "price_loss": fmean(losses),
+            "kl": kls[-1],
+            "undone": undone,
+            "deviation": priced.deviation.mean().item(),
+        }
 
     def _sample(self, count: int, rng: np.random.Generator) -> Tensor:
         rows = rng.choice(count, min(self.settings.batch, count), replace=False)

@@ -39,7 +39,9 @@ class Blueprint:
             torch.default_generator.manual_seed(seed)
             network = build(self.network_class, self.keys, "network", "score")
         if not hasattr(network, "price") or not list(network.parameters()):
-            raise WaimaiError(f"Network {self.name} needs parameters and a price(). `waimai new policy` has a template.")
+            raise WaimaiError(
+                f"Network {self.name} needs parameters and a price(). `waimai new policy` has a template."
+            )
         if self.weights is not None:
             try:
                 network.load_state_dict(self.weights)
@@ -92,7 +94,9 @@ def find_device(name: str) -> torch.device:
     try:
         torch.empty(0, device=(device := torch.device(name)))
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise WaimaiError(f"There is no device {name!r} here. Use auto or cpu; cuda needs a GPU and its torch.") from error
+        raise WaimaiError(
+            f"There is no device {name!r} here. Use auto or cpu; cuda needs a GPU and its torch."
+        ) from error
     return device
 
 
@@ -103,7 +107,9 @@ def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> tuple[Callab
     weights = keys.pop("weights", name if found is None else "study" if name == "attention" else None)
     blueprint = plan_network(name, found, keys, weights and str(weights))
     if not weights:
-        warn(f"{name} is untrained, so its scores are random. Train it: waimai train SCENARIO --policy {name} --out DIR")
+        warn(
+            f"{name} is untrained, so its scores are random. Train it: waimai train SCENARIO --policy {name} --out DIR"
+        )
     actor = blueprint.actor(device, seed=0)
     hashes = {"policy": source_hash(blueprint.network_class), "weights": blueprint.path and file_hash(blueprint.path)}
     return lambda: Learned(actor), hashes

@@ -76,7 +76,7 @@ class Actor:
 
     def __post_init__(self) -> None:
         self.device = next(self.network.parameters()).device
-        self._holding = Holding(urgency=0.0, early_bar=0.6) if self.acting.hold else None
+        self._holding = Holding() if self.acting.hold else None
 
     def look(self, market: Market) -> Round:
         courier_row, order_row = np.flatnonzero(market.couriers.available), np.arange(len(market.orders))
@@ -141,7 +141,9 @@ class Actor:
         for (at, (quotes, pairs)), *law in zip(matched.items(), mean.split(sizes), deviation.split(sizes), strict=True):
             drawn = law[0]
             if noise := noises[at]:
-                drawn = drawn + law[1] * torch.from_numpy(noise.rng.standard_normal(len(drawn), np.float32)).to(self.device)
+                drawn = drawn + law[1] * torch.from_numpy(noise.rng.standard_normal(len(drawn), np.float32)).to(
+                    self.device
+                )
             prices = drawn.clamp(0, self.acting.price_range[1]).tolist()
             offers = list(map(Offer, quotes.courier.tolist(), quotes.order[:, None].tolist(), prices))
             plays[at] = Play(offers, pairs, law[0], law[1], drawn)

@@ -82,7 +82,9 @@ class Trainer:
                 while (first := self.done) < self.total:
                     report(self)
                     warm = first < settings.warm_episodes
-                    numbers = range(first, min(first + settings.together, settings.warm_episodes if warm else self.total))
+                    numbers = range(
+                        first, min(first + settings.together, settings.warm_episodes if warm else self.total)
+                    )
                     torch.manual_seed(int(stream(self.seed, "torch", first).integers(2**62)))
                     rows = self._imitate(numbers) if warm else self._reinforce(numbers)
                     common = {"skipped": self.learner.skipped, "seconds": perf_counter() - began}
@@ -121,7 +123,9 @@ class Trainer:
         self.actor.network.train()
         for at in sorted(range(len(episodes)), key=lambda at: not prices[at]):
             learn, rate = (
-                (self.learner.learn_prices, settings.price_rate) if prices[at] else (self.learner.learn_values, settings.rate)
+                (self.learner.learn_prices, settings.price_rate)
+                if prices[at]
+                else (self.learner.learn_values, settings.rate)
             )
             shape = settings.ramp_share, settings.decay, settings.decay_every
             rate *= learning_rate(settings.schedule, turns[at], settings.episodes, *shape)

@@ -146,7 +146,9 @@ def imitation_loss(critics: Tensor, taught: Tensor, top_k: int) -> Tensor:
             contested.scatter_(axis, table.topk(min(top_k, table.shape[axis]), dim=axis).indices, True)
     contested &= scored
     weight = 0.8 * contested / contested.sum() + 0.2 * scored / scored.sum()
-    error = functional.smooth_l1_loss(critics, taught.masked_fill(~scored, 0).expand_as(critics), reduction="none", beta=0.2)
+    error = functional.smooth_l1_loss(
+        critics, taught.masked_fill(~scored, 0).expand_as(critics), reduction="none", beta=0.2
+    )
     return (weight * error.mean(dim=0)).sum()
 
 

@@ -17,7 +17,9 @@ FORMAT = 1
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], card: Mapping[str, Any]) -> None:
     # Cloned, because safetensors refuses tensors that share memory.
-    plain = {name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
+    plain = {
+        name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
+    }
     with whole(path) as draft:
         draft.write_bytes(save(plain, {"waimai": json.dumps({**card, "format": FORMAT})}))
 
@@ -28,6 +30,8 @@ def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
             card = json.loads((file.metadata() or {})["waimai"])
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (OSError, SafetensorError, KeyError, ValueError) as error:
-        raise WaimaiError(f"{path} is not a waimai checkpoint ({error}). Give one that `waimai train` wrote.") from error
+        raise WaimaiError(
+            f"{path} is not a waimai checkpoint ({error}). Give one that `waimai train` wrote."
+        ) from error
     check_format(card.get("format"), FORMAT, path)
     return tensors, card

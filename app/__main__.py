@@ -1,0 +1,6 @@
+"""`python -m waimai`."""
+
+from waimai.cli import main
+
+if __name__ == "__main__":
+    main()

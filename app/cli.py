@@ -1,0 +1,231 @@
+"""The `waimai` command. Each subcommand is a thin shell over the public function of the same name."""
+
+import json
+import os
+import shlex
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import waimai
+from waimai import display
+from waimai.model.errors import WaimaiError, WaimaiWarning
+
+app = typer.Typer(
+    help="Simulate a food-delivery market: dispatch, pay and privacy.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+POLICY_HELP = "A built-in name, an entry point, module:Class, file.py:Class or a training folder."
+Scenario = Annotated[str, typer.Argument(help="A scenario file, or a name from `waimai list`.")]
+Policy = Annotated[str | None, typer.Option(help=POLICY_HELP)]
+Seed = Annotated[int | None, typer.Option(help="By default the scenario's.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in couriers.count=500.")
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the results in this folder.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"waimai {waimai.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    scenario: Scenario,
+    policy: Policy = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Run a scenario once."""
+    with _stdout_kept_clear(as_json):
+        result = waimai.run(scenario, policy, seed=seed, settings=settings, out=out, overwrite=overwrite)
+    _show(result.summary, display.show_run, as_json, out and f"Results are in {out}")
+
+
+@app.command()
+def compare(
+    scenarios: Annotated[list[str], typer.Argument(help="One or more scenario files or bundled names.")],
+    policy: Annotated[list[str] | None, typer.Option(help=f"{POLICY_HELP} The first is the baseline.")] = None,
+    arm: Annotated[
+        list[str] | None, typer.Option(metavar='"LABEL KEY=VALUE..."', help="A labelled arm with its own settings.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="How many seeds each arm runs.")] = 10,
+    seed: Annotated[int | None, typer.Option(help="The first seed; by default the scenario's.")] = None,
+    settings: Settings = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: Annotated[int | None, typer.Option(help="Processes; by default one a core.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare policies, scenarios or settings on paired seeds."""
+    with _stdout_kept_clear(as_json), display.progress_bar("runs") as progress:
+        comparison = waimai.compare(
+            scenarios,
+            policy,
+            arms=_arms(arm or []),
+            seeds=seeds,
+            seed=seed,
+            settings=settings,
+            out=out,
+            overwrite=overwrite,
+            workers=workers,
+            progress=progress,
+        )
+    _show(comparison.summary, display.show_comparison, as_json, out and f"Results are in {out}")
+
+
+@app.command()
+def train(
+    scenario: Scenario,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for weights and curves.")],
+    policy: Policy = None,
+    seed: Seed = None,
+    episodes: Annotated[int | None, typer.Option(help="After any warm start; by default train.episodes.")] = None,
+    start_from: Annotated[
+        str | None,
+        typer.Option("--from", metavar="WEIGHTS", help="A training folder, a weights file or a shipped name."),
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    resume: Annotated[bool, typer.Option("--resume", help="Carry on from the last checkpoint in --out.")] = False,
+    settings: Settings = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train a network. Its folder is then a policy."""
+    with _stdout_kept_clear(as_json), display.progress_bar("episodes") as progress:
+        evaluation = waimai.train(
+            scenario,
+            policy,
+            out=out,
+            seed=seed,
+            episodes=episodes,
+            start_from=start_from,
+            device=device,
+            resume=resume,
+            settings=settings,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    _show(evaluation, display.show_training, as_json, _next("run", scenario, "--policy", str(out)))
+
+
+@app.command()
+def check(scenario: Scenario, policy: Policy = None, settings: Settings = None, as_json: Json = False) -> None:
+    """Find the mistakes in a scenario, and try a policy on awkward markets."""
+    with _stdout_kept_clear(as_json):
+        found = waimai.check(scenario, policy, settings=settings)
+    _show(found, display.show_check, as_json)
+
+
+@app.command("list")
+def catalogue(as_json: Json = False) -> None:
+    """List the bundled scenarios, and the policies that have names."""
+    _show(waimai.catalogue(), display.show_catalogue, as_json)
+
+
+@app.command()
+def new(
+    kind: Annotated[str, typer.Argument(help="scenario or policy.")],
+    name: Annotated[str, typer.Argument(help="The file to write.")],
+    template: Annotated[str | None, typer.Option(help="For a policy: plain, matcher or network.")] = None,
+) -> None:
+    """Write a scenario or a policy to start from."""
+    made = waimai.new(kind, name, template=template)
+    if kind == "scenario":
+        display.say(_next("run", made))
+    elif template == "network":
+        display.say(_next("train", "tiny", "--policy", made, "--out", f"{Path(name).stem}-trained"))
+    else:
+        display.say(_next("run", "tiny", "--policy", made))
+
+
+def main() -> None:
+    """A user's mistake exits 2 with one message. WAIMAI_DEBUG=1 lets its traceback through."""
+    usual, said = warnings.showwarning, set()
+
+    def show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if not issubclass(category, WaimaiWarning):
+            usual(message, category, *where, **more)
+        elif str(message) not in said:
+            said.add(str(message))
+            print(f"Warning: {message}", file=sys.stderr)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            app()
+    except WaimaiError as error:
+        if os.environ.get("WAIMAI_DEBUG", "0") not in ("", "0"):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _arms(texts: list[str]) -> dict[str, list[str]]:
+    """Split "LABEL KEY=VALUE KEY=VALUE" at the spaces that come before a key, outside brackets and quotes."""
+    arms: dict[str, list[str]] = {}
+    for text in texts:
+        parts = [""]
+        for word in text.split():
+            inside = sum(map(parts[-1].count, "[{")) > sum(map(parts[-1].count, "]}")) or parts[-1].count('"') % 2
+            if "=" in word and not inside:
+                parts.append(word)
+            else:
+                parts[-1] = f"{parts[-1]} {word}".strip()
+        if (label := parts[0] or text) in arms or not label.strip():
+            raise WaimaiError(f'--arm {text!r}: give each arm a label of its own, as in "small couriers.count=500".')
+        arms[label] = parts[1:]
+    return arms
+
+
+@contextmanager
+def _stdout_kept_clear(wanted: bool) -> Iterator[None]:
+    """Send whatever plugins print, from C or from worker processes too, to standard error."""
+    if not wanted:
+        yield
+        return
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _show(content: Any, show: Callable[[Any], None], as_json: bool, last_line: str | None = None) -> None:
+    if as_json:
+        print(json.dumps(content, indent=2, allow_nan=False))
+        return
+    show(content)
+    if last_line:
+        display.say(last_line)
+
+
+def _next(*words: str) -> str:
+    return f"Next: {shlex.join(['waimai', *words])}"

@@ -1,0 +1,161 @@
+"""Results as a terminal shows them. Users' text is never read as markup."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.table import Table
+
+# The figures of a comparison that fit a screen, with their formats.
+COMPARED = {
+    "reward": ",.0f",
+    "delivered": ",.1f",
+    "lost": ",.1f",
+    "late": ",.1f",
+    "refusals": ",.1f",
+    "pay": ",.0f",
+    "delivery_min": ".2f",
+}
+
+
+def show_run(summary: dict[str, Any]) -> None:
+    def figure(key: str, style: str = ",.0f") -> str:
+        return _number(summary[key], style)
+
+    money, seconds = summary["currency"], summary["seconds"]
+    _rows(
+        ("Policy", f"{summary['policy']}, seed {summary['seed']}"),
+        *_inputs(summary),
+        (
+            "Orders",
+            f"{figure('orders')}: {figure('delivered')} delivered ({figure('late')} late), {figure('lost')} lost",
+        ),
+        (
+            "To the door",
+            f"mean {figure('delivery_min', '.1f')} min, median {figure('delivery_median_min', '.1f')}, "
+            f"90th percentile {figure('delivery_p90_min', '.1f')}",
+        ),
+        ("Offers", f"{figure('offers')}, of which {figure('refusals')} refused"),
+        (
+            "Couriers",
+            f"{figure('couriers')}: working {figure('utilisation', '.0%')} of the time, "
+            f"{figure('orders_per_courier_hour', '.1f')} orders an hour each",
+        ),
+        ("Pay", f"{figure('pay')} {money}, {figure('cost_per_order', '.2f')} an order"),
+        ("Reward", f"{figure('reward')} {money}"),
+        ("Time", f"{seconds['simulate']:.2f} s to simulate, {seconds['setup']:.2f} s to set up"),
+    )
+
+
+def show_comparison(summary: dict[str, Any]) -> None:
+    arms, seeds = summary["arms"], summary["seeds"]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("figure", no_wrap=True)
+    table.add_column("arm", overflow="fold")
+    for title in ("mean", "difference", "95% interval"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for name, style in COMPARED.items():
+        table.add_row(name, arms[0]["label"], _number(arms[0]["figures"][name]["mean"], style))
+        for arm in arms[1:]:
+            figure = arm["figures"][name]
+            difference, low, high = (_number(figure[key], f"+{style}") for key in ("difference", "low", "high"))
+            clear = figure["low"] is not None and figure["low"] * figure["high"] > 0
+            table.add_row(
+                "", arm["label"], _number(figure["mean"], style), difference, f"{low} to {high} {'*' if clear else ' '}"
+            )
+        table.add_section()
+    _console().print(table)
+    say(f"Seeds {seeds[0]} to {seeds[-1]}, paired with {arms[0]['label']}. * The interval leaves out 0.")
+    for described in dict.fromkeys(_map(arm["map"]) for arm in arms):
+        say(f"Map: {described}")
+
+
+def show_training(evaluation: dict[str, Any]) -> None:
+    def line(figures: dict[str, Any]) -> str:
+        agreements = [
+            f"{key.replace('_', '-', 1).replace('_', ' ')} {_number(value, '.0%')}"
+            for key, value in figures.items()
+            if key.endswith("agreement")
+        ]
+        return ", ".join([f"reward {figures['reward']:,.0f} at episode {figures['episode']:,}", *agreements])
+
+    stages = {"start": "Start", "warm_start": "Warm start", "best": "Best", "latest": "Latest"}
+    _rows(
+        *((title, line(evaluation[key])) for key, title in stages.items() if key in evaluation),
+        ("Time", f"{evaluation['seconds']:,.0f} s, with {evaluation['skipped_steps']} steps skipped"),
+    )
+
+
+def show_check(found: dict[str, Any]) -> None:
+    _rows(
+        ("Policy", found["policy"]),
+        *_inputs(found),
+        ("Run", f"{found['couriers']:,} couriers and {found['orders']:,} orders in {found['minutes']:g} minutes"),
+        *(("Passed" if at == 0 else "", trial) for at, trial in enumerate(found["trials"])),
+    )
+    say("No mistakes found.")
+
+
+def show_catalogue(catalogue: dict[str, dict[str, str]]) -> None:
+    rows = []
+    for kind, entries in catalogue.items():
+        rows += [(kind.capitalize(), ""), *((f"  {name}", line) for name, line in entries.items())]
+    _rows(*rows)
+
+
+def say(text: str) -> None:
+    _console().print(text, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int, str], None]]:
+    """A bar on standard error. A log file gets a line for each tenth instead."""
+    console, tenths = _console(stderr=True), set()
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn(unit), TimeElapsedColumn(), TimeRemainingColumn()
+    remarks = TextColumn("{task.description}", markup=False)
+    with Progress(*columns, remarks, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+
+        def update(done: int, total: int, remark: str) -> None:
+            bar.update(task, completed=done, total=total, description=remark)
+            if remark and not console.is_terminal and (tenth := 10 * done // max(total, 1)) not in tenths:
+                tenths.add(tenth)
+                console.print(f"{done}/{total} {unit}, {remark}")
+
+        yield update
+
+
+def _inputs(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "Map", _map(found["map"])
+    if rows := found.get("order_file"):
+        yield "Order file", "{rows:,} rows: {outside:,} off the map, {after_end:,} after the end".format(**rows)
+
+
+def _map(found: dict[str, Any]) -> str:
+    size = f"{found['nodes']:,} junctions, {found['edges']:,} streets"
+    if found["generated"]:
+        return f"a GENERATED city of {size}"
+    return f"{found['name']}, {size} (cut as closed or unreachable: {found['cut_nodes']:,} and {found['cut_edges']:,})"
+
+
+def _rows(*rows: tuple[str, str]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    _console().print(table)
+
+
+def _number(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def _console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 120
+    return console

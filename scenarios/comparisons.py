@@ -1,0 +1,197 @@
+"""Comparing policies, scenarios or settings on paired seeds."""
+
+import itertools
+import tomllib
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import loky
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from waimai.model.errors import WaimaiError
+from waimai.model.storage import whole
+from waimai.scenarios.loader import Overrides, Source, parse_overrides
+from waimai.scenarios.results import FORMAT, claim_folder, write_csv, write_json
+from waimai.scenarios.runs import PolicyName, Progress, play, set_stage
+from waimai.scenarios.schema import Scenario
+from waimai.scenarios.stage import Stage
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """`runs` has a row for each arm and seed. `differences` has one for each arm and figure: its `mean`, and its mean
+    `difference` from the first arm with the 95% interval `low` to `high`. `summary` is what comparison.json holds."""
+
+    runs: pd.DataFrame
+    differences: pd.DataFrame
+    summary: dict[str, Any]
+    scenarios: dict[str, Scenario]
+
+    def __repr__(self) -> str:
+        return repr(self.differences[self.differences.figure == "reward"].set_index("arm"))
+
+    def save(self, out: str | Path, *, overwrite: bool = False) -> None:
+        """Write the comparison's folder, whole or not at all."""
+        with whole(folder := claim_folder(out, overwrite=overwrite)) as draft:
+            draft.mkdir()
+            write_csv(draft / "runs.csv", self.runs)
+            write_csv(draft / "differences.csv", self.differences)
+            for number, scenario in enumerate(self.scenarios.values(), 1):
+                (draft / f"arm-{number}.toml").write_text(scenario.to_toml(), "utf-8")
+            write_json(draft / "comparison.json", self.summary)
+        for number in itertools.count(len(self.scenarios) + 1):
+            if not (stale := folder / f"arm-{number}.toml").exists():
+                break
+            stale.unlink()
+
+
+def compare(
+    scenarios: Source | Sequence[Source],
+    policies: PolicyName | Sequence[PolicyName] = None,
+    *,
+    arms: Mapping[str, Overrides] | None = None,
+    seeds: int = 10,
+    seed: int | None = None,
+    settings: Overrides = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Run every scenario × policy × labelled arm on the same `seeds` seeds, counted from `seed`, over all cores.
+
+    `arms` maps a label to settings of its own, which are laid over `settings`. The first combination is the baseline.
+    """
+    if seeds < 2:
+        raise WaimaiError(f"An interval needs at least 2 seeds, not {seeds}. For one seed, use `run`.")
+    if workers is not None and workers < 1:
+        raise WaimaiError(f"{workers} workers can run nothing. Ask for 1 or more.")
+    if out is not None:
+        claim_folder(out, overwrite=overwrite)
+    stages = _set_stages(_as_list(scenarios), _as_list(policies) or [None], arms or {"": None}, settings, seed)
+    first = next(iter(stages.values())).scenario.seed
+    jobs = list(itertools.product(stages, range(first, first + seeds)))
+    rows: dict[tuple[str, int], Row] = {}
+    for job, row in _play_all(stages, jobs, workers):
+        rows[job] = row
+        if progress:
+            progress(len(rows), len(jobs), "")
+
+    runs = pd.DataFrame([{"arm": job[0], **rows[job]} for job in jobs])
+    differences = paired_differences(runs)
+    recorded = {
+        label: stage.scenario.model_copy(update={"seed": first, "provenance": stage.provenance()})
+        for label, stage in stages.items()
+    }
+    comparison = Comparison(runs, differences, _summary(stages, differences, range(first, first + seeds)), recorded)
+    if out is not None:
+        comparison.save(out, overwrite=overwrite)
+    return comparison
+
+
+def paired_differences(runs: pd.DataFrame) -> pd.DataFrame:
+    """Student's t interval of each figure's seed-by-seed difference from the first arm."""
+    arms = {
+        arm: rows.drop(columns="arm").set_index("seed").astype(float) for arm, rows in runs.groupby("arm", sort=False)
+    }
+    baseline, parts = next(iter(arms.values())), []
+    for arm, figures in arms.items():
+        gaps = figures - baseline
+        half = stdtrit(gaps.count() - 1, 0.975) * gaps.sem()
+        part = {
+            "mean": figures.mean(),
+            "difference": gaps.mean(),
+            "low": gaps.mean() - half,
+            "high": gaps.mean() + half,
+        }
+        parts.append(pd.DataFrame({"arm": arm, "figure": figures.columns} | part))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+
+
+def _set_stages(
+    scenarios: list[Source],
+    policies: list[PolicyName],
+    arms: Mapping[str, Overrides],
+    settings: Overrides,
+    seed: int | None,
+) -> dict[str, Stage]:
+    """Everything is loaded here, so that a mistake in the last arm does not wait for the first to run."""
+    if len(scenarios) * len(policies) * len(arms) < 2:
+        raise WaimaiError("There is nothing to compare. Give two or more policies, scenarios or arms.")
+    stages = {}
+    for (number, scenario), policy, (arm, own) in itertools.product(enumerate(scenarios, 1), policies, arms.items()):
+        names = [f"scenario {number}" if isinstance(scenario, Scenario) else str(scenario)] * (len(scenarios) > 1)
+        names += [getattr(policy, "__name__", str(policy))] * (len(policies) > 1)
+        if (label := " / ".join(filter(None, [*names, arm]))) in stages:
+            raise WaimaiError(
+                f"Two arms are called {label!r}. Give each once; to vary its settings, use labelled arms."
+            )
+        stages[label] = set_stage(scenario, policy, seed, dict(parse_overrides(settings) + parse_overrides(own)))
+    return stages
+
+
+def _play_all(
+    stages: dict[str, Stage], jobs: list[tuple[str, int]], workers: int | None
+) -> Iterator[tuple[tuple[str, int], Row]]:
+    if (workers := min(workers or loky.cpu_count(), len(jobs))) == 1:
+        yield from (((label, seed), _row(stages[label], label, seed)) for label, seed in jobs)
+        return
+    # loky, because it sends a class defined in a notebook, and needs no `if __name__ == "__main__"` in a script.
+    pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
+    try:
+        portable = {label: (stage.scenario.to_toml(), stage.portable_class) for label, stage in stages.items()}
+        futures = {pool.submit(_in_worker, *portable[label], label, seed): (label, seed) for label, seed in jobs}
+        yield from ((futures[future], future.result()) for future in as_completed(futures))
+    except BrokenExecutor as error:
+        raise WaimaiError("A worker process died: out of memory, or a plugin crashed it. Try --workers 1.") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _in_worker(scenario_toml: str, policy_class: type | None, label: str, seed: int) -> Row:
+    with warnings.catch_warnings(action="ignore"):  # The parent has given them.
+        return _row(_stage_in_worker(scenario_toml, policy_class), label, seed)
+
+
+@cache
+def _stage_in_worker(scenario_toml: str, policy_class: type | None) -> Stage:
+    return Stage(Scenario.model_validate(tomllib.loads(scenario_toml)), policy_class)
+
+
+def _row(stage: Stage, label: str, seed: int) -> Row:
+    try:
+        summary = play(stage, seed).summary
+    except WaimaiError as error:
+        raise WaimaiError(f"{label}, seed {seed}: {error}") from error
+    numbers = {
+        key: value for key, value in summary.items() if isinstance(value, int | float | None) and key != "format"
+    }
+    return numbers | {"simulate_seconds": summary["seconds"]["simulate"]}
+
+
+def _summary(stages: dict[str, Stage], differences: pd.DataFrame, seeds: range) -> dict[str, Any]:
+    def figures(label: str) -> dict[str, Any]:
+        rows = differences[differences.arm == label].drop(columns="arm").set_index("figure")
+        return rows.astype(object).replace(np.nan, None).to_dict("index")
+
+    arms = [
+        {"label": label, "policy": stage.scenario.policy_name, "currency": stage.scenario.currency}
+        | {"map": stage.city.describe(), "figures": figures(label)}
+        for label, stage in stages.items()
+    ]
+    return {"format": FORMAT, "version": version("waimai"), "seeds": list(seeds), "arms": arms}
