@@ -1,6 +1,6 @@
 """Names for the numpy columns that the model is made of."""
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,3 +24,16 @@ class ReadOnly:
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 frozen(value)
+
+
+class Cells:
+    """An owner's arrays as memoryviews, which read and write single numbers several times faster than numpy."""
+
+    def __init__(self, owner: object) -> None:
+        for name, value in vars(owner).items():
+            if isinstance(value, np.ndarray):
+                setattr(self, name, value.data)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...

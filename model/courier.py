@@ -1,6 +1,5 @@
 """The life of one courier."""
 
-from collections.abc import Generator
 from typing import TYPE_CHECKING
 
 import mesa
@@ -25,85 +24,93 @@ class Courier(mesa.Agent):
     def __init__(self, model: "Model", row: int) -> None:
         super().__init__(model)
         self.row = row
-        self.clock, self.fleet, self.book, self.log = model.clock, model.fleet, model.book, model.log
+        self.clock, self.fleet, self.book, self.log = model.clock, model.fleet.cells, model.book.cells, model.log
         self.sent_to: int | None = None
         self.engaged_since: float | None = None
         self.served_until = 0.0
-        self.being_served = False
+        self.riding = False
+        self.call: simpy.Event | None = None
         self.process = self.clock.process(self.live())
 
     def live(self) -> Life:
-        fleet, row = self.fleet, self.row
-        start = fleet.shift_start_min.item(row)
-        if fleet.choice[row] == Choice.STAY_HOME or start >= min(fleet.shift_end_min[row], self.model.world.end_min):
-            fleet.shift_end_min[row] = 0
+        clock, fleet, row = self.clock, self.fleet, self.row
+        start, end = fleet.shift_start_min[row], min(fleet.shift_end_min[row], self.model.world.end_min)
+        if fleet.choice[row] == Choice.STAY_HOME or start >= end:
+            fleet.shift_end_min[row] = 0.0
             return
-        self.log.stops.append((row, "start", -1, fleet.node.item(row), start, start))
+        self.log.stops.append((row, "start", -1, fleet.node[row], start, start))
         self.served_until = start
         while True:
+            stop = fleet.route[row, fleet.done[row]] if fleet.done[row] < fleet.planned[row] else None
+            target = self.sent_to if stop is None else self.book.stop_node[stop]
+            if target is None:
+                self.call = clock.event()
+                yield self.call
+                continue
+
+            arrive = self.set_out(target)
             try:
-                if fleet.done.item(row) < fleet.planned.item(row):
-                    stop = fleet.route.item(row, fleet.done.item(row))
-                    arrive = yield from self.ride(self.book.stop_node.item(stop))
-                    yield from self.serve(stop, arrive)
-                elif (node := self.sent_to) is not None:
-                    arrive = yield from self.ride(node)
-                    self.log.stops.append((row, "move", -1, node, arrive, arrive))
-                    self.sent_to, self.served_until = None, arrive
-                else:
-                    yield self.clock.event()
+                yield clock.timeout(max(arrive - clock.now, 0.0))
             except simpy.Interrupt:
                 continue
+            self.riding = False
+            fleet.node[row], fleet.to_go[row], fleet.since_min[row], fleet.target[row] = target, 0.0, arrive, -1
+
+            if stop is None:
+                self.log.stops.append((row, "move", -1, target, arrive, arrive))
+                self.sent_to, self.served_until = None, arrive
+                continue
+            if (leave := self.serve(stop, arrive)) > arrive:
+                yield clock.timeout(max(leave - clock.now, 0.0))  # Nothing cuts this short.
+            if stop & 1:
+                self.hand_over(stop >> 1, arrive, leave)
 
     def take_on(self, minute: float) -> None:
         """The route in the fleet's columns has changed."""
-        self.sent_to = None
         if self.engaged_since is None:
             self.engaged_since = minute
-        if not self.being_served:
-            self.process.interrupt()
+        self.send(None)
 
-    def send(self, node: int) -> None:
+    def send(self, node: int | None) -> None:
+        """Think again: a waiting courier is called, a riding one is interrupted, and one being served finishes first."""
         self.sent_to = node
-        self.process.interrupt()
+        if self.riding:
+            self.riding = False
+            self.process.interrupt()
+        elif self.call:
+            self.call.succeed()
+            self.call = None
 
-    def ride(self, target: int) -> Generator[simpy.Event, None, float]:
+    def set_out(self, target: int) -> float:
         """Ride from where the courier really is, first to the end of the present street. Returns the arrival time."""
         fleet, row = self.fleet, self.row
-        node, since, speed = fleet.node.item(row), fleet.since_min.item(row), fleet.speed.item(row)
-        at_junction = since + fleet.to_go.item(row) / speed
-        if (former := fleet.target.item(row)) < 0:
+        node, since, speed, former = fleet.node[row], fleet.since_min[row], fleet.speed[row], fleet.target[row]
+        at_junction = since + fleet.to_go[row] / speed
+        if former < 0:
             if since > self.served_until:
                 self.log.stops.append((row, "wait", -1, node, self.served_until, since))
         elif former != target and at_junction > self.served_until + 1e-9:
             self.log.stops.append((row, "divert", -1, node, at_junction, at_junction))
             self.served_until = at_junction
-        fleet.target[row] = target
-        arrive = at_junction + self.model.minutes_to.item(target, node) / speed
-        yield self.clock.timeout(max(arrive - self.clock.now, 0))
-        fleet.node[row], fleet.to_go[row], fleet.since_min[row], fleet.target[row] = target, 0.0, arrive, -1
-        return arrive
+        fleet.target[row], self.riding = target, True
+        return at_junction + self.model.minutes_to[target, node] / speed
 
-    def serve(self, stop: int, arrive: float) -> Life:
-        """Collect a meal or hand one over. Nothing cuts this short."""
+    def serve(self, stop: int, arrive: float) -> float:
+        """Step up to a counter or a door. Returns the time of leaving."""
         fleet, book, row, rules = self.fleet, self.book, self.row, self.model.world.rules
-        order, is_pickup = stop // 2, stop % 2 == 0
+        order, is_pickup = stop >> 1, not stop & 1
         if is_pickup:
-            same_counter = fleet.at_counter.item(row) and arrive == self.served_until
-            book.picked_min[order], leave = _collect(
-                arrive, book.ready_min.item(order), rules.counter_min / 2, same_counter
-            )
+            same_counter = fleet.at_counter[row] and arrive == self.served_until
+            book.picked_min[order], leave = _collect(arrive, book.ready_min[order], rules.counter_min / 2, same_counter)
         else:
             leave = arrive + rules.door_min
-        self.log.stops.append((row, "pickup" if is_pickup else "dropoff", order, fleet.node.item(row), arrive, leave))
+        self.log.stops.append((row, "pickup" if is_pickup else "dropoff", order, fleet.node[row], arrive, leave))
         fleet.done[row] += 1
         fleet.at_counter[row], fleet.since_min[row], self.served_until = is_pickup, leave, leave
-        if leave > arrive:
-            self.being_served = True
-            yield self.clock.timeout(max(leave - self.clock.now, 0))
-            self.being_served = False
-        if not is_pickup:
-            book.agents[order].hand_over(arrive + rules.door_min / 2)
-            if fleet.done.item(row) == fleet.planned.item(row) and self.engaged_since is not None:
-                self.log.trips.append((row, self.engaged_since, leave))
-                self.engaged_since = None
+        return leave
+
+    def hand_over(self, order: int, arrive: float, leave: float) -> None:
+        self.model.book.agents[order].delivered.succeed(arrive + self.model.world.rules.door_min / 2)
+        if self.fleet.done[self.row] == self.fleet.planned[self.row] and self.engaged_since is not None:
+            self.log.trips.append((self.row, self.engaged_since, leave))
+            self.engaged_since = None

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from waimai.model.acceptance import built_in_curves
-from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.arrays import Bools, Cells, Floats, Ints
 from waimai.model.roads.city import City
 from waimai.model.roads.router import Router
 from waimai.model.settings import World
@@ -47,6 +47,7 @@ class Fleet:
         # The stops still to be reached are `route[done:planned]`, numbered as in the order book.
         self.route = np.zeros((count, 2 * world.most_orders), int)
         self.done, self.planned = np.zeros(count, int), np.zeros(count, int)
+        self.cells = Cells(self)
 
     def __len__(self) -> int:
         return len(self.node)

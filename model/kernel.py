@@ -19,6 +19,9 @@ LATE_TOLERANCE_MIN = 1e-4  # Quotes are single precision, and must agree with th
 WORK, DELAY, LATE, PICKUP, WAIT, DROPOFF = range(6)
 FIGURES = 6
 _CLOCK, _COST = 6, 7
+_NEVER = 1e9
+
+_inlined = njit(fastmath=True, error_model="numpy", forceinline=True, _nrt=False)
 
 
 class Terms(NamedTuple):
@@ -77,17 +80,23 @@ def schedule(table: Floats, riders: Riders, terms: Terms) -> tuple[Floats, Float
     return done, end
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath=True)
 def reach(table: Floats, riders: Riders, couriers: Ints, pickups: Ints) -> Floats:
     """[pickup, courier]: minutes to the pickup from the closest of the courier's position and planned stops."""
-    minutes = np.empty((len(pickups), len(couriers)), np.float32)
-    for row in range(len(pickups)):
+    places = np.empty((len(couriers) * (riders.stop_node.shape[1] + 1), 2), np.uint32)  # Node and column.
+    count = 0
+    for stop in range(-1, riders.stop_node.shape[1]):
         for column in range(len(couriers)):
             rider = couriers[column]
-            least = table[pickups[row], riders.node[rider]]
-            for stop in range(riders.stops[rider]):
-                least = min(least, table[pickups[row], riders.stop_node[rider, stop]])
-            minutes[row, column] = least
+            if stop < riders.stops[rider]:
+                places[count, 0] = riders.node[rider] if stop < 0 else riders.stop_node[rider, stop]
+                places[count, 1] = column
+                count += 1
+    minutes = np.empty((len(pickups), len(couriers)), np.float32)
+    for row in range(len(pickups)):
+        for at in range(count):
+            leg, column = table[np.uint32(pickups[row]), places[at, 0]], places[at, 1]
+            minutes[row, column] = leg if at < len(couriers) else min(leg, minutes[row, column])
     return minutes
 
 
@@ -134,6 +143,190 @@ def _insert(route: Ints, base: Ints, size: int, pickup_at: int, dropoff_at: int)
     route[pickup_at], route[dropoff_at] = size - 2, size - 1
 
 
+class _Block(NamedTuple):
+    """Working space for one courier's block of jobs. The last axis is the lane, and the last `node` is the start."""
+
+    node: Ints
+    stop_min: Floats
+    is_pickup: Bools
+    legs: Floats
+    known: Bools
+    now: Floats
+    best: Floats
+    route: Ints
+    base: Ints
+    chosen: Ints
+
+
+@njit(forceinline=True)
+def _new_block(most_stops: int) -> _Block:
+    return _Block(
+        np.zeros((most_stops + 1, LANES), np.uint32),
+        np.zeros((most_stops, LANES), np.float32),
+        np.zeros(most_stops, np.bool_),
+        np.zeros((most_stops + 1, most_stops, LANES), np.float32),
+        np.zeros((most_stops + 1, most_stops), np.bool_),
+        np.zeros((_COST + 1, LANES), np.float32),
+        np.zeros((_COST + 1, LANES), np.float32),
+        np.zeros(most_stops, np.int64),
+        np.zeros(most_stops, np.int64),
+        np.zeros(most_stops, np.int64),
+    )
+
+
+@_inlined
+def _padded(lanes: int) -> int:
+    """Whole vectors are quicker than a few stray lanes. What the extra lanes hold is never read out."""
+    return (lanes + 31) & ~31 if lanes > 2 else lanes
+
+
+@_inlined
+def _load_own_stops(block: _Block, riders: Riders, done: Floats, rider: int, lanes: int) -> float:
+    """Returns the sum of the delivery times as they are planned."""
+    planned_delay, block.node[len(block.node) - 1, 0] = 0.0, riders.node[rider]
+    for last in range(len(block.known)):
+        for stop in range(block.known.shape[1]):
+            block.known[last, stop] = False
+    for stop in range(riders.stops[rider]):
+        block.is_pickup[stop], block.base[stop] = riders.stop_is_pickup[rider, stop], stop
+        block.node[stop, 0], minute = riders.stop_node[rider, stop], riders.stop_min[rider, stop]
+        if not block.is_pickup[stop]:
+            planned_delay += done[rider, stop]
+            if done[rider, stop] > minute:
+                minute = _NEVER  # Late already, so this offer cannot make it so.
+        for lane in range(_padded(lanes)):
+            block.stop_min[stop, lane] = minute
+    return planned_delay
+
+
+@_inlined
+def _load_new_stops(block: _Block, order_node: Ints, order_min: Floats, orders: Ints, job: int, lanes: int, own: int) -> int:
+    """Returns the number of stops in all."""
+    stops = own
+    for member in range(orders.shape[1]):
+        if orders[job, member] >= 0:
+            block.is_pickup[stops], block.is_pickup[stops + 1] = True, False
+            for lane in range(lanes):
+                order = np.uint64(orders[np.uint64(job + lane), member])
+                block.node[stops, lane], block.stop_min[stops, lane] = order_node[order, 0], order_min[order, 0]
+                block.node[stops + 1, lane], block.stop_min[stops + 1, lane] = order_node[order, 1], order_min[order, 1]
+            stops += 2
+    return stops
+
+
+@_inlined
+def _look_up_leg(block: _Block, table: Floats, last: int, stop: int, own: int, lanes: int) -> None:
+    """Only new stops differ from lane to lane."""
+    node, legs, to_new, from_new = block.node, block.legs, stop >= own, own <= last < len(block.node) - 1
+    to, origin = node[stop, 0], node[last, 0]
+    if to_new and from_new:
+        for lane in range(lanes):
+            legs[last, stop, lane] = table[node[stop, lane], node[last, lane]]
+    elif to_new:
+        for lane in range(lanes):
+            legs[last, stop, lane] = table[node[stop, lane], origin]
+    elif from_new:
+        for lane in range(lanes):
+            legs[last, stop, lane] = table[to, node[last, lane]]
+    else:
+        minutes = table[to, origin]
+        for lane in range(_padded(lanes)):
+            legs[last, stop, lane] = minutes
+    block.known[last, stop] = True
+
+
+@_inlined
+def _walk(block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int, size: int, lanes: int) -> None:
+    """Follow `block.route` in every lane, into `block.now`."""
+    now, legs, stop_min, own, width = block.now, block.legs, block.stop_min, riders.stops[rider], _padded(lanes)
+    zero, one, pace = np.float32(0), np.float32(1), np.float32(1 / riders.speed[rider])
+    half_counter, half_door = np.float32(terms.counter_min / 2), np.float32(terms.door_min / 2)
+    plain_start = np.float32(riders.busy_min[rider] + riders.to_go[rider])
+    clock_start = np.float32(riders.busy_min[rider] + riders.to_go[rider] * pace)
+    for lane in range(width):
+        now[WORK, lane], now[_CLOCK, lane], now[PICKUP, lane] = plain_start, clock_start, _NEVER
+        now[DELAY, lane], now[LATE, lane], now[WAIT, lane] = zero, zero, zero
+
+    last, at_counter = len(block.node) - 1, riders.at_counter[rider]
+    for at in range(size):
+        stop = block.route[at]
+        if not block.known[last, stop]:
+            _look_up_leg(block, table, last, stop, own, lanes)
+        if block.is_pickup[stop]:
+            for lane in range(width):
+                leg, ready = legs[last, stop, lane], stop_min[stop, lane]
+                arrive, same = now[_CLOCK, lane] + leg * pace, at_counter & (leg == zero)
+                now[_CLOCK, lane] = collect(arrive, ready, half_counter, same)[1]
+                now[WORK, lane] = collect(now[WORK, lane] + leg, ready, half_counter, same)[1]
+                if stop >= own:
+                    now[PICKUP, lane] = min(now[PICKUP, lane], arrive)
+                    now[WAIT, lane] += max(zero, ready - arrive - half_counter)
+        else:
+            for lane in range(width):
+                leg = legs[last, stop, lane]
+                handed = now[_CLOCK, lane] + leg * pace + half_door
+                now[_CLOCK, lane] = handed + half_door
+                now[WORK, lane] += leg + half_door + half_door
+                now[DELAY, lane] += handed
+                now[LATE, lane] += one if handed > stop_min[stop, lane] else zero
+                if stop >= own:
+                    now[DROPOFF, lane] = handed
+        last, at_counter = stop, block.is_pickup[stop]
+
+
+@_inlined
+def _keep_better(block: _Block, terms: Terms, size: int, lanes: int) -> None:
+    """Keep each lane's cheaper figures, and the first lane's cheaper route."""
+    now, best, before = block.now, block.best, block.best[_COST, 0]
+    work, late, delay = np.float32(terms.work_weight), np.float32(terms.late_weight), np.float32(terms.delay_weight)
+    for lane in range(_padded(lanes)):
+        cost = work * now[WORK, lane] + delay * now[DELAY, lane] + late * now[LATE, lane]
+        better = cost < best[_COST, lane]
+        for figure in range(FIGURES):
+            tried, kept = now[figure, lane], best[figure, lane]
+            best[figure, lane] = tried if better else kept
+        best[_COST, lane] = min(cost, best[_COST, lane])
+    if best[_COST, 0] < before:
+        for at in range(size):
+            block.chosen[at] = block.route[at]
+
+
+@_inlined
+def _fits(block: _Block, room: int, size: int) -> bool:
+    least = room
+    for at in range(size):
+        room += -1 if block.is_pickup[block.route[at]] else 1
+        least = min(least, room)
+    return least >= 0
+
+
+@_inlined
+def _search(block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int, size: int, lanes: int, given: bool) -> None:
+    """Try the given route, or every order of the drop-offs, or every place for the last order's two stops."""
+    pickups, pickup_at, dropoff_at, more = 0, 0, 1, True
+    if terms.pickup_first and not given:
+        pickups = _pickups_first(block.route, block.is_pickup, riders.stops[rider], size)
+    for lane in range(_padded(lanes)):
+        block.best[_COST, lane] = 1e30
+    while more:
+        if not given and not terms.pickup_first:
+            _insert(block.route, block.base, size, pickup_at, dropoff_at)
+        if _fits(block, riders.room[rider], size):
+            _walk(block, table, riders, terms, rider, size, lanes)
+            _keep_better(block, terms, size, lanes)
+        if given:
+            more = False
+        elif terms.pickup_first:
+            more = _next_permutation(block.route, pickups, size)
+        elif dropoff_at + 1 < size:
+            dropoff_at += 1
+        else:
+            pickup_at, dropoff_at = pickup_at + 1, pickup_at + 2
+            more = dropoff_at < size
+    for at in range(size):
+        block.base[at] = block.chosen[at]
+
+
 @njit(cache=True, fastmath=True, error_model="numpy")
 def quote(
     table: Floats,
@@ -152,138 +345,31 @@ def quote(
     filled in is followed, and a row of -1 receives the best route. If it has no rows, jobs are single orders, and
     those of one courier that stand together are quoted together.
     """
-    done, old_end = planned
-    start = riders.stop_node.shape[1] + 2 * orders.shape[1]  # The local number of the courier's position.
-    node, stop_min = np.empty((start + 1, LANES), np.int32), np.empty((start, LANES), np.float32)
-    legs, known = np.empty((start + 1, start, LANES), np.float32), np.empty((start + 1, start), np.int64)
-    now, best = np.empty((8, LANES), np.float32), np.empty((8, LANES), np.float32)
-    route, base, chosen = np.empty(start, np.int64), np.empty(start, np.int64), np.empty(start, np.int64)
-    is_pickup = np.empty(start, np.bool_)
-    result = np.empty((FIGURES, len(courier)), np.float32)
-    known[:] = -1
-    zero, one = np.float32(0), np.float32(1)
-    half_counter, half_door = np.float32(terms.counter_min / 2), np.float32(terms.door_min / 2)
-    work_weight, late_weight = np.float32(terms.work_weight), np.float32(terms.late_weight)
-    delay_weight = np.float32(terms.delay_weight)
-
-    job = 0
+    done, planned_end = planned
+    block = _new_block(riders.stop_node.shape[1] + 2 * orders.shape[1])
+    result, best, job = np.empty((FIGURES, len(courier)), np.float32), block.best, 0
     while job < len(courier):
         rider, lanes = courier[job], 1
         while not len(routes) and lanes < LANES and job + lanes < len(courier) and courier[job + lanes] == rider:
             lanes += 1
-        own, pace = riders.stops[rider], np.float32(1 / riders.speed[rider])
-        plain_start = np.float32(riders.busy_min[rider] + riders.to_go[rider])
-        clock_start = np.float32(riders.busy_min[rider] + riders.to_go[rider] * pace)
+        own, planned_delay = riders.stops[rider], _load_own_stops(block, riders, done, rider, lanes)
+        stops = _load_new_stops(block, order_node, order_min, orders, job, lanes, own)
 
-        old_delay, node[start, 0] = 0.0, riders.node[rider]
-        for stop in range(own):
-            is_pickup[stop], base[stop] = riders.stop_is_pickup[rider, stop], stop
-            node[stop, 0], minute = riders.stop_node[rider, stop], riders.stop_min[rider, stop]
-            if not is_pickup[stop]:
-                old_delay += done[rider, stop]
-                if done[rider, stop] > minute:
-                    minute = 1e9  # Late already, so this offer cannot make it so.
-            for lane in range(lanes):
-                stop_min[stop, lane] = minute
-        stops = own
-        for member in range(orders.shape[1]):
-            if orders[job, member] >= 0:
-                for end in range(2):
-                    is_pickup[stops] = end == 0
-                    for lane in range(lanes):
-                        order = np.uint64(orders[np.uint64(job + lane), member])
-                        node[stops, lane], stop_min[stops, lane] = order_node[order, end], order_min[order, end]
-                    stops += 1
-
-        # A flexible route takes in a bundle's orders one by one; the other kinds are searched whole.
         given = len(routes) > 0 and routes[job, 0] >= 0
+        for at in range(stops if given else 0):
+            block.route[at] = routes[job, at]
+        # A flexible route takes in a bundle's orders one by one; the other kinds are searched whole.
         for size in range(stops if given or terms.pickup_first else own + 2, stops + 1, 2):
-            pickups, pickup_at, dropoff_at = 0, 0, 1
-            if given:
-                for at in range(size):
-                    route[at] = routes[job, at]
-            elif terms.pickup_first:
-                pickups = _pickups_first(route, is_pickup, own, size)
-            for lane in range(lanes):
-                best[_COST, lane] = 1e30
+            _search(block, table, riders, terms, rider, size, lanes, given)
 
-            more = True
-            while more:
-                if not given and not terms.pickup_first:
-                    _insert(route, base, size, pickup_at, dropoff_at)
-                room, fits = riders.room[rider], True
-                for at in range(size):
-                    room += -1 if is_pickup[route[at]] else 1
-                    fits &= room >= 0
-
-                if fits:
-                    for lane in range(lanes):
-                        now[WORK, lane], now[_CLOCK, lane] = plain_start, clock_start
-                        now[DELAY, lane], now[LATE, lane], now[WAIT, lane], now[PICKUP, lane] = zero, zero, zero, 1e30
-                    last, at_counter = start, riders.at_counter[rider]
-                    for at in range(size):
-                        stop = route[at]
-                        if known[last, stop] != job:
-                            known[last, stop] = job
-                            # Only new stops differ from lane to lane.
-                            to_step, from_step = int(stop >= own), int(own <= last < start)
-                            for lane in range(lanes):
-                                to, origin = node[stop, lane * to_step], node[last, lane * from_step]
-                                legs[last, stop, lane] = table[np.uint32(to), np.uint32(origin)]
-                        new = stop >= own
-                        if is_pickup[stop]:
-                            for lane in range(lanes):
-                                leg, ready = legs[last, stop, lane], stop_min[stop, lane]
-                                arrive, same = now[_CLOCK, lane] + leg * pace, at_counter & (leg == zero)
-                                now[_CLOCK, lane] = collect(arrive, ready, half_counter, same)[1]
-                                now[WORK, lane] = collect(now[WORK, lane] + leg, ready, half_counter, same)[1]
-                                if new:
-                                    now[PICKUP, lane] = min(now[PICKUP, lane], arrive)
-                                    now[WAIT, lane] += max(zero, ready - arrive - half_counter)
-                        else:
-                            for lane in range(lanes):
-                                leg = legs[last, stop, lane]
-                                handed = now[_CLOCK, lane] + leg * pace + half_door
-                                now[_CLOCK, lane] = handed + half_door
-                                now[WORK, lane] += leg + half_door + half_door
-                                now[DELAY, lane] += handed
-                                now[LATE, lane] += one if handed > stop_min[stop, lane] else zero
-                                if new:
-                                    now[DROPOFF, lane] = handed
-                        last, at_counter = stop, is_pickup[stop]
-
-                    before = best[_COST, 0]
-                    for lane in range(lanes):
-                        cost = work_weight * now[WORK, lane] + delay_weight * now[DELAY, lane]
-                        now[_COST, lane] = cost + late_weight * now[LATE, lane]
-                    for figure in range(8):  # _COST comes last.
-                        for lane in range(lanes):
-                            tried, kept = now[figure, lane], best[figure, lane]
-                            best[figure, lane] = tried if now[_COST, lane] < best[_COST, lane] else kept
-                    if best[_COST, 0] < before:
-                        for at in range(size):
-                            chosen[at] = route[at]
-
-                if given:
-                    more = False
-                elif terms.pickup_first:
-                    more = _next_permutation(route, pickups, size)
-                elif dropoff_at + 1 < size:
-                    dropoff_at += 1
-                else:
-                    pickup_at, dropoff_at = pickup_at + 1, pickup_at + 2
-                    more = dropoff_at < size
-            for at in range(size):
-                base[at] = chosen[at]
-
-        for lane in range(lanes):
-            best[WORK, lane] = max(zero, best[WORK, lane] - np.float32(old_end[rider]))
-            best[DELAY, lane] -= np.float32(old_delay)
+        end, delay = np.float32(planned_end[rider]), np.float32(planned_delay)
+        for lane in range(_padded(lanes)):
+            best[WORK, lane] = max(np.float32(0), best[WORK, lane] - end)
+            best[DELAY, lane] -= delay
         for figure in range(FIGURES):
             for lane in range(lanes):
                 result[figure, np.uint64(job + lane)] = best[figure, lane]
-        if len(routes):
-            for at in range(stops):
-                routes[job, at] = chosen[at]
+        for at in range(stops if len(routes) else 0):
+            routes[job, at] = block.chosen[at]
         job += lanes
     return result

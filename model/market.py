@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.checks import Checker, rows_of
+from waimai.model.checks import Checker, DecisionError, rows_of
 from waimai.model.decisions import Offer
 from waimai.model.errors import WaimaiError
 from waimai.model.quotes import Quoter, Quotes
@@ -57,13 +57,17 @@ class Market:
         if nearest is not None and nearest < 1:
             raise WaimaiError(f"market.quotes(nearest={nearest}) leaves no couriers. Ask for 1 or more.")
         if nearest is None or nearest >= len(courier_row):
-            return self._quoter.pairs(courier_row.repeat(len(order_row)), np.tile(order_row, len(courier_row)))
+            return self._quoter.grid(courier_row, order_row)
 
-        closest = self._quoter.reach(courier_row, order_row).argpartition(nearest - 1, axis=1)[:, :nearest]
-        near = np.zeros((len(courier_row), len(order_row)), bool)
-        near[closest, np.arange(len(order_row))[:, None]] = True
-        which_courier, which_order = near.nonzero()
-        return self._quoter.pairs(courier_row[which_courier], order_row[which_order])
+        return self._quoter.nearest(courier_row, order_row, nearest)
+
+    def quote_pairs(self, courier_row: ArrayLike, order_row: ArrayLike) -> Quotes:
+        """Quote chosen pairs, given as rows of the market's tables, in that order. The couriers must be available."""
+        rows, columns = (np.array(part, int).ravel() for part in np.broadcast_arrays(courier_row, order_row))
+        known = ((rows >= 0) & (rows < len(self.couriers)) & (columns >= 0) & (columns < len(self.orders))).all()
+        if not known or not self.couriers.available[rows].all():
+            raise DecisionError("market.quote_pairs takes rows of available couriers and of open orders, not ids.")
+        return self._quoter.pairs(rows, columns)
 
     def quote(self, offers: Iterable[Offer]) -> Quotes:
         """Quote bundles and custom routes, a row an offer. These offers may compete for couriers and orders."""

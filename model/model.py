@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import mesa
 import numpy as np
@@ -53,16 +54,16 @@ class Model(mesa.Model):
     ) -> None:
         super().__init__(rng=world.seed)
         self.world, self.city, self.acceptance, self.policy = world, city, acceptance, policy
-        self.minutes_to = city.router.table
+        self.minutes_to: Any = city.router.table.data
         self.clock = simpy.Environment()
         self.round = 0
+        np.empty(30 << 20, np.uint8)  # Once glibc has freed a block this big, it reuses each round's smaller ones.
         self._agent_ids = itertools.count(1)
         self.log = Log(world.rules.bundle)
         demand = draw_demand(world, city, listed)
         self.book = OrderBook(demand, draw_preparation(world, len(demand.placed_min)), city.router, world.rules)
         self.fleet = Fleet(world, city)
         self.couriers = [Courier(self, row) for row in range(len(self.fleet))]
-        self.clock.process(place_orders(self))
         self._boundary = Boundary(world, city.router, self.fleet, self.book, base_pay)
         self._outcomes = self._no_outcomes = _no_outcomes(world.rules.bundle)
         self._seen: tuple[Market, Ints] | None = None
@@ -121,7 +122,7 @@ class Model(mesa.Model):
         """Replace the fixed shares with a choice for each courier, before the first round."""
         if self.clock.now > 0:
             raise WaimaiError("Couriers choose before the first round. Call choose() before observe().")
-        self.fleet.choice = lawful(np.asarray(choice), self.world.privacy.regime)
+        self.fleet.choice[:] = lawful(np.asarray(choice), self.world.privacy.regime)
 
     @property
     def _culprit(self) -> str:
@@ -140,6 +141,7 @@ class Model(mesa.Model):
         if self.clock.now < self.minute + INSTANT_MIN / 2:
             self.clock.run(until=self.minute + INSTANT_MIN)
             self.fleet.catch_up(self.city.router, self.minute)
+            place_orders(self)
 
     def _offer(self, market: Market, who: Ints, jobs: Jobs) -> Outcomes:
         world, couriers = self.world, who[jobs.courier_row]

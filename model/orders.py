@@ -2,13 +2,13 @@
 
 from collections.abc import Generator
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import mesa
 import numpy as np
 import simpy
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Cells, Floats
 from waimai.model.demand import Demand
 from waimai.model.roads.router import Router
 from waimai.model.settings import Rules
@@ -16,7 +16,7 @@ from waimai.model.settings import Rules
 if TYPE_CHECKING:
     from waimai.model.model import Model
 
-Life = Generator[simpy.Event, None, None]
+Life = Generator[simpy.Event, Any, None]
 
 
 class Status(IntEnum):
@@ -50,47 +50,44 @@ class OrderBook:
         self.courier = np.full(count, -1)
         self.price, self.accepted_min, self.picked_min, self.delivered_min = np.full((4, count), np.nan)
         self.agents: dict[int, Order] = {}
+        self.placed = 0
+        self.cells = Cells(self)
 
     def __len__(self) -> int:
         return len(self.status)
 
 
 class Order(mesa.Agent):
-    """In the model from its placement until it is lost or delivered."""
+    """In the model from the first round after its placement until it is lost or delivered."""
 
     def __init__(self, model: "Model", row: int) -> None:
         super().__init__(model)
         self.row = row
-        self.handed_over = model.clock.event()
+        self.delivered = model.clock.event()
         model.book.agents[row] = self
-        model.clock.process(self.live(model.clock, model.book))
+        model.clock.process(self.live(model.clock, model.book.cells))
 
     @property
     def status(self) -> Status:
         return Status(self.model.book.status[self.row])
 
-    def live(self, clock: simpy.Environment, book: OrderBook) -> Life:
+    def live(self, clock: simpy.Environment, book: Cells) -> Life:
         row = self.row
-        book.status[row] = Status.OPEN.value
-        if (cooking_min := book.ready_min.item(row) - clock.now) > 1e-9:
-            yield clock.timeout(cooking_min)
-        yield clock.timeout(book.expires_min.item(row) - clock.now)
-        if book.courier.item(row) < 0:
-            book.status[row] = Status.LOST.value
+        if book.courier[row] < 0:  # Nobody took it at once, so it is cooked, and waits as long as it can.
+            yield clock.timeout(max(book.expires_min[row] - clock.now, 0.0))
+        if book.courier[row] < 0:
+            book.status[row] = Status.LOST
         else:
-            yield self.handed_over
-        del book.agents[row]
+            book.delivered_min[row] = yield self.delivered
+            book.status[row] = Status.DELIVERED
+        del self.model.book.agents[row]
         self.remove()
 
-    def hand_over(self, minute: float) -> None:
-        book = self.model.book
-        book.status[self.row], book.delivered_min[self.row] = Status.DELIVERED.value, minute
-        self.handed_over.succeed()
 
-
-def place_orders(model: "Model") -> Life:
-    clock = model.clock
-    for row, minute in enumerate(model.book.placed_min.tolist()):
-        if minute > clock.now:
-            yield clock.timeout(minute - clock.now)
+def place_orders(model: "Model") -> None:
+    """Open the orders placed since the last round. Nobody looks in between, so they need no event each."""
+    book, now = model.book, model.clock.now
+    first, book.placed = book.placed, int(book.placed_min.searchsorted(now))
+    book.status[first : book.placed] = np.where(book.expires_min[first : book.placed] < now, Status.LOST, Status.OPEN)
+    for row in range(first, book.placed):
         Order(model, row)

@@ -1,6 +1,6 @@
 """What jobs would take and earn, estimated from what the platform can see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,14 +35,25 @@ class Quoter:
     def pairs(self, courier_row: Ints, order_row: Ints) -> "Quotes":
         return self.jobs(courier_row, order_row.reshape(-1, 1), np.empty((0, 0), int))
 
+    def grid(self, courier_row: Ints, order_row: Ints) -> "Quotes":
+        """Every one of these couriers with every one of these orders."""
+        quotes = self.pairs(courier_row.repeat(len(order_row)), np.tile(order_row, len(courier_row)))
+        return replace(quotes, _grid=(courier_row, order_row))
+
     def jobs(self, courier_row: Ints, order_rows: Ints, routes: Ints) -> "Quotes":
         """Rows of `routes` that hold -1 receive the route that is quoted."""
         inputs = self.table, self.riders, self.planned, self.order_node, self.order_min, self.terms
         figures = frozen(kernel.quote(*inputs, frozen(courier_row), frozen(order_rows), routes))
         return Quotes(courier_row, order_rows, figures, self)
 
-    def reach(self, courier_row: Ints, order_row: Ints) -> Floats:
-        return kernel.reach(self.table, self.riders, courier_row, self.order_node[order_row, 0])
+    def nearest(self, courier_row: Ints, order_row: Ints, count: int) -> "Quotes":
+        """Each order with the `count` couriers who pass closest to its pickup, grouped by courier."""
+        pickups, pickup = np.unique(self.order_node[order_row, 0], return_inverse=True)
+        minutes = kernel.reach(self.table, self.riders, courier_row, pickups)
+        closest = minutes.argpartition(count - 1, axis=1)[:, :count]
+        cells = np.sort(closest[pickup] * len(order_row) + np.arange(len(order_row))[:, None], axis=None)
+        which_courier, which_order = np.divmod(cells, max(len(order_row), 1))
+        return self.pairs(courier_row[which_courier], order_row[which_order])
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +67,28 @@ class Quotes(ReadOnly):
     _order_rows: Ints
     _figures: Floats
     _quoter: Quoter
+    _grid: tuple[Ints, Ints] | None = None
 
     def __len__(self) -> int:
         return len(self.courier_row)
+
+    def by_courier(self, column: np.ndarray) -> np.ndarray:
+        """`column[courier_row]`, but quicker: a value for each courier in the market becomes one for each quote."""
+        return column[self._grid[0]].repeat(len(self._grid[1])) if self._grid else column.take(self.courier_row)
+
+    def by_order(self, column: np.ndarray) -> np.ndarray:
+        """`column[order_row]`, but quicker."""
+        return np.tile(column[self._grid[1]], len(self._grid[0])) if self._grid else column.take(self.order_row)
+
+    def as_table(self, values: Floats) -> tuple[Floats, Ints]:
+        """A value for each quote as [courier, order], with -inf where there is none; and each cell's row here."""
+        if self._grid:
+            shape = len(self._grid[0]), len(self._grid[1])
+            return values.reshape(shape), np.arange(len(self), dtype=np.int32).reshape(shape)
+        (row, rows), (column, columns) = _renumbered(self.courier_row), _renumbered(self.order_row)
+        table, number = np.full((rows, columns), -np.inf), np.full((rows, columns), -1, np.int32)
+        table[row, column], number[row, column] = values, np.arange(len(self))
+        return table, number
 
     @property
     def order_row(self) -> Ints:
@@ -67,11 +97,11 @@ class Quotes(ReadOnly):
 
     @cached_property
     def courier(self) -> Ints:
-        return frozen(self._quoter.couriers.id[self.courier_row])
+        return frozen(self.by_courier(self._quoter.couriers.id))
 
     @cached_property
     def order(self) -> Ints:
-        return frozen(self._quoter.orders.id[self.order_row])
+        return frozen(self.by_order(self._quoter.orders.id))
 
     @property
     def pickup_min(self) -> Floats:
@@ -118,9 +148,10 @@ class Quotes(ReadOnly):
     def reward(self, price: ArrayLike = 1.0) -> Floats:
         """The platform's reward if the job is accepted at `price`."""
         rates, price = self._quoter.reward, np.asarray(price, np.float32)
-        long_delay = np.maximum(self.delay_min - rates.long_delay_after_min, 0)
-        reward = self.revenue - rates.pay * price * self.base_pay - rates.late * self.late
-        reward -= rates.delay * self.delay_min + rates.long_delay * long_delay
+        reward = self.revenue - rates.pay * price * self.base_pay
+        reward -= rates.late * self.late + rates.delay * self.delay_min
+        if rates.long_delay:
+            reward -= rates.long_delay * (self.delay_min - rates.long_delay_after_min).clip(0, np.inf)
         return reward - rates.price * (price - 1) if rates.price else reward
 
     def wage(self, price: ArrayLike = 1.0) -> Floats:
@@ -129,7 +160,7 @@ class Quotes(ReadOnly):
 
     @cached_property
     def _wage_at_base(self) -> Floats:
-        work_min = np.maximum(self.work_min, LEAST_WORK_MIN)
+        work_min = self.work_min.clip(LEAST_WORK_MIN, np.inf)
         return self._pay_for(work_min) / (work_min * self._quoter.reference_wage)
 
     @cached_property
@@ -140,7 +171,7 @@ class Quotes(ReadOnly):
 
     def _total(self, column: Floats) -> Floats:
         if self._order_rows.shape[1] == 1:
-            return frozen(column.astype(np.float32).take(self.order_row))
+            return frozen(self.by_order(column.astype(np.float32)))
         return frozen(np.append(column, 0)[self._order_rows].sum(axis=1).astype(np.float32))
 
     def _pay_for(self, work_min: Floats) -> Floats:
@@ -151,3 +182,9 @@ class Quotes(ReadOnly):
         if len(pay) and not (pay.min() >= 0 and pay.max() < np.inf):
             raise WaimaiError(f"{name} gave a negative, infinite or NaN base pay. Return 0 or more for every job.")
         return pay
+
+
+def _renumbered(rows: Ints) -> tuple[Ints, int]:
+    """Each row's rank among the rows that occur, and how many do."""
+    occurs = np.bincount(rows) > 0
+    return occurs.cumsum()[rows] - 1, int(occurs.sum())

@@ -60,7 +60,7 @@ class Holding(Section):
     def score(self, market: Market, quotes: Quotes, price: Floats) -> Floats:
         frowned_min = np.maximum(quotes.wait_min - self.slack_min, 0) + self.urgency * quotes.delay_min
         return (
-            quotes.reward(price) - _minute_cost(market) * frowned_min - self.worth_of_waiting(market)[quotes.order_row]
+            quotes.reward(price) - _minute_cost(market) * frowned_min - quotes.by_order(self.worth_of_waiting(market))
         )
 
     def due(self, market: Market) -> Ints:

@@ -50,8 +50,8 @@ class Personal(Flat):
             doubt = np.full(len(couriers), prior.trial_sigma)
         levels, level = np.unique(np.minimum(np.nan_to_num(doubt), 0.5).round(2), return_inverse=True)
         markup = np.array([self.best_wage(market, 1 - spread, 1 + spread) for spread in levels.tolist()])[level]
-        wage = (estimate * markup).astype(np.float32).take(quotes.courier_row)
-        price = wage / np.maximum(quotes.wage(np.float32(1)), 1 / MOST_PRICE)
+        wage = quotes.by_courier((estimate * markup).astype(np.float32))
+        price = wage / quotes.wage(np.float32(1)).clip(1 / MOST_PRICE, np.inf)
         return price if couriers.shares.all() else np.where(np.isnan(price), super().price(market, quotes), price)
 
 

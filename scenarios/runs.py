@@ -73,7 +73,7 @@ def play(stage: Stage, seed: int, started: float | None = None) -> Result:
     """One episode, timed. `simulate` includes `decide`."""
     started = started or perf_counter()
     hashes = stage.provenance()
-    with _no_collection():
+    with _rare_collection():
         model = stage.episode(seed, policy=stage.recipe.make())
         model.observe().quotes(orders=[])  # Loading compiled code is part of setting up.
         ready, decide = perf_counter(), 0.0
@@ -104,10 +104,11 @@ def play(stage: Stage, seed: int, started: float | None = None) -> Result:
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
-    """Keep the garbage collector off the objects that were here before the run: it would only walk them, often."""
-    gc.freeze()
+def _rare_collection() -> Iterator[None]:
+    """Call the garbage collector seldom: a run makes many small objects, and next to no cycles."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
     try:
         yield
     finally:
-        gc.unfreeze()
+        gc.set_threshold(*usual)

@@ -1,35 +1,39 @@
 """The attention network: couriers become queries, orders become keys, and every output is a mean of dot products."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from waimai.policies.learning.pairs import COURIER_FIELDS, ORDER_FIELDS, STOP_FIELDS, SUMMARY_FIELDS, Pairs, Sides
+from waimai.policies.learning.pairs import COURIER_FIELDS, ORDER_FIELDS, STOP_FIELDS, SUMMARY_FIELDS, WITHHELD, Pairs, Sides
 
-WITHHOLDS = COURIER_FIELDS.index("withholds")  # The fields up to here are the ones that every courier reveals.
-PLANNED, PRICE = STOP_FIELDS.index("planned"), STOP_FIELDS.index("price")
+WITHHOLDS, PLANNED = COURIER_FIELDS.index("withholds"), STOP_FIELDS.index("planned")
 
 
-class Waves(nn.Module):
-    """Appends sines and cosines of a position, which let a small MLP tell nearby streets apart."""
+class Inputs(nn.Module):
+    """Picks the `wanted` fields, and appends sines and cosines of the positions among them, which let a small MLP
+    tell nearby streets apart."""
 
+    columns: Tensor
     frequencies: Tensor
 
-    def __init__(self, count: int, shortest: float) -> None:
+    def __init__(self, fields: Sequence[str], wanted: Callable[[str], bool], waves: int, shortest: float) -> None:
         super().__init__()
-        turn = torch.arange(count) * math.pi * (3 - math.sqrt(5))  # The golden angle spreads the directions.
-        length = 2 * (shortest / 2) ** torch.linspace(0, 1, count)
-        self.register_buffer(
-            "frequencies", 2 * math.pi / length * torch.stack([turn.cos(), turn.sin()]), persistent=False
-        )
+        columns = [at for at, name in enumerate(fields) if wanted(name)]
+        self.points = sum(name.split("_")[-1] == "x" for name in fields)  # Positions come first.
+        self.size = len(columns) + 2 * waves * self.points
+        turn = torch.arange(waves) * math.pi * (3 - math.sqrt(5))  # The golden angle spreads the directions.
+        length = 2 * (shortest / 2) ** torch.linspace(0, 1, waves)
+        frequencies = 2 * math.pi / length * torch.stack([turn.cos(), turn.sin()])
+        self.register_buffer("columns", torch.tensor(columns), persistent=False)
+        self.register_buffer("frequencies", frequencies, persistent=False)
 
-    def forward(self, fields: Tensor, points: int = 1) -> Tensor:
-        """The first `points` pairs of fields are positions."""
-        phase = (fields[..., : 2 * points].unflatten(-1, (points, 2)) @ self.frequencies).flatten(-2)
-        return torch.cat([fields, 0.5 * phase.sin(), 0.5 * phase.cos()], dim=-1)
+    def forward(self, fields: Tensor) -> Tensor:
+        phase = (fields[..., : 2 * self.points].unflatten(-1, (self.points, 2)) @ self.frequencies).flatten(-2)
+        picked = fields if len(self.columns) == fields.shape[-1] else fields[..., self.columns]
+        return torch.cat([picked, 0.5 * phase.sin(), 0.5 * phase.cos()], dim=-1)
 
 
 class Mlp(nn.Module):
@@ -47,17 +51,18 @@ class Mlp(nn.Module):
 
 
 class CourierEncoder(nn.Module):
-    def __init__(self, fields: int, stop_fields: int, width: int, bidirectional: bool) -> None:
+    def __init__(self, inputs: Inputs, stop_inputs: Inputs, width: int, bidirectional: bool) -> None:
         super().__init__()
-        self.own = Mlp(fields, width, gated=True)
-        self.routes = nn.ModuleList(nn.LSTM(stop_fields, width, batch_first=True) for _ in range(1 + bidirectional))
+        self.inputs, self.stop_inputs = inputs, stop_inputs
+        self.own = Mlp(inputs.size, width, gated=True)
+        self.routes = nn.ModuleList(nn.LSTM(stop_inputs.size, width, batch_first=True) for _ in range(1 + bidirectional))
         self.fuse = Mlp((2 + bidirectional) * width, width)
 
     def forward(self, courier: Tensor, stops: Tensor) -> Tensor:
         # Routes are padded at the end, so each direction's state is read at the last planned stop.
         count = stops[..., PLANNED].sum(dim=1).long()
         rows, last = torch.arange(len(count), device=count.device), (count - 1).clamp(min=0)
-        parts = [self.own(courier)]
+        parts, stops = [self.own(self.inputs(courier))], self.stop_inputs(stops)
         for direction, lstm in enumerate(self.routes):
             if direction:
                 backwards = (last[:, None] - torch.arange(stops.shape[1], device=count.device)).clamp(min=0)
@@ -67,13 +72,14 @@ class CourierEncoder(nn.Module):
 
 
 class OrderEncoder(nn.Module):
-    def __init__(self, fields: int, width: int) -> None:
+    def __init__(self, inputs: Inputs, width: int) -> None:
         super().__init__()
-        self.own, self.market = Mlp(fields, width, gated=True), Mlp(len(SUMMARY_FIELDS), width, gated=True)
+        self.inputs = inputs
+        self.own, self.market = Mlp(inputs.size, width, gated=True), Mlp(len(SUMMARY_FIELDS), width, gated=True)
         self.fuse = Mlp(2 * width, width)
 
     def forward(self, order: Tensor, summary: Tensor) -> Tensor:
-        return self.fuse(torch.cat([self.own(order), self.market(summary)], dim=1))
+        return self.fuse(torch.cat([self.own(self.inputs(order)), self.market(summary)], dim=1))
 
 
 class Projections(nn.Module):
@@ -122,9 +128,10 @@ class TwoScores(nn.Module):
 
 
 class AttentionNetwork(nn.Module):
-    """Scores and prices pairs from coordinates and times alone: it reads no quote.
+    """Scores and prices pairs from places and times alone: it reads no quote.
 
-    `waves` and `trip_length` are additions to the study's network; `waves=0, trip_length=False` removes them.
+    `waves` and `roads` (each trip's length, and each place's detours to the landmarks) are additions to the study's
+    network, which is `waves=0, roads=False`.
     """
 
     def __init__(
@@ -134,29 +141,31 @@ class AttentionNetwork(nn.Module):
         bidirectional: bool = False,
         waves: int = 16,
         shortest_wave: float = 0.2,
-        trip_length: bool = True,
+        roads: bool = True,
     ) -> None:
         super().__init__()
         if min(width, heads) < 1 or waves < 0 or shortest_wave <= 0:
             raise ValueError("width, heads and shortest_wave must be above 0, and waves at least 0")
-        self.waves, extra = Waves(waves, shortest_wave), 2 * waves
-        self.order_fields = len(ORDER_FIELDS) - (not trip_length)
-        self.sharing_encoder = CourierEncoder(
-            len(COURIER_FIELDS) + extra, len(STOP_FIELDS) + extra, width, bidirectional
+
+        def inputs(fields: Sequence[str], hidden: Sequence[str] = ()) -> Inputs:
+            def wanted(name: str) -> bool:
+                return name not in hidden and (roads or not ("detour" in name or name == "direct_km"))
+
+            return Inputs(fields, wanted, waves, shortest_wave)
+
+        self.sharing_encoder, self.withholding_encoder = (
+            CourierEncoder(inputs(COURIER_FIELDS, hidden), inputs(STOP_FIELDS, hidden), width, bidirectional)
+            for hidden in ((), WITHHELD)
         )
-        self.withholding_encoder = CourierEncoder(WITHHOLDS + extra, PRICE + extra, width, bidirectional)
-        self.order_encoder = OrderEncoder(self.order_fields + 2 * extra, width)
+        self.order_encoder = OrderEncoder(inputs(ORDER_FIELDS), width)
         self.critics, self.pricing = TwoScores(heads, width), TwoScores(heads, width)
 
     def encode_couriers(self, courier: Tensor, stops: Tensor) -> Tensor:
         withholds = courier[:, WITHHOLDS] > 0
         encoded = courier.new_zeros(len(courier), self.critics.query.first.shape[1])
-        for rows, encoder, fields, stop_fields in (
-            ((~withholds).nonzero()[:, 0], self.sharing_encoder, None, None),
-            (withholds.nonzero()[:, 0], self.withholding_encoder, WITHHOLDS, PRICE),
-        ):
-            if len(rows):
-                encoded[rows] = encoder(self.waves(courier[rows, :fields]), self.waves(stops[rows, :, :stop_fields]))
+        for chosen, encoder in ((~withholds, self.sharing_encoder), (withholds, self.withholding_encoder)):
+            if len(rows := chosen.nonzero()[:, 0]):
+                encoded[rows] = encoder(courier[rows], stops[rows])
         return encoded
 
     def score(self, pairs: Pairs) -> Tensor:
@@ -178,5 +187,4 @@ class AttentionNetwork(nn.Module):
         return [torch.baddbmm(offset, left, right.mT).mean(dim=0) for offset, left, right in parts]
 
     def _encode(self, seen: Pairs | Sides) -> tuple[Tensor, Tensor]:
-        orders = self.order_encoder(self.waves(seen.order[:, : self.order_fields], points=2), seen.summary)
-        return self.encode_couriers(seen.courier, seen.stops), orders
+        return self.encode_couriers(seen.courier, seen.stops), self.order_encoder(seen.order, seen.summary)

@@ -9,9 +9,11 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.market import Market
 from waimai.model.quotes import Quotes
 from waimai.model.roads.network import project
-from waimai.policies.learning.pairs import Sides
+from waimai.policies.learning.pairs import LANDMARKS, Sides
 
 MINUTES = 10.0  # One unit of time.
+DETOUR_MINUTES = 5.0
+RING = 0.55  # Where the landmarks stand, in the map's radii.
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,38 @@ class Frame:
         return x_km / self.radius_km, y_km / self.radius_km
 
 
+class Landmarks:
+    """Junctions on a ring around the centre. Riding times to and from them tell the two sides of a divided road
+    apart, which coordinates cannot."""
+
+    def __init__(self, market: Market, frame: Frame) -> None:
+        self.market, self.frame = market, frame
+        turn = np.linspace(0, 2 * np.pi, LANDMARKS, endpoint=False)
+        self.x, self.y = RING * np.cos(turn), RING * np.sin(turn)
+        east, north = frame.place(market, np.zeros(1), np.zeros(1))
+        lon, lat = market.centre
+        km_per_lon, km_per_lat = project(lon + 1, lat + 1, market.centre)
+        self.nodes = market.nearest_node(
+            lon + (self.x - east) * frame.radius_km / km_per_lon, lat + (self.y - north) * frame.radius_km / km_per_lat
+        )
+        across = np.hypot(self.x[:, None] - self.x, self.y[:, None] - self.y)
+        self.pace = market.travel_min(self.nodes[:, None], self.nodes).sum() / across.sum()
+
+    def detours(self, node: Ints, x: Floats, y: Floats) -> Floats:
+        """[place, field], for places in the frame's units."""
+        straight = self.pace * np.sqrt((x[:, None] - self.x) ** 2 + (y[:, None] - self.y) ** 2)
+        there, back = self.market.travel_min(node[:, None], self.nodes), self.market.travel_min(self.nodes, node[:, None])
+        return np.hstack([there - straight, back - straight]) / DETOUR_MINUTES
+
+
 def sides(market: Market, frame: Frame, courier_row: Ints, order_row: Ints, device: torch.device) -> Sides:
-    parts = (*courier_features(market, frame, courier_row), *_order_features(market, frame, order_row))
+    landmarks = Landmarks(market, frame)
+    parts = (*_courier_features(landmarks, courier_row), *_order_features(landmarks, order_row))
     return Sides(*(torch.from_numpy(part).to(device) for part in parts))
 
 
-def courier_features(market: Market, frame: Frame, row: Ints) -> tuple[Floats, Floats]:
+def _courier_features(landmarks: Landmarks, row: Ints) -> tuple[Floats, Floats]:
+    market, frame = landmarks.market, landmarks.frame
     couriers, stops, prior, rules = market.couriers, market.couriers.stops, market.prior, market.rules
     # A courier who can take an offer holds at least one order fewer than the most.
     width = max((prior.capacity[1] + rules.queue - 1) * (1 + rules.offers_en_route), 1)
@@ -49,8 +77,10 @@ def courier_features(market: Market, frame: Frame, row: Ints) -> tuple[Floats, F
     def relative(price: Floats) -> Floats:
         return (price - (low + high) / 2) / max((high - low) / 2, 0.05)
 
+    x, y = frame.place(market, couriers.x_km[row], couriers.y_km[row])
     courier = _columns(
-        *frame.place(market, couriers.x_km[row], couriers.y_km[row]),
+        x,
+        y,
         couriers.free_slots[row] / prior.capacity[1],
         couriers.load[row] / prior.capacity[1],
         couriers.delay_min[row] / MINUTES,
@@ -62,26 +92,37 @@ def courier_features(market: Market, frame: Frame, row: Ints) -> tuple[Floats, F
         relative(couriers.accepted_mean[row]),
         relative(couriers.refused_mean[row]),
     )
+    courier = np.hstack([courier, landmarks.detours(couriers.node[row], x, y)], dtype=np.float32)
+
+    x, y = frame.place(market, stops.x_km[row, :width], stops.y_km[row, :width])
+    detours = np.zeros((*planned.shape, 2 * LANDMARKS), np.float32)
+    detours[planned] = landmarks.detours(stops.node[row, :width][planned], x[planned], y[planned])
     route = _columns(
-        *frame.place(market, stops.x_km[row, :width], stops.y_km[row, :width]),
+        x,
+        y,
         planned,
         stops.is_pickup[row, :width],
         left,
         (eta_min - stops.placed_min[row, :width]) / rules.late_after_min,
         stops.price[row, :width],
     )
-    return courier, route
+    return courier, np.concatenate([route, detours], axis=2)
 
 
-def _order_features(market: Market, frame: Frame, row: Ints) -> tuple[Floats, Floats]:
+def _order_features(landmarks: Landmarks, row: Ints) -> tuple[Floats, Floats]:
+    market, frame = landmarks.market, landmarks.frame
     orders, summary = market.orders, market.summary
+    pickup = frame.place(market, orders.pickup_x_km[row], orders.pickup_y_km[row])
+    dropoff = frame.place(market, orders.dropoff_x_km[row], orders.dropoff_y_km[row])
     order = _columns(
-        *frame.place(market, orders.pickup_x_km[row], orders.pickup_y_km[row]),
-        *frame.place(market, orders.dropoff_x_km[row], orders.dropoff_y_km[row]),
+        *pickup,
+        *dropoff,
         (market.minute - orders.placed_min[row]) / MINUTES,
         (orders.ready_min[row] - market.minute) / MINUTES * (orders.ready_min[row] > orders.placed_min[row]),
         orders.direct_km[row] / frame.radius_km * 2,
     )
+    ends = landmarks.detours(orders.pickup_node[row], *pickup), landmarks.detours(orders.dropoff_node[row], *dropoff)
+    order = np.hstack([order, *ends], dtype=np.float32)
     level = np.r_[10 * summary.bands, summary.withholding, summary.orders_per_hour / 10] / max(summary.fleet, 1)
     return order, np.tile(level.astype(np.float32), (len(row), 1))
 

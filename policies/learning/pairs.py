@@ -6,12 +6,20 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+LANDMARKS = 8
+# How much longer than the straight line suggests it takes to ride from a place to each landmark, and back.
+DETOURS = tuple(f"detour_{way}_{landmark}" for way in ("to", "from") for landmark in range(LANDMARKS))
+WITHHELD = ("speed", "capacity", "accepted_mean", "refused_mean", "price")  # Zero for a courier who withholds.
+
 COURIER_FIELDS = (
     *("x", "y", "free_slots", "load", "delay", "route_left", "time", "withholds"),
-    *("speed", "capacity", "accepted_mean", "refused_mean"),  # Zero for a courier who withholds.
+    *("speed", "capacity", "accepted_mean", "refused_mean", *DETOURS),
 )
-STOP_FIELDS = ("x", "y", "planned", "is_pickup", "minutes_left", "minutes_total", "price")
-ORDER_FIELDS = ("pickup_x", "pickup_y", "dropoff_x", "dropoff_y", "waited", "until_ready", "direct_km")
+STOP_FIELDS = ("x", "y", "planned", "is_pickup", "minutes_left", "minutes_total", "price", *DETOURS)
+ORDER_FIELDS = (
+    *("pickup_x", "pickup_y", "dropoff_x", "dropoff_y", "waited", "until_ready", "direct_km"),
+    *(f"{end}_{name}" for end in ("pickup", "dropoff") for name in DETOURS),
+)
 SUMMARY_FIELDS = (*(f"band_{band}" for band in range(10)), "withholding", "demand")
 QUOTE_FIELDS = ("pickup", "wait", "dropoff", "work", "delay", "late", "base_pay", "reward")
 

@@ -45,7 +45,7 @@ class Round:
         return np.searchsorted(self.courier_row, quotes.courier_row), np.searchsorted(self.order_row, quotes.order_row)
 
     def quote(self, rows: Ints, columns: Ints) -> Quotes:
-        return self.market._quoter.pairs(self.courier_row[rows], self.order_row[columns])
+        return self.market.quote_pairs(self.courier_row[rows], self.order_row[columns])
 
 
 @dataclass(frozen=True)

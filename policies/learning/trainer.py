@@ -18,7 +18,7 @@ from waimai.model.model import Model
 from waimai.model.streams import stream
 from waimai.policies.couriers.mixes import draw_mix
 from waimai.policies.learning.curves import Curves, Row
-from waimai.policies.learning.features import Frame, courier_features
+from waimai.policies.learning.features import Frame, sides
 from waimai.policies.learning.imitation import agreement, gather_lessons
 from waimai.policies.learning.learner import Learner
 from waimai.policies.learning.policy import Actor, Noise, torch_threads
@@ -146,12 +146,10 @@ class Trainer:
     @torch.no_grad()
     def _encode(self, model: Model) -> np.ndarray:
         roster = model.roster()
-        parts = courier_features(roster, self.actor.frame or Frame.of(roster), np.arange(len(roster.couriers)))
-        encoded = parts[0]
-        if hasattr(self.actor.network, "encode_couriers"):
-            tensors = (torch.from_numpy(part).to(self.actor.device) for part in parts)
-            encoded = self.actor.network.encode_couriers(*tensors).cpu().numpy()
-        return encoded
+        everyone, frame = np.arange(len(roster.couriers)), self.actor.frame or Frame.of(roster)
+        seen = sides(roster, frame, everyone, everyone[:0], self.actor.device)
+        encode = getattr(self.actor.network, "encode_couriers", None)
+        return (encode(seen.courier, seen.stops) if encode else seen.courier).cpu().numpy()
 
     def _checkpoint(self, curves: Curves) -> None:
         """Evaluate on the scenario as it is written, and save. The state goes last: it is what a resume trusts."""
