@@ -22,7 +22,7 @@ class ReadOnly:
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            if isinstance(value, np.ndarray):
+            if isinstance(value, np.ndarray) and value.size:  # numpy cannot permute an empty, read-only array.
                 frozen(value)
 
 

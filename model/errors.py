@@ -51,7 +51,7 @@ def _line_of(error: BaseException) -> str:
         (frame, line)
         for frame, line in frames
         if frame.f_globals.get("__name__", "").split(".")[0] not in ("waimai", "contextlib", "importlib")
-        and "site-packages" not in Path(frame.f_code.co_filename).parts
+        and "site-packages" not in Path(frame.f_globals.get("__file__") or "").parts
     ]
     frame, line = (theirs or frames)[-1]
     return f" at {frame.f_code.co_filename}:{line}"

@@ -27,9 +27,11 @@ class Myopic(Section):
 
     minute_cost: Amount = 0.0
     """A further charge for each minute of added work, for when couriers are scarce."""
+    offer_bonus: Amount = 0.0
+    """A further credit for each offer, so that `minute_cost` steers the choice without leaving couriers idle."""
 
     def score(self, market: Market, quotes: Quotes, price: Floats) -> Floats:
-        score = quotes.reward(price) + market.reward.lost
+        score = quotes.reward(price) + (market.reward.lost + self.offer_bonus)
         return score - self.minute_cost * quotes.work_min if self.minute_cost else score
 
 
