@@ -62,7 +62,7 @@ def run(
     """Run a scenario once."""
     with _stdout_kept_clear(as_json):
         result = waimai.run(scenario, policy, seed=seed, settings=settings, out=out, overwrite=overwrite)
-    _show(result.summary, display.show_run, as_json, out and f"Results are in {out}")
+    _show(result.summary, display.show_run, as_json, _kept(out))
 
 
 @app.command()
@@ -94,7 +94,7 @@ def compare(
             workers=workers,
             progress=progress,
         )
-    _show(comparison.summary, display.show_comparison, as_json, out and f"Results are in {out}")
+    _show(comparison.summary, display.show_comparison, as_json, _kept(out))
 
 
 @app.command()
@@ -229,3 +229,7 @@ def _show(content: Any, show: Callable[[Any], None], as_json: bool, last_line: s
 
 def _next(*words: str) -> str:
     return f"Next: {shlex.join(['waimai', *words])}"
+
+
+def _kept(out: Path | None) -> str | None:
+    return f"Results are in {out}" if out else None

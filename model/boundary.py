@@ -71,7 +71,7 @@ class Boundary:
         at, stop = np.flatnonzero(planned), stop[planned]
 
         def spread(values: np.ndarray, fill: float, dtype: type = float) -> np.ndarray:
-            table = np.full(planned.shape, fill, dtype)
+            table: np.ndarray = np.full(planned.shape, fill, dtype)
             table.ravel()[at] = values
             return table
 
@@ -94,7 +94,7 @@ class Boundary:
             stop_is_pickup=is_pickup,
             stop_min=spread(book.stop_min[stop] - minute + kernel.LATE_TOLERANCE_MIN * (stop & 1), np.nan),
         )
-        riders = kernel.Riders(*map(frozen, riders))
+        riders = kernel.Riders._make(map(frozen, riders))
         done, end = kernel.schedule(self.router.table, riders, self.terms)
 
         order, shown = stop >> 1, shares[at // planned.shape[1]]

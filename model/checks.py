@@ -61,7 +61,8 @@ class Checker:
     def check(self, decisions: Iterable[Offer | Move]) -> Jobs:
         if not isinstance(decisions, Iterable):
             raise DecisionError(f"{decisions!r} is not a list of Offers and Moves. Return [] to do nothing.")
-        couriers, orders, prices, routes, moves = [], [], [], {}, []
+        couriers: list[int] = []
+        orders, prices, routes, moves = [], [], {}, []
         for decision in decisions:
             try:
                 if isinstance(decision, Offer):

@@ -72,7 +72,7 @@ class Courier(mesa.Agent):
         self.send(None)
 
     def send(self, node: int | None) -> None:
-        """Think again: a waiting courier is called, a riding one is interrupted, and one being served finishes first."""
+        """A waiting courier is called, a riding one is interrupted, and one being served finishes first."""
         self.sent_to = node
         if self.riding:
             self.riding = False

@@ -200,7 +200,9 @@ def _load_own_stops(block: _Block, riders: Riders, done: Floats, rider: int, lan
 
 
 @_inlined
-def _load_new_stops(block: _Block, order_node: Ints, order_min: Floats, orders: Ints, job: int, lanes: int, own: int) -> int:
+def _load_new_stops(
+    block: _Block, order_node: Ints, order_min: Floats, orders: Ints, job: int, lanes: int, own: int
+) -> int:
     """Returns the number of stops in all."""
     stops = own
     for member in range(orders.shape[1]):
@@ -301,7 +303,9 @@ def _fits(block: _Block, room: int, size: int) -> bool:
 
 
 @_inlined
-def _search(block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int, size: int, lanes: int, given: bool) -> None:
+def _search(
+    block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int, size: int, lanes: int, given: bool
+) -> None:
     """Try the given route, or every order of the drop-offs, or every place for the last order's two stops."""
     pickups, pickup_at, dropoff_at, more = 0, 0, 1, True
     if terms.pickup_first and not given:

@@ -58,6 +58,8 @@ def train(
     trainer = Trainer(actor, stage.episode, teacher, loaded.train, loaded.seed, folder, card)
 
     if resuming:
+        for draft in folder.glob(".draft-*"):  # What a kill cut short.
+            draft.unlink()
         _check_same(stage.scenario, folder)
         if (folder / STATE).is_file():
             trainer.resume()

@@ -7,7 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from waimai.policies.learning.pairs import COURIER_FIELDS, ORDER_FIELDS, STOP_FIELDS, SUMMARY_FIELDS, WITHHELD, Pairs, Sides
+from waimai.policies.learning.pairs import (
+    COURIER_FIELDS,
+    ORDER_FIELDS,
+    STOP_FIELDS,
+    SUMMARY_FIELDS,
+    WITHHELD,
+    Pairs,
+    Sides,
+)
 
 WITHHOLDS, PLANNED = COURIER_FIELDS.index("withholds"), STOP_FIELDS.index("planned")
 
@@ -55,7 +63,9 @@ class CourierEncoder(nn.Module):
         super().__init__()
         self.inputs, self.stop_inputs = inputs, stop_inputs
         self.own = Mlp(inputs.size, width, gated=True)
-        self.routes = nn.ModuleList(nn.LSTM(stop_inputs.size, width, batch_first=True) for _ in range(1 + bidirectional))
+        self.routes = nn.ModuleList(
+            nn.LSTM(stop_inputs.size, width, batch_first=True) for _ in range(1 + bidirectional)
+        )
         self.fuse = Mlp((2 + bidirectional) * width, width)
 
     def forward(self, courier: Tensor, stops: Tensor) -> Tensor:
@@ -174,17 +184,12 @@ class AttentionNetwork(nn.Module):
     def price(self, pairs: Pairs) -> Tensor:
         return self.pricing(*self._encode(pairs))
 
-    def critic_tables(self, sides: Sides) -> Tensor:
-        """[critic, courier, order]."""
-        left, right, offset = self.critics.factors(*self._encode(sides))
-        return torch.baddbmm(offset, left, right.mT)
-
-    def score_tables(self, rounds: Sequence[Sides]) -> list[Tensor]:
-        """The critics' mean as [courier, order], for several rounds in one pass."""
+    def critic_tables(self, rounds: Sequence[Sides]) -> list[Tensor]:
+        """[critic, courier, order] for several rounds, in one pass."""
         left, right, offset = self.critics.factors(*self._encode(Sides(*map(torch.cat, zip(*rounds, strict=True)))))
         couriers, orders = [len(sides.courier) for sides in rounds], [len(sides.order) for sides in rounds]
         parts = zip(offset.split(orders, dim=2), left.split(couriers, dim=1), right.split(orders, dim=1), strict=True)
-        return [torch.baddbmm(offset, left, right.mT).mean(dim=0) for offset, left, right in parts]
+        return [torch.baddbmm(offset, left, right.mT) for offset, left, right in parts]
 
     def _encode(self, seen: Pairs | Sides) -> tuple[Tensor, Tensor]:
         return self.encode_couriers(seen.courier, seen.stops), self.order_encoder(seen.order, seen.summary)

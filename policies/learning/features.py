@@ -55,7 +55,10 @@ class Landmarks:
     def detours(self, node: Ints, x: Floats, y: Floats) -> Floats:
         """[place, field], for places in the frame's units."""
         straight = self.pace * np.sqrt((x[:, None] - self.x) ** 2 + (y[:, None] - self.y) ** 2)
-        there, back = self.market.travel_min(node[:, None], self.nodes), self.market.travel_min(self.nodes, node[:, None])
+        there, back = (
+            self.market.travel_min(node[:, None], self.nodes),
+            self.market.travel_min(self.nodes, node[:, None]),
+        )
         return np.hstack([there - straight, back - straight]) / DETOUR_MINUTES
 
 

@@ -15,7 +15,7 @@ from waimai.policies.learning.updates import imitation_loss, price_law, top_k_ag
 from waimai.policies.matching import match
 from waimai.policies.rule import Rule
 
-MOST_COURIERS, MOST_ORDERS, MOST_PRICES = 192, 128, 48  # Of a round, in one step.
+MOST_COURIERS, MOST_ORDERS, MOST_PRICES = 192, 128, 16  # Of a round, in one step.
 STARTING_DEVIATION = 0.02
 
 
@@ -59,10 +59,11 @@ def _lesson(actor: Actor, round_: Round, teacher: Rule, rng: np.random.Generator
     score[candidate], price[candidate] = teacher.rate(round_.market, quotes)
 
     # Prices are learned where they will be needed: on pairs that could be matched, whatever their score.
-    row, column = match(np.where(np.isfinite(score), score - score[np.isfinite(score)].min(initial=0) + 1, 0))
-    if not len(kept := np.sort(rng.permutation(len(row))[:MOST_PRICES])):
+    matched = match(np.where(np.isfinite(score), score - score[np.isfinite(score)].min(initial=0) + 1, 0))
+    if not len(kept := np.sort(rng.permutation(len(matched[0]))[:MOST_PRICES])):
         return None
-    priced = actor.pairs(round_, round_.quote(rows[row[kept]], columns[column[kept]]))
+    cells = matched[0][kept], matched[1][kept]
+    priced = actor.pairs(round_, round_.quote(rows[cells[0]], columns[cells[1]]))
 
     def tensor(values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(actor.device)
@@ -72,7 +73,7 @@ def _lesson(actor: Actor, round_: Round, teacher: Rule, rng: np.random.Generator
     pairs = None if hasattr(actor.network, "critic_tables") else actor.pairs(round_, quotes)
     if pairs is not None:
         pairs = pairs.take(tensor(np.flatnonzero(np.isfinite(score[candidate]))))
-    return Lesson(sides, tensor(worth), pairs, priced, tensor(price[row[kept], column[kept]]))
+    return Lesson(sides, tensor(worth), pairs, priced, tensor(price[cells]))
 
 
 def _candidates(round_: Round) -> np.ndarray:
@@ -82,17 +83,22 @@ def _candidates(round_: Round) -> np.ndarray:
     return candidate
 
 
-def lesson_loss(actor: Actor, lesson: Lesson, top_k: int) -> Tensor:
+def lessons_loss(actor: Actor, lessons: Sequence[Lesson], top_k: int) -> Tensor:
     network, acting = actor.network, actor.acting
-    if lesson.pairs is None:
-        critics = network.critic_tables(lesson.sides)
+    if hasattr(network, "critic_tables"):
+        tables = network.critic_tables([lesson.sides for lesson in lessons])
     else:
-        critics = lesson.worth.new_zeros(2, *lesson.worth.shape)
-        critics[:, lesson.worth.isfinite()] = network.score(lesson.pairs).T
-    mean, deviation = price_law(network.price(lesson.priced), acting.price_range, acting.deviation_range)
-    price_loss = functional.smooth_l1_loss(mean, lesson.price.clamp(*acting.price_range), beta=0.02)
+        tables = [lesson.worth.new_zeros(2, *lesson.worth.shape) for lesson in lessons]
+        for table, lesson in zip(tables, lessons, strict=True):
+            table[:, lesson.worth.isfinite()] = network.score(lesson.pairs).T
+    losses = [imitation_loss(table, lesson.worth, top_k) for table, lesson in zip(tables, lessons, strict=True)]
+
+    outputs = network.price(Pairs.join([lesson.priced for lesson in lessons]))
+    mean, deviation = price_law(outputs, acting.price_range, acting.deviation_range)
+    taught = torch.cat([lesson.price for lesson in lessons]).clamp(*acting.price_range)
+    price_loss = functional.smooth_l1_loss(mean, taught, beta=0.02)
     price_loss += functional.smooth_l1_loss(deviation, torch.full_like(deviation, STARTING_DEVIATION), beta=0.02)
-    return imitation_loss(critics, lesson.worth, top_k) + price_loss
+    return torch.stack(losses).mean() + price_loss
 
 
 @torch.no_grad()

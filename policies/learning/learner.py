@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from waimai.policies.learning.imitation import Lesson, lesson_loss
+from waimai.policies.learning.imitation import Lesson, lessons_loss
 from waimai.policies.learning.policy import Actor
 from waimai.policies.learning.replay import Replay
 from waimai.policies.learning.rollout import Episode
 from waimai.policies.learning.settings import Training
-from waimai.policies.learning.updates import Priced, PriceObjective, Stepper, advantages, critic_loss, follow
+from waimai.policies.learning.stepper import Stepper
+from waimai.policies.learning.updates import Priced, PriceObjective, advantages, critic_loss, follow
 
 
 class Learner:
@@ -27,7 +28,7 @@ class Learner:
                     module.requires_grad_(False)
         self.target = copy.deepcopy(self.network).requires_grad_(False)
         free = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        self.steppers = {name: Stepper(free) for name in ("warm", "critic", "price")}
+        self.steppers = {name: Stepper(free, muon=name == "warm") for name in ("warm", "critic", "price")}
         self.replay = Replay(settings.replay)
         ranges = actor.acting.price_range, actor.acting.deviation_range
         self.objective = PriceObjective(*ranges, settings.clip, settings.entropy, settings.kl_weight)
@@ -39,8 +40,10 @@ class Learner:
     def imitate(self, lessons: Sequence[Lesson], rate: float, rng: np.random.Generator) -> dict[str, float]:
         losses = []
         for _ in range(self.settings.warm_passes):
-            for at in rng.permutation(len(lessons)):
-                loss = lesson_loss(self.actor, lessons[at], self.settings.top_k)
+            order = rng.permutation(len(lessons)).tolist()
+            for first in range(0, len(order), self.settings.warm_rounds):
+                batch = [lessons[at] for at in order[first : first + self.settings.warm_rounds]]
+                loss = lessons_loss(self.actor, batch, self.settings.top_k)
                 self.steppers["warm"].step(loss, rate)
                 losses.append(loss.item())
         self.target.load_state_dict(self.network.state_dict())
@@ -91,9 +94,7 @@ class Learner:
         """Tensors and plain numbers from which `restore` carries on exactly."""
         groups = {"network": self.network.state_dict(), "target": self.target.state_dict()}
         groups["replay"] = {str(at): column for at, column in enumerate(self.replay.columns)}
-        for name, stepper in self.steppers.items():
-            moments = stepper.adam.state_dict()["state"].items()
-            groups[name] = {f"{at}.{key}": value for at, state in moments for key, value in state.items()}
+        groups |= {name: stepper.state() for name, stepper in self.steppers.items()}
         tensors = {f"{group}/{key}": value for group, members in groups.items() for key, value in members.items()}
         return tensors, {"added": self.replay.added, "skipped": {name: s.skipped for name, s in self.steppers.items()}}
 
@@ -107,9 +108,5 @@ class Learner:
         self.replay.columns = [groups["replay"][str(at)].to(self.actor.device) for at in range(len(groups["replay"]))]
         self.replay.added = numbers["added"]
         for name, stepper in self.steppers.items():
-            moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for key, tensor in groups[name].items():
-                at, moment = key.split(".")
-                moments[int(at)][moment] = tensor
-            stepper.adam.load_state_dict(stepper.adam.state_dict() | {"state": moments})
+            stepper.load_state(groups[name])
             stepper.skipped = numbers["skipped"][name]

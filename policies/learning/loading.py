@@ -111,5 +111,8 @@ def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> tuple[Callab
             f"{name} is untrained, so its scores are random. Train it: waimai train SCENARIO --policy {name} --out DIR"
         )
     actor = blueprint.actor(device, seed=0)
-    hashes = {"policy": source_hash(blueprint.network_class), "weights": blueprint.path and file_hash(blueprint.path)}
+    hashes = {
+        "policy": source_hash(blueprint.network_class),
+        "weights": file_hash(blueprint.path) if blueprint.path else None,
+    }
     return lambda: Learned(actor), hashes

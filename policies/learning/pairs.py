@@ -1,7 +1,7 @@
 """What a network is given, and what it must do with it."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -24,19 +24,21 @@ SUMMARY_FIELDS = (*(f"band_{band}" for band in range(10)), "withholding", "deman
 QUOTE_FIELDS = ("pickup", "wait", "dropoff", "work", "delay", "late", "base_pay", "reward")
 
 
-class Pairs(NamedTuple):
-    """A row for each pair of a courier and an order, scaled to about ±1. `Pairs.FIELDS` names the last axes.
-
-    `stops` is [pair, stop, field]; the others are [pair, field].
-    """
-
+class _Parts(NamedTuple):
     courier: Tensor
     stops: Tensor
     order: Tensor
     summary: Tensor
     quote: Tensor
 
-    FIELDS = {  # type: ignore[misc]  # noqa: RUF012
+
+class Pairs(_Parts):
+    """A row for each pair of a courier and an order, scaled to about ±1. `Pairs.FIELDS` names the last axes.
+
+    `stops` is [pair, stop, field]; the others are [pair, field].
+    """
+
+    FIELDS: ClassVar = {
         "courier": COURIER_FIELDS,
         "stops": STOP_FIELDS,
         "order": ORDER_FIELDS,
@@ -67,7 +69,7 @@ class Sides(NamedTuple):
 class PairNetwork(Protocol):
     """A `torch.nn.Module` with these two methods can be trained and run.
 
-    Optional: `score_tables(rounds: list[Sides]) -> list[Tensor]` gives the critics' mean as [courier, order] without
+    Optional: `critic_tables(rounds: list[Sides]) -> list[Tensor]` gives the scores as [2, courier, order] without
     building pairs; `encode_couriers(courier, stops)` gives the vectors that training mixes cluster on; and submodules
     whose names end in `encoder` are the ones that `freeze_encoders` freezes.
     """

@@ -79,13 +79,14 @@ class Actor:
         self._holding = Holding() if self.acting.hold else None
 
     def look(self, market: Market) -> Round:
-        courier_row, order_row = np.flatnonzero(market.couriers.available), np.arange(len(market.orders))
+        courier_row: Ints = np.flatnonzero(market.couriers.available)
+        order_row: Ints = np.arange(len(market.orders))
         waiting: Floats = np.full(len(order_row), -market.reward.lost)
         if self._holding:
             order_row = self._holding.due(market)
             waiting = self._holding.worth_of_waiting(market)[order_row]
         quotes = None
-        if self.acting.nearest or not hasattr(self.network, "score_tables"):
+        if self.acting.nearest or not hasattr(self.network, "critic_tables"):
             quotes = market.quotes(orders=market.orders.id[order_row], nearest=self.acting.nearest)
             courier_row = np.unique(quotes.courier_row)
         seen = sides(market, self.frame or Frame.of(market), courier_row, order_row, self.device)
@@ -98,14 +99,15 @@ class Actor:
 
     def scores(self, rounds: Sequence[Round]) -> list[Floats]:
         """What each offer is worth beyond letting its order wait, and -inf for pairs that are not candidates."""
-        if hasattr(self.network, "score_tables"):
-            values = [value.cpu().numpy() for value in self.network.score_tables([round_.sides for round_ in rounds])]
+        if hasattr(self.network, "critic_tables"):
+            tables = self.network.critic_tables([round_.sides for round_ in rounds])
+            values = [table.mean(dim=0).cpu().numpy() for table in tables]
         else:
             parts = [self.pairs(round_, round_.quotes) for round_ in rounds if round_.quotes is not None]
             chunks = zip(*(part.split(PAIRS_AT_ONCE) for part in Pairs.join(parts)), strict=True)
             value = torch.cat([self._outputs("score", Pairs(*chunk)).mean(dim=1) for chunk in chunks]).cpu()
             values = [part.numpy() for part in value.split([len(part.quote) for part in parts])]
-        tables = []
+        scores = []
         for round_, value in zip(rounds, values, strict=True):
             if not np.isfinite(value).all():
                 raise WaimaiError(f"{self._name} gave a NaN or infinite score. Lower train.rate, or mend score().")
@@ -114,8 +116,8 @@ class Actor:
                 cells = round_.cells(round_.quotes)
                 table = np.full((len(round_.courier_row), len(round_.order_row)), -np.inf, np.float32)
                 table[cells] = value[cells] if value.ndim == 2 else value
-            tables.append(self.acting.value_scale * table - round_.waiting.astype(np.float32))
-        return tables
+            scores.append(self.acting.value_scale * table - round_.waiting.astype(np.float32))
+        return scores
 
     @torch.no_grad()
     def act(self, markets: Sequence[Market], noises: Sequence[Noise | None]) -> list[Play | None]:

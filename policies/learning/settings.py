@@ -42,7 +42,9 @@ class Training(Section):
     """A hand rule, written as a `[policy]` table."""
     warm_rate: Positive = 2e-3
     warm_passes: Count = 1
-    """Steps on each round of the teacher's."""
+    """Times that each round of the teacher's is learned from."""
+    warm_rounds: Count = 3
+    """Rounds in one step."""
     top_k: Count = 5
 
     discount: Share = 0.9

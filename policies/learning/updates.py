@@ -1,8 +1,6 @@
 """The update steps: twin critics, PPO on the price, and imitation. They need only torch and numpy."""
 
-import copy
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,8 +11,8 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
 from waimai.policies.learning.replay import Transitions
+from waimai.policies.learning.stepper import Stepper
 
-MOST_GRADIENT = 10.0
 Range = tuple[float, float]
 
 
@@ -32,33 +30,6 @@ def learning_rate(schedule: str, done: float, total: int, ramp_share: float, dec
     if done < ramp:
         return min((done + 1) / ramp, 1.0)
     return (1 + math.cos(math.pi * (done - ramp) / max(total - ramp, 1e-9))) / 2
-
-
-class Stepper:
-    """Adam that skips, and counts, a step whose gradient is not finite."""
-
-    def __init__(self, parameters: Iterable[torch.nn.Parameter]) -> None:
-        self.parameters = list(parameters)
-        self.adam = torch.optim.Adam(self.parameters, fused=True)
-        self.skipped = 0
-
-    def step(self, loss: Tensor, rate: float) -> None:
-        self.adam.zero_grad()
-        loss.backward()
-        if torch.nn.utils.clip_grad_norm_(self.parameters, MOST_GRADIENT, foreach=True).isfinite():
-            self.adam.param_groups[0]["lr"] = rate
-            self.adam.step()
-        else:
-            self.skipped += 1
-
-    def snapshot(self) -> Any:
-        return [parameter.detach().clone() for parameter in self.parameters], copy.deepcopy(self.adam.state_dict())
-
-    @torch.no_grad()
-    def restore(self, snapshot: Any) -> None:
-        for parameter, value in zip(self.parameters, snapshot[0], strict=True):
-            parameter.copy_(value)
-        self.adam.load_state_dict(snapshot[1])
 
 
 def critic_loss(network: Any, target: Any, batch: Transitions) -> Tensor:

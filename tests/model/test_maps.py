@@ -118,7 +118,8 @@ def test_a_damaged_cache_is_made_anew(tmp_path):
     scenario = write_street(tmp_path, [(0, A, E)])
     before = waimai.run(scenario).orders
     maps._load_city.cache_clear()
-    assert len(cached := list(Path("cache/routing").iterdir())) == 2
+    cached = list(Path("cache/routing").iterdir())
+    assert len(cached) == 2
     for file in cached:
         file.write_bytes(file.read_bytes()[:140])
     assert waimai.run(scenario).orders.equals(before)

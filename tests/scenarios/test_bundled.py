@@ -1,0 +1,38 @@
+import pytest
+from support import needs_data
+
+import waimai
+
+
+@pytest.mark.filterwarnings("ignore:.*GENERATED")
+@pytest.mark.parametrize("name", waimai.catalogue()["scenarios"])
+def test_every_bundled_scenario_serves_its_orders_at_a_profit(name):
+    summary = waimai.run(name, settings={"minutes": 240} if name == "shenzhen-day" else {}).summary
+    assert summary["delivered"] > 0.9 * summary["orders"] > 0
+    assert summary["reward"] > 0
+
+
+@needs_data
+def test_shenzhen_under_holding_is_near_the_published_facts():
+    result = waimai.run("shenzhen", "holding", seed=1)
+    assert not result.summary["map"]["generated"]
+    assert result.orders.straight_km.quantile([0.1, 0.5, 0.9]).tolist() == pytest.approx([0.466, 1.469, 2.796], rel=0.2)
+    assert (result.orders.ready_min - result.orders.placed_min).median() == pytest.approx(12.2, rel=0.03)
+    assert result.summary["delivery_median_min"] == pytest.approx(28.5, rel=0.2)
+    assert result.summary["delivered"] >= 0.95 * result.summary["orders"]
+    assert result.summary["reward"] > 0
+
+
+@needs_data
+def test_the_shipped_weights_beat_nearest_where_couriers_are_scarce():
+    comparison = waimai.compare(
+        "study-peak", ["nearest", "attention"], seeds=3, seed=50, settings={"couriers.count": 500}
+    )
+    assert comparison.summary["arms"][1]["figures"]["reward"]["difference"] > 0
+
+
+def test_demand_follows_the_hours():
+    by_hour = [0] * 12 + [1, 4] + [0] * 10
+    settings = {"minutes": 180, "demand.by_hour": by_hour, "demand.orders_per_hour": 2000, "couriers.count": 0}
+    hours = waimai.run("tiny", settings=settings).summary["by_hour"]
+    assert [hour["orders"] for hour in hours] == pytest.approx([500, 2000, 0], rel=0.12)
