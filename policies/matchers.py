@@ -26,13 +26,13 @@ class Myopic(Section):
     """The best matching on exact immediate reward, with credit for the loss that an offer avoids."""
 
     minute_cost: Amount = 0.0
-    """A further charge for each minute of added work, for when couriers are scarce."""
-    offer_bonus: Amount = 0.0
-    """A further credit for each offer, so that `minute_cost` steers the choice without leaving couriers idle."""
+    """A further charge for each minute of added work. It is in full only when every courier is working."""
 
     def score(self, market: Market, quotes: Quotes, price: Floats) -> Floats:
-        score = quotes.reward(price) + (market.reward.lost + self.offer_bonus)
-        return score - self.minute_cost * quotes.work_min if self.minute_cost else score
+        score = quotes.reward(price) + market.reward.lost
+        if self.minute_cost:
+            score -= self.minute_cost * (1 - float(market.couriers.idle.mean())) ** 2 * quotes.work_min
+        return score
 
 
 class Holding(Section):

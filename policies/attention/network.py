@@ -82,14 +82,14 @@ class CourierEncoder(nn.Module):
 
 
 class OrderEncoder(nn.Module):
-    def __init__(self, inputs: Inputs, width: int) -> None:
+    def __init__(self, inputs: Inputs, summary_inputs: Inputs, width: int) -> None:
         super().__init__()
-        self.inputs = inputs
-        self.own, self.market = Mlp(inputs.size, width, gated=True), Mlp(len(SUMMARY_FIELDS), width, gated=True)
+        self.inputs, self.summary_inputs = inputs, summary_inputs
+        self.own, self.market = Mlp(inputs.size, width, gated=True), Mlp(summary_inputs.size, width, gated=True)
         self.fuse = Mlp(2 * width, width)
 
     def forward(self, order: Tensor, summary: Tensor) -> Tensor:
-        return self.fuse(torch.cat([self.own(self.inputs(order)), self.market(summary)], dim=1))
+        return self.fuse(torch.cat([self.own(self.inputs(order)), self.market(self.summary_inputs(summary))], dim=1))
 
 
 class Projections(nn.Module):
@@ -140,8 +140,8 @@ class TwoScores(nn.Module):
 class AttentionNetwork(nn.Module):
     """Scores and prices pairs from places and times alone: it reads no quote.
 
-    `waves` and `roads` (each trip's length, and each place's detours to the landmarks) are additions to the study's
-    network, which is `waves=0, roads=False`.
+    `waves` and `context` (each trip's length, each place's detours to the landmarks, and the share of couriers who
+    are working) are additions to the study's network, which is `waves=0, context=False`.
     """
 
     def __init__(
@@ -151,7 +151,7 @@ class AttentionNetwork(nn.Module):
         bidirectional: bool = False,
         waves: int = 16,
         shortest_wave: float = 0.2,
-        roads: bool = True,
+        context: bool = True,
     ) -> None:
         super().__init__()
         if min(width, heads) < 1 or waves < 0 or shortest_wave <= 0:
@@ -159,7 +159,7 @@ class AttentionNetwork(nn.Module):
 
         def inputs(fields: Sequence[str], hidden: Sequence[str] = ()) -> Inputs:
             def wanted(name: str) -> bool:
-                return name not in hidden and (roads or not ("detour" in name or name == "direct_km"))
+                return name not in hidden and (context or not ("detour" in name or name in ("direct_km", "working")))
 
             return Inputs(fields, wanted, waves, shortest_wave)
 
@@ -167,7 +167,7 @@ class AttentionNetwork(nn.Module):
             CourierEncoder(inputs(COURIER_FIELDS, hidden), inputs(STOP_FIELDS, hidden), width, bidirectional)
             for hidden in ((), WITHHELD)
         )
-        self.order_encoder = OrderEncoder(inputs(ORDER_FIELDS), width)
+        self.order_encoder = OrderEncoder(inputs(ORDER_FIELDS), inputs(SUMMARY_FIELDS), width)
         self.critics, self.pricing = TwoScores(heads, width), TwoScores(heads, width)
 
     def encode_couriers(self, courier: Tensor, stops: Tensor) -> Tensor:

@@ -127,6 +127,7 @@ def _order_features(landmarks: Landmarks, row: Ints) -> tuple[Floats, Floats]:
     ends = landmarks.detours(orders.pickup_node[row], *pickup), landmarks.detours(orders.dropoff_node[row], *dropoff)
     order = np.hstack([order, *ends], dtype=np.float32)
     level = np.r_[10 * summary.bands, summary.withholding, summary.orders_per_hour / 10] / max(summary.fleet, 1)
+    level = np.r_[level, 1 - market.couriers.idle.sum() / max(len(market.couriers), 1)]
     return order, np.tile(level.astype(np.float32), (len(row), 1))
 
 

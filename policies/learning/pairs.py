@@ -20,7 +20,7 @@ ORDER_FIELDS = (
     *("pickup_x", "pickup_y", "dropoff_x", "dropoff_y", "waited", "until_ready", "direct_km"),
     *(f"{end}_{name}" for end in ("pickup", "dropoff") for name in DETOURS),
 )
-SUMMARY_FIELDS = (*(f"band_{band}" for band in range(10)), "withholding", "demand")
+SUMMARY_FIELDS = (*(f"band_{band}" for band in range(10)), "withholding", "demand", "working")
 QUOTE_FIELDS = ("pickup", "wait", "dropoff", "work", "delay", "late", "base_pay", "reward")
 
 

@@ -40,7 +40,7 @@ class Training(Section):
     """Episodes of imitating `teacher` before the others."""
     teacher: dict[str, Any] = Field(default={"name": "myopic"})
     """A hand rule, written as a `[policy]` table."""
-    warm_rate: Positive = 2e-3
+    warm_rate: Positive = 3e-3
     warm_passes: Count = 1
     """Times that each round of the teacher's is learned from."""
     warm_rounds: Count = 3
@@ -51,18 +51,21 @@ class Training(Section):
     """Per minute."""
     batch: Count = 512
     replay: Count = 30_000
-    rate: Positive = 5e-5
+    rate: Positive = 1e-3
+    """The study's is 5e-5."""
     schedule: Literal["exponential", "cosine"] = "exponential"
     decay: Share = 0.99
     """The exponential schedule's factor, every `decay_every` episodes."""
     decay_every: Count = 10
     ramp_share: Share = 0.05
     """The share of episodes over which the cosine schedule warms up."""
-    target_step: Share = 0.005
+    target_step: Share = 0.05
+    """The study's is 0.005."""
     step_every_min: Positive = 4.0
     """Simulated minutes for each critic step."""
-    epsilon: Share = 1.0
-    epsilon_decay: Share = 0.99
+    epsilon: Share = 0.01
+    """The chance that a pair is made irresistible. The study's starts at 1, and decays by 0.99."""
+    epsilon_decay: Share = 0.95
     least_epsilon: Share = 0.0005
     freeze_encoders: bool = False
 

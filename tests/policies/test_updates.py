@@ -54,7 +54,7 @@ def valued(*rows):
     return pairs
 
 
-@pytest.mark.parametrize("keys", [{}, {"bidirectional": True, "waves": 0, "roads": False}])
+@pytest.mark.parametrize("keys", [{}, {"bidirectional": True, "waves": 0, "context": False}])
 def test_a_table_of_scores_equals_its_pairs_row_by_row(keys):
     network, couriers, orders = AttentionNetwork(**keys), some_pairs(6), some_pairs(5)
     sides = Sides(couriers.courier, couriers.stops, orders.order, orders.summary)

@@ -1,0 +1,64 @@
+"""The docs' examples run, and their tables miss nothing."""
+
+import dataclasses
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support import ROOT, TABLES
+
+import waimai
+from waimai.model import views
+from waimai.policies.learning.settings import Acting
+from waimai.policies.matchers import MATCHERS
+from waimai.scenarios.loader import _keys
+from waimai.scenarios.schema import Scenario
+
+PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+
+
+def examples(language):
+    found = [(page, text) for page in PAGES for text in re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)]
+    return [pytest.param(text, id=page) for page, text in found]
+
+
+def unmentioned(names, *pages):
+    return {name for name in names if not re.search(rf"[`.\[]{name}\b", "".join(PAGES[page] for page in pages))}
+
+
+@pytest.mark.filterwarnings("ignore:.*GENERATED")
+@pytest.mark.parametrize("text", examples("python"))
+def test_python_examples_run(text):
+    exec(text, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("text", [example for example in examples("sh") if "tiny" in example.values[0]])
+def test_shell_examples_on_tiny_run(cli, text):
+    for line in text.splitlines():
+        program, *words = shlex.split(line, comments=True)
+        status, _, error = cli(*words)
+        assert (program, status) == ("waimai", 0), error
+
+
+@pytest.mark.parametrize("text", examples("toml"))
+def test_scenario_examples_load(text):
+    Path("example.toml").write_text(text)
+    assert waimai.load_scenario("example.toml").couriers.count
+
+
+def test_every_setting_column_and_field_is_described():
+    assert not unmentioned({key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training")
+    assert not unmentioned(Acting.model_fields, "training")
+    assert not unmentioned({key for matcher in MATCHERS.values() for key in matcher.model_fields}, "policies")
+    tables = views.Couriers, views.Stops, views.Orders, views.Outcomes, views.Summary, views.Prior
+    fields = {re.sub("^(pickup|dropoff)_", "", field.name) for table in tables for field in dataclasses.fields(table)}
+    assert not unmentioned(fields, "policies")
+    result = waimai.run("tiny")
+    assert not unmentioned({*result.summary, *(name for table in TABLES for name in getattr(result, table))}, "results")
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
+            assert (ROOT / ("" if page == "README" else "docs") / target).exists(), (page, target)
