@@ -1,5 +1,7 @@
 """The `waimai` command. Each subcommand is a thin shell over the public function of the same name."""
 
+import atexit
+import gc
 import json
 import os
 import shlex
@@ -15,6 +17,7 @@ import typer
 import waimai
 from waimai import display
 from waimai.model.errors import WaimaiError, WaimaiWarning
+from waimai.model.memory import rare_collection
 
 app = typer.Typer(
     help="Simulate a food-delivery market: dispatch, pay and privacy.",
@@ -60,7 +63,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a scenario once."""
-    with _stdout_kept_clear(as_json):
+    with _stdout_kept_clear(as_json), rare_collection():
         result = waimai.run(scenario, policy, seed=seed, settings=settings, out=out, overwrite=overwrite)
     _show(result.summary, display.show_run, as_json, _kept(out))
 
@@ -164,6 +167,7 @@ def new(
 
 def main() -> None:
     """A user's mistake exits 2 with one message. WAIMAI_DEBUG=1 lets its traceback through."""
+    atexit.register(gc.freeze)  # Spares a last, pointless collection.
     usual, said = warnings.showwarning, set()
 
     def show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:

@@ -23,7 +23,7 @@ def warn(message: str) -> None:
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known word, or else all of them."""
     known = list(known)
-    if close := difflib.get_close_matches(word, known, n=1):
+    if close := difflib.get_close_matches(word.lower(), known, n=1) or difflib.get_close_matches(word, known, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
 

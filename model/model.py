@@ -18,6 +18,7 @@ from waimai.model.errors import WaimaiError, blame
 from waimai.model.fleet import Fleet, lawful
 from waimai.model.log import Log, Offers
 from waimai.model.market import Market
+from waimai.model.memory import keep_large_blocks
 from waimai.model.orders import Order, OrderBook, Status, place_orders
 from waimai.model.protocols import Acceptance, BasePay, Policy, Proposals
 from waimai.model.roads.city import City
@@ -57,7 +58,7 @@ class Model(mesa.Model):
         self.minutes_to: Any = city.router.table.data
         self.clock = simpy.Environment()
         self.round = 0
-        np.empty(30 << 20, np.uint8)  # Once glibc has freed a block this big, it reuses each round's smaller ones.
+        keep_large_blocks()
         self._agent_ids = itertools.count(1)
         self.log = Log(world.rules.bundle)
         demand = draw_demand(world, city, listed)

@@ -22,22 +22,23 @@ class Flat:
     """
 
     @validate_call(config=Section.model_config)
-    def __init__(self, price: Amount | None = None, stake: Positive = 0.2) -> None:
+    def __init__(self, price: Amount | None = None, stake: Positive = 0.08) -> None:
         self.fixed, self.stake = price, stake
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
-        return self.best_wage(market, *market.prior.reservation) if self.fixed is None else self.fixed
-
-    def best_wage(self, market: Market, low: float, high: float) -> float:
-        """The best wage for a courier whose reservation value is anywhere from `low` to `high`."""
-        rates, prior = market.reward, market.prior
-        worth = rates.per_order + rates.per_km * TYPICAL_KM + rates.lost
-        pay = rates.pay * prior.reference_wage * TYPICAL_WORK_MIN + rates.price
-        return _best_wage(prior.curve, low, high, (self.stake * worth + rates.refusal) / max(pay, 1e-9))
+        return _best_wage(market, self.stake, *market.prior.reservation) if self.fixed is None else self.fixed
 
 
 class Personal(Flat):
-    """Prices a sharer by the midpoint of their two price means, and a withholder as `flat` does."""
+    """Prices a sharer by the midpoint of their two price means, and a withholder as `flat` does.
+
+    `sharer_stake` is the lower, because a sharer who refuses a near-enough price may well take it next round.
+    """
+
+    @validate_call(config=Section.model_config)
+    def __init__(self, price: Amount | None = None, stake: Positive = 0.08, sharer_stake: Positive = 0.03) -> None:
+        super().__init__(price, stake)
+        self.sharer_stake = sharer_stake
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
         couriers, prior = market.couriers, market.prior
@@ -49,14 +50,28 @@ class Personal(Flat):
         else:
             doubt = np.full(len(couriers), prior.trial_sigma)
         levels, level = np.unique(np.minimum(np.nan_to_num(doubt), 0.5).round(2), return_inverse=True)
-        markup = np.array([self.best_wage(market, 1 - spread, 1 + spread) for spread in levels.tolist()])[level]
+        markup = np.array(
+            [_best_wage(market, self._stake_at(spread), 1 - spread, 1 + spread) for spread in levels.tolist()]
+        )[level]
         wage = quotes.by_courier((estimate * markup).astype(np.float32))
         price = wage / quotes.wage(np.float32(1)).clip(1 / MOST_PRICE, np.inf)
         return price if couriers.shares.all() else np.where(np.isnan(price), super().price(market, quotes), price)
 
+    def _stake_at(self, spread: float) -> float:
+        """A sharer of whom little is known yet is like a withholder."""
+        return float(np.interp(spread, (0.01, 0.1), (self.sharer_stake, self.stake)))
+
+
+def _best_wage(market: Market, stake: float, low: float, high: float) -> float:
+    """The best wage for a courier whose reservation value is anywhere from `low` to `high`."""
+    rates, prior = market.reward, market.prior
+    worth = rates.per_order + rates.per_km * TYPICAL_KM + rates.lost
+    pay = rates.pay * prior.reference_wage * TYPICAL_WORK_MIN + rates.price
+    return _balance(prior.curve, low, high, (stake * worth + rates.refusal) / max(pay, 1e-9))
+
 
 @lru_cache(maxsize=1024)
-def _best_wage(curve: Curve, low: float, high: float, stake: float) -> float:
+def _balance(curve: Curve, low: float, high: float, stake: float) -> float:
     """Balance overpaying against refusal. Until an offer is accepted, each refusal costs `stake` wages more."""
     if curve.midpoint == 0:
         return 1.0  # Couriers who always accept are paid the base pay.

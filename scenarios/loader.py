@@ -117,8 +117,10 @@ def _file_layers(path: Path, children: tuple[Path, ...]) -> list[_Layer]:
     try:
         settings = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = "Write paths with / or in 'single quotes'." if "\\" in text else 'Text needs plain "quotes".'
-        raise WaimaiError(f"{path} is not valid TOML: {error}. {hint}") from None
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
+        hint = "Write paths with / or in 'single quotes'" if "\\" in line else 'Write key = "text" or key = 1'
+        raise WaimaiError(f"{path} is not valid TOML: {error}, in {line[:80]!r}. {hint}.") from None
     check_format(settings.get("format"), FORMAT, path)
 
     layers = []

@@ -1,15 +1,14 @@
 """Running one scenario."""
 
-import gc
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 
 from waimai.model.errors import WaimaiError
 from waimai.model.figures import figures
+from waimai.model.memory import rare_collection
 from waimai.model.model import Model
 from waimai.model.tables import tabulate
 from waimai.policies.plugins import is_from_file
@@ -73,7 +72,7 @@ def play(stage: Stage, seed: int, started: float | None = None) -> Result:
     """One episode, timed. `simulate` includes `decide`."""
     started = started or perf_counter()
     hashes = stage.provenance()
-    with _rare_collection():
+    with rare_collection():
         model = stage.episode(seed, policy=stage.recipe.make())
         model.observe().quotes(orders=[])  # Loading compiled code is part of setting up.
         ready, decide = perf_counter(), 0.0
@@ -101,14 +100,3 @@ def play(stage: Stage, seed: int, started: float | None = None) -> Result:
     seconds = {"setup": ready - started, "simulate": simulated - ready, "decide": decide}
     summary["seconds"] = seconds | {"tabulate": perf_counter() - simulated}
     return Result(**vars(tables), summary=summary, scenario=scenario)
-
-
-@contextmanager
-def _rare_collection() -> Iterator[None]:
-    """Call the garbage collector seldom: a run makes many small objects, and next to no cycles."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
