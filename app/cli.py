@@ -160,7 +160,18 @@ def new(
     if kind == "scenario":
         display.say(_next("run", made))
     elif template == "network":
-        display.say(_next("train", "tiny", "--policy", made, "--out", f"{Path(name).stem}-trained"))
+        display.say(
+            _next(
+                "train",
+                "tiny",
+                "--policy",
+                made,
+                "--set",
+                "train.warm_episodes=8",
+                "--out",
+                f"{Path(name).stem}-trained",
+            )
+        )
     else:
         display.say(_next("run", "tiny", "--policy", made))
 

@@ -1,5 +1,6 @@
 """Results as a terminal shows them. Users' text is never read as markup."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -58,6 +59,8 @@ def show_comparison(summary: dict[str, Any]) -> None:
     for title in ("mean", "difference", "95% interval"):
         table.add_column(title, justify="right", no_wrap=True)
     for name, style in COMPARED.items():
+        if all(abs(arm["figures"][name]["difference"] or 0) < 100 for arm in arms):
+            style = style.replace(".0f", ".1f")
         table.add_row(name, arms[0]["label"], _number(arms[0]["figures"][name]["mean"], style))
         for arm in arms[1:]:
             figure = arm["figures"][name]
@@ -151,7 +154,7 @@ def _rows(*rows: tuple[str, str]) -> None:
 
 
 def _number(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, style)
+    return "-" if value is None else format(value, re.sub(r"^\+?", r"\g<0>z", style))
 
 
 def _console(*, stderr: bool = False) -> Console:

@@ -124,7 +124,7 @@ class Boundary:
             node=roads.ids[node],
             x_km=roads.xy_km[node, 0],
             y_km=roads.xy_km[node, 1],
-            delay_min=busy_min + riders.to_go / riders.speed,
+            leaves_in_min=busy_min + riders.to_go / riders.speed,
             speed=shared(fleet.speed),
             capacity=shared(fleet.capacity),
             accepted_mean=shared(fleet.accepted_mean),

@@ -167,8 +167,8 @@ def _price(offer: Offer) -> float:
 
 def _describe(decision: object) -> str:
     if isinstance(decision, Offer):
-        orders = np.array(decision.orders, object).ravel()
-        return f"Offer(courier={decision.courier}, orders=[{', '.join(map(str, orders))}])"
+        orders = f"[{', '.join(map(str, decision.orders))}]" if np.iterable(decision.orders) else decision.orders
+        return f"Offer(courier={decision.courier}, orders={orders})"
     if isinstance(decision, Move):
         return f"Move(courier={decision.courier}, node={decision.node})"
     return repr(decision)

@@ -38,12 +38,12 @@ def blame(who: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         raise WaimaiError(
             f"{who} raised {type(error).__name__}{_line_of(error)}: {error}. "
-            "Mend it there; WAIMAI_DEBUG=1 shows the traceback."
+            "Mend that code; WAIMAI_DEBUG=1 shows the traceback."
         ) from error
 
 
 def _line_of(error: BaseException) -> str:
-    """The deepest line that is the user's, or failing that the deepest of all."""
+    """The deepest line that is the user's, if one is."""
     if isinstance(error, SyntaxError):
         return f" at {error.filename}:{error.lineno}"
     frames = list(traceback.walk_tb(error.__traceback__))
@@ -53,5 +53,4 @@ def _line_of(error: BaseException) -> str:
         if frame.f_globals.get("__name__", "").split(".")[0] not in ("waimai", "contextlib", "importlib")
         and "site-packages" not in Path(frame.f_globals.get("__file__") or "").parts
     ]
-    frame, line = (theirs or frames)[-1]
-    return f" at {frame.f_code.co_filename}:{line}"
+    return f" at {theirs[-1][0].f_code.co_filename}:{theirs[-1][1]}" if theirs else ""

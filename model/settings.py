@@ -152,6 +152,12 @@ class CourierSettings(Section):
     midpoint: Positive = 0.95
     shifts: list[Shift] = Field(default=[])
 
+    @model_validator(mode="after")
+    def _options_are_used(self) -> Self:
+        if self.acceptance_options and self.acceptance in ("logistic", "threshold", "always"):
+            raise ValueError("`acceptance_options` is for a class of your own; set `steepness` and `midpoint` instead")
+        return self
+
     @field_validator("shifts")
     @classmethod
     def _whole_fleet(cls, shifts: list[Shift]) -> list[Shift]:
@@ -199,6 +205,12 @@ class PaySettings(Section):
     per_km: Amount = 0.0
     minimum: Amount = 0.0
     per_hour: Amount = 0.0
+
+    @model_validator(mode="after")
+    def _options_are_used(self) -> Self:
+        if self.scheme_options and self.scheme == "linear":
+            raise ValueError("`scheme_options` is for a class of your own; set the keys of [pay] instead")
+        return self
 
 
 class RewardSettings(Section):
@@ -272,7 +284,7 @@ def explain(error: ValidationError) -> tuple[str, str]:
     if first["type"] == "extra_forbidden":
         return ".".join(keys), "there is no such setting."
     if first["type"] == "value_error":
-        return ".".join(keys), f"{first['ctx']['error']}."
+        return ".".join(keys), re.sub(r"(?<![.?])$", ".", str(first["ctx"]["error"]))
     if first["type"] == "missing":
         return ".".join(keys), "this is missing; add it."
     wanted = re.sub(r"^\w+ should", "it must", first["msg"]).replace("dictionary or instance", "table")

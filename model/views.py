@@ -34,7 +34,7 @@ class Couriers(ReadOnly):
 
     `id` names the courier in an offer. A sharer's lasts; a withholder's is new each round. A withholder's `speed`,
     `capacity`, `accepted_mean` and `refused_mean` are NaN. The position is the junction that the courier is at or
-    comes to next, and can leave in `delay_min` minutes from now.
+    comes to next, and can leave in `leaves_in_min` minutes.
     """
 
     id: Ints
@@ -46,7 +46,7 @@ class Couriers(ReadOnly):
     node: Ints
     x_km: Floats
     y_km: Floats
-    delay_min: Floats
+    leaves_in_min: Floats
     speed: Floats
     capacity: Floats
     accepted_mean: Floats

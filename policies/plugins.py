@@ -15,6 +15,17 @@ from waimai.model.errors import WaimaiError, blame, suggest
 from waimai.model.settings import explain
 from waimai.model.storage import file_hash
 
+_being_read: list[str] = []
+
+
+def refuse_while_loading() -> None:
+    """A script that defines a policy and also runs it would otherwise run again, without end, wherever it is loaded."""
+    if _being_read:
+        raise WaimaiError(
+            f"{_being_read[-1]} starts a run as it is loaded for its class. "
+            'Put that part under `if __name__ == "__main__":`.'
+        )
+
 
 def split_file(reference: str) -> tuple[Path, str] | None:
     """The two halves of `file.py:Class`, if that is what the reference is."""
@@ -43,9 +54,12 @@ def find_class(reference: str, kind: str, built_in: Mapping[str, Any]) -> Any:
             f"There is no {kind} called {reference!r}. {suggest(reference, built_in)} "
             "Name your own as file.py:Class or module:Class."
         )
-    if not callable(found := getattr(module, name, None)):
-        classes = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
-        raise WaimaiError(f"{reference}: name a class after the colon; there is no {name!r}. {suggest(name, classes)}")
+    classes = [
+        key for key, value in vars(module).items() if isinstance(value, type) and value.__module__ == module.__name__
+    ]
+    if not callable(found := getattr(module, classes[0] if len(classes) == 1 and not name else name, None)):
+        problem = f"there is no {name!r}" if name else "name a class after a colon"
+        raise WaimaiError(f"{reference.rstrip(':')}: {problem}. {suggest(name, classes)}")
     return found
 
 
@@ -93,7 +107,7 @@ def _load_file(path: Path, kind: str) -> ModuleType:
     name = f"_plugin_{path.stem}_{file_hash(path)[:12]}".replace(".", "_")
     if getattr(sys.modules.get(name), "__file__", None) != str(path):
         module = sys.modules[name] = ModuleType(name)
-        with blame(f"The {kind} file {path.name}, on being read,"), _importable(path.parent):
+        with blame(f"The {kind} file {path.name}, on being read,"), _loading(str(path), path.parent):
             try:
                 module.__file__ = str(path)
                 exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -104,7 +118,7 @@ def _load_file(path: Path, kind: str) -> ModuleType:
 
 
 def _load_module(name: str, kind: str) -> ModuleType:
-    with blame(f"The {kind} module {name}, on being imported,"), _importable(Path.cwd()):
+    with blame(f"The {kind} module {name}, on being imported,"), _loading(name, Path.cwd()):
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:
@@ -114,10 +128,13 @@ def _load_module(name: str, kind: str) -> ModuleType:
 
 
 @contextmanager
-def _importable(folder: Path) -> Iterator[None]:
+def _loading(source: str, folder: Path) -> Iterator[None]:
+    """Let `source` import its neighbours in `folder`."""
+    _being_read.append(source)
     sys.path.append(str(folder))
     importlib.invalidate_caches()
     try:
         yield
     finally:
         sys.path.remove(str(folder))
+        _being_read.pop()

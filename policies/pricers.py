@@ -19,14 +19,21 @@ class Flat:
     """One price for everybody: `price`, or else the best one for a courier of whom nothing is known.
 
     `stake` is what a refusal costs, as a share of what an order is worth: under 1, as the order is offered again.
+    The best price aims at a wage, so it offsets a change in base pay, down to `least_price`.
     """
 
     @validate_call(config=Section.model_config)
-    def __init__(self, price: Amount | None = None, stake: Positive = 0.08) -> None:
-        self.fixed, self.stake = price, stake
+    def __init__(self, price: Amount | None = None, stake: Positive = 0.08, least_price: Amount = 0.8) -> None:
+        self.fixed, self.stake, self.least_price = price, stake, least_price
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
-        return _best_wage(market, self.stake, *market.prior.reservation) if self.fixed is None else self.fixed
+        if self.fixed is not None:
+            return self.fixed
+        if market.prior.curve.midpoint == 0:
+            return max(1.0, self.least_price)  # Couriers who always accept are paid the base pay.
+        base_wage = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM) / TYPICAL_WORK_MIN / market.prior.reference_wage
+        wage = _best_wage(market, self.stake, *market.prior.reservation)
+        return max(wage / max(base_wage, 1 / MOST_PRICE), self.least_price)
 
 
 class Personal(Flat):
@@ -36,8 +43,8 @@ class Personal(Flat):
     """
 
     @validate_call(config=Section.model_config)
-    def __init__(self, price: Amount | None = None, stake: Positive = 0.08, sharer_stake: Positive = 0.03) -> None:
-        super().__init__(price, stake)
+    def __init__(self, stake: Positive = 0.08, sharer_stake: Positive = 0.03, least_price: Amount = 0.8) -> None:
+        super().__init__(None, stake, least_price)
         self.sharer_stake = sharer_stake
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
@@ -54,7 +61,7 @@ class Personal(Flat):
             [_best_wage(market, self._stake_at(spread), 1 - spread, 1 + spread) for spread in levels.tolist()]
         )[level]
         wage = quotes.by_courier((estimate * markup).astype(np.float32))
-        price = wage / quotes.wage(np.float32(1)).clip(1 / MOST_PRICE, np.inf)
+        price = (wage / quotes.wage(np.float32(1)).clip(1 / MOST_PRICE, np.inf)).clip(self.least_price, np.inf)
         return price if couriers.shares.all() else np.where(np.isnan(price), super().price(market, quotes), price)
 
     def _stake_at(self, spread: float) -> float:
@@ -73,8 +80,6 @@ def _best_wage(market: Market, stake: float, low: float, high: float) -> float:
 @lru_cache(maxsize=1024)
 def _balance(curve: Curve, low: float, high: float, stake: float) -> float:
     """Balance overpaying against refusal. Until an offer is accepted, each refusal costs `stake` wages more."""
-    if curve.midpoint == 0:
-        return 1.0  # Couriers who always accept are paid the base pay.
     wage = np.linspace(0.8 * low, 1.2 * high, 401) * curve.midpoint
     chance = curve.at(wage[:, None], np.linspace(low, high, 41)).mean(axis=1)
     return float(wage[np.argmin(wage + stake * (1 - chance) / np.maximum(chance, 1e-9))])

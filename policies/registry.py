@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -24,6 +25,8 @@ class Recipe:
 
     make: Callable[[], Policy]
     hashes: dict[str, str | None] = field(default_factory=dict)
+    trained_at: tuple[float, float] | None = None
+    """The centre of the map that its weights were trained on."""
 
 
 def policy_names() -> dict[str, str]:
@@ -37,9 +40,9 @@ def first_line(documented: type) -> str:
     return (inspect.getdoc(documented) or "").partition("\n")[0].replace("`", "")
 
 
-def is_folder(name: str) -> bool:
-    """A folder never hides a built-in name; write ./name to mean the folder."""
-    return name not in MATCHERS and name not in NETWORKS and Path(name).is_dir()
+def is_trained(name: str) -> bool:
+    """Whether it is a training folder or a weights file. Neither hides a built-in name; write ./name for that."""
+    return name not in MATCHERS | NETWORKS and (Path(name).is_dir() or name.endswith(".safetensors"))
 
 
 def find_policy(name: str) -> Any:
@@ -59,16 +62,31 @@ def is_network(found: Any) -> bool:
     return hasattr(found, "state_dict") and not hasattr(found, "dispatch")
 
 
+def is_matcher(found: Any) -> bool:
+    return hasattr(found, "score") and not hasattr(found, "dispatch") and not is_network(found)
+
+
+def pricing_keys(old: str, keys: Mapping[str, Any], new: str) -> dict[str, Any]:
+    """The keys of policy `old` that go on to policy `new`: a new matcher keeps the old one's pricer."""
+    with suppress(WaimaiError):  # A name that is wrong is reported where it is loaded.
+        if keys and is_matcher(matcher := find_policy(old)) and is_matcher(find_policy(new)):
+            own = keys if (named := keys_of(matcher)) is None else named
+            return {key: value for key, value in keys.items() if key == "pricer" or key not in own}
+    return {}
+
+
 def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe:
     """`found` is the class itself, where the caller has it. Mistakes in the keys surface here, before any run."""
-    if found is None and not is_folder(name):
+    if found is None and not is_trained(name):
         found = find_policy(name)
     if found is None or is_network(found):
         from waimai.policies.learning.loading import load_learned
 
-        return Recipe(*load_learned(name, found, keys))
-    if hasattr(found, "score") and not hasattr(found, "dispatch"):
+        return load_learned(name, found, keys)
+    if is_matcher(found):
         recipe = _rule(found, keys)
+    elif hasattr(found, "price") and not hasattr(found, "dispatch"):
+        raise WaimaiError(f"{name} is a pricer. Name a matcher as the policy, and this as policy.pricer.")
     else:
         recipe = Recipe(lambda: build(found, keys, "policy", "dispatch"), {"policy": source_hash(found)})
     recipe.make()
@@ -78,7 +96,10 @@ def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe
 def _rule(matcher: Any, keys: Mapping[str, Any]) -> Recipe:
     """Keys go to the pricer if it names them, and otherwise to the matcher."""
     keys = dict(keys)
-    pricer = find_class(str(keys.pop("pricer", "personal")), "pricer", PRICERS)
+    if hasattr(matcher, "price") and "pricer" not in keys:
+        return Recipe(lambda: Rule(*[build(matcher, keys, "matcher", "score")] * 2), {"policy": source_hash(matcher)})
+    usual = "flat" if "price" in keys and "price" not in (keys_of(matcher) or ()) else "personal"
+    pricer = find_class(str(keys.pop("pricer", usual)), "pricer", PRICERS)
     pricer_keys = {key: keys.pop(key) for key in keys_of(pricer) or () if key in keys}
     if (known := keys_of(matcher)) is not None:
         for key in sorted(keys.keys() - set(known)):

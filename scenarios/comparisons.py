@@ -8,6 +8,7 @@ from concurrent.futures import BrokenExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class Comparison:
             write_csv(draft / "runs.csv", self.runs)
             write_csv(draft / "differences.csv", self.differences)
             for number, scenario in enumerate(self.scenarios.values(), 1):
-                (draft / f"arm-{number}.toml").write_text(scenario.to_toml(), "utf-8")
+                (draft / f"arm-{number}.toml").write_text(scenario.to_toml(folder), "utf-8")
             write_json(draft / "comparison.json", self.summary)
         for number in itertools.count(len(self.scenarios) + 1):
             if not (stale := folder / f"arm-{number}.toml").exists():
@@ -73,8 +74,8 @@ def compare(
 
     `arms` maps a label to settings of its own, which are laid over `settings`. The first combination is the baseline.
     """
-    if seeds < 2:
-        raise WaimaiError(f"An interval needs at least 2 seeds, not {seeds}. For one seed, use `run`.")
+    if not isinstance(seeds, Integral) or seeds < 2:
+        raise WaimaiError(f"An interval needs a count of at least 2 seeds, not {seeds}. `seed` gives the first.")
     if workers is not None and workers < 1:
         raise WaimaiError(f"{workers} workers can run nothing. Ask for 1 or more.")
     if out is not None:
@@ -141,6 +142,8 @@ def _set_stages(
             raise WaimaiError(
                 f"Two arms are called {label!r}. Give each once; to vary its settings, use labelled arms."
             )
+        if "seed" in dict(parse_overrides(own)):
+            raise WaimaiError(f"Arm {arm!r} sets a seed, but arms are paired on the same seeds. Use --seed.")
         stages[label] = set_stage(scenario, policy, seed, dict(parse_overrides(settings) + parse_overrides(own)))
     return stages
 

@@ -1,6 +1,7 @@
 """Scenario files: `extends`, overrides, and mistakes traced back to their line."""
 
 import copy
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,8 +15,8 @@ from pydantic import BaseModel, ValidationError
 from waimai.model.errors import WaimaiError, suggest
 from waimai.model.settings import explain
 from waimai.model.storage import check_format
-from waimai.policies.plugins import anchor
-from waimai.policies.registry import MATCHERS, NETWORKS
+from waimai.policies.plugins import anchor, split_file
+from waimai.policies.registry import MATCHERS, NETWORKS, pricing_keys
 from waimai.scenarios.schema import FORMAT, Scenario
 from waimai.scenarios.text import read_text
 
@@ -52,6 +53,11 @@ def load_scenario(
         layers, folder = _file_layers(path, ()), None if path.parent == BUNDLED else str(path.parent)
     overrides = [("policy.name", policy)] * (policy is not None) + parse_overrides(settings)
     for key, value in overrides + [("seed", seed)] * (seed is not None):
+        if value is None or isinstance(value, type):
+            hint = (
+                "Leave it out to keep the scenario's" if value is None else "Name it as file.py:Class or module:Class"
+            )
+            raise WaimaiError(f"Setting {key}: {value} will not do. {hint}.")
         nested = _plain(value)
         for part in reversed(key.split(".")):
             nested = {part: nested}
@@ -102,6 +108,8 @@ def _find(name: str, folder: Path) -> Path:
     if name in bundled_names():
         return BUNDLED / f"{name}.toml"
     path = folder / Path(name).expanduser()
+    if (path / "best.safetensors").is_file():
+        raise WaimaiError(f"{name} is a training folder, so it is a policy. Name a scenario, with --policy {name}.")
     for candidate in (path, path / "scenario.toml", Path(f"{path}.toml")):
         if candidate.is_file():
             return candidate.resolve()
@@ -123,6 +131,9 @@ def _file_layers(path: Path, children: tuple[Path, ...]) -> list[_Layer]:
         raise WaimaiError(f"{path} is not valid TOML: {error}, in {line[:80]!r}. {hint}.") from None
     check_format(settings.get("format"), FORMAT, path)
 
+    if isinstance(provenance := settings.get("provenance"), dict) and (saved_in := provenance.pop("saved_in", None)):
+        settings = _moved(settings, Path(str(saved_in)), path.parent)
+
     layers = []
     if (parent := settings.pop("extends", None)) is not None:
         try:
@@ -134,6 +145,22 @@ def _file_layers(path: Path, children: tuple[Path, ...]) -> list[_Layer]:
             for layer in layers:  # A user's results never come from made-up streets unless they ask.
                 layer.settings.get("map", {}).pop("stand_in", None)
     return [*layers, _Layer(_anchored(settings, path.parent), str(path), text)]
+
+
+def _moved(value: Any, saved_in: Path, folder: Path) -> Any:
+    """A result's paths, each turned to the file that stands to `folder` as the original stood to `saved_in`, if any."""
+    if isinstance(value, dict):
+        return {key: _moved(item, saved_in, folder) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    path, name = split_file(value) or (Path(value), None)
+    if (
+        path.is_absolute()
+        and path.drive == saved_in.drive
+        and (new := folder / os.path.relpath(path, saved_in)).exists()
+    ):
+        return str(new.resolve()) + ("" if name is None else f":{name}")
+    return value
 
 
 def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -181,7 +208,9 @@ def _drop_replaced(old: dict[str, Any], new: dict[str, Any]) -> None:
         was.pop("file", None)
     for was, now in (both("policy"), both("teacher", *both("train"))):
         if "name" in now and now["name"] != was.get("name", now["name"]):
+            kept = pricing_keys(str(was.pop("name")), was, str(now["name"]))
             was.clear()
+            was.update(kept)
 
 
 def _merge(old: dict[str, Any], new: dict[str, Any]) -> None:

@@ -14,6 +14,8 @@ from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.schema import Scenario
 
 FORMAT = 1
+# From pandas 3.1 floats are read exactly anyway, and asking for it is deprecated.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 _TEXT_OR_EMPTY = {
     "orders": {"courier": "Int64"},
     "stops": {"order": "Int64"},
@@ -35,11 +37,11 @@ class Result(Tables):
 
     def save(self, out: str | Path, *, overwrite: bool = False) -> None:
         """Write the run's folder, whole or not at all."""
-        with whole(claim_folder(out, overwrite=overwrite)) as draft:
+        with whole(folder := claim_folder(out, overwrite=overwrite)) as draft:
             draft.mkdir()
             for table in fields(Tables):
                 getattr(self, table.name).to_csv(draft / f"{table.name}.csv", index=False)
-            (draft / "scenario.toml").write_text(self.scenario.to_toml(), "utf-8")
+            (draft / "scenario.toml").write_text(self.scenario.to_toml(folder), "utf-8")
             write_json(draft / "summary.json", self.summary)
 
 
@@ -50,7 +52,7 @@ def load_result(folder: str | Path) -> Result:
         summary = json.loads((folder / "summary.json").read_text("utf-8"))
         check_format(summary["format"], FORMAT, folder / "summary.json")
         tables = {
-            name: pd.read_csv(folder / f"{name}.csv", dtype=_TEXT_OR_EMPTY.get(name), float_precision="round_trip")
+            name: pd.read_csv(folder / f"{name}.csv", dtype=_TEXT_OR_EMPTY.get(name), **_EXACT_FLOATS)
             for name in (table.name for table in fields(Tables))
         }
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -65,6 +67,8 @@ def claim_folder(out: str | Path, *, overwrite: bool, flags: str = "--overwrite"
         raise WaimaiError(f"{existing} is a file, so results cannot go to {out}. Name a folder.")
     if folder.is_dir() and any(folder.iterdir()) and not overwrite:
         raise WaimaiError(f"{out} already holds files. Name another folder, or pass {flags}.")
+    if (scenario := folder / "scenario.toml").is_file() and b"[provenance]" not in scenario.read_bytes():
+        raise WaimaiError(f"Results in {out} would replace your own scenario.toml. Name another folder.")
     return folder
 
 

@@ -6,12 +6,12 @@ from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 
-from waimai.model.errors import WaimaiError
+from waimai.model.errors import WaimaiError, warn
 from waimai.model.figures import figures
 from waimai.model.memory import rare_collection
 from waimai.model.model import Model
 from waimai.model.tables import tabulate
-from waimai.policies.plugins import is_from_file
+from waimai.policies.plugins import is_from_file, refuse_while_loading
 from waimai.scenarios.loader import Overrides, Source, load_scenario
 from waimai.scenarios.results import FORMAT, Result, claim_folder
 from waimai.scenarios.stage import Stage
@@ -36,6 +36,14 @@ def run(
         claim_folder(out, overwrite=overwrite)
     stage = set_stage(scenario, policy, seed, settings)
     result = play(stage, stage.scenario.seed, started)
+    if len(result.orders) and not len(result.offers):
+        online = result.couriers.online_min.any()
+        why = (
+            "A matcher offers only what scores above 0"
+            if online
+            else "Nobody was on shift; check [couriers] and start_time"
+        )
+        warn(f"No offer was made, so every order was lost. {why}.")
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
@@ -64,6 +72,7 @@ def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
 
 
 def set_stage(scenario: Source, policy: PolicyName, seed: int | None, settings: Overrides) -> Stage:
+    refuse_while_loading()
     name, policy_class = name_policy(policy)
     return Stage(load_scenario(scenario, settings, policy=name, seed=seed), policy_class)
 

@@ -1,5 +1,6 @@
 """A whole scenario, resolved and checked."""
 
+from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -44,6 +45,12 @@ class Scenario(World):
     def to_dict(self) -> dict[str, Any]:
         return {"format": self.format} | self.model_dump(mode="json", exclude_none=True)
 
-    def to_toml(self) -> str:
-        """Every setting, defaults included, so that the file means the same in a later release."""
-        return tomli_w.dumps(self.to_dict())
+    def to_toml(self, saved_in: Path | None = None) -> str:
+        """Every setting, defaults included, so that the file means the same in a later release.
+
+        With the folder that it is `saved_in`, the file can still find its inputs when they move with it.
+        """
+        settings = self.to_dict()
+        if saved_in:
+            settings["provenance"] |= {"saved_in": str(saved_in)}
+        return tomli_w.dumps(settings)

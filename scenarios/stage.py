@@ -4,15 +4,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from waimai.model.acceptance import built_in_curves
-from waimai.model.errors import warn
+from waimai.model.errors import suggest, warn
 from waimai.model.model import Model
 from waimai.model.pay import LinearPay
 from waimai.model.protocols import Acceptance, BasePay, Policy
 from waimai.model.roads.maps import load_city, settle_map
+from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
 from waimai.policies.plugins import build, find_class, is_from_file, source_hash
-from waimai.policies.registry import Recipe, load_policy
+from waimai.policies.registry import MATCHERS, NETWORKS, Recipe, load_policy, policy_names
 from waimai.scenarios.order_file import read_orders
 from waimai.scenarios.schema import Scenario
 
@@ -34,6 +37,8 @@ class Stage:
         self.scenario = scenario.model_copy(update={"map": settled})
         self.city = load_city(settled, map_file)
         self.hashes["map"] = self.city.hash
+        if with_policy:
+            self._warn_of_unsuited_policy()
         self.listed, self.order_rows = None, None
         if scenario.demand.file:
             self.listed, self.order_rows = read_orders(Path(scenario.demand.file), scenario, self.city.roads)
@@ -63,6 +68,14 @@ class Stage:
             if hashes.get(name, recorded) != recorded:
                 warn(f"The {name} file has changed since this scenario was recorded, so the results may differ.")
         return hashes
+
+    def _warn_of_unsuited_policy(self) -> None:
+        scenario, roads = self.scenario, self.city.roads
+        if (centre := self.recipe.trained_at) and np.hypot(*project(*centre, roads.centre)) > roads.xy_km.max() / 2:
+            warn(f"{scenario.policy_name} was trained on another map, and may do badly on this one. Train it here.")
+        for name in scenario.presets:
+            if name != scenario.policy_name and name not in MATCHERS | NETWORKS and name not in policy_names():
+                warn(f"presets.{name} is unused, as no policy has that name. {suggest(name, policy_names())}")
 
     def _parts(self) -> tuple[Acceptance, BasePay]:
         couriers, pay = self.scenario.couriers, self.scenario.pay

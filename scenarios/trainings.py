@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import shutil
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -11,12 +10,12 @@ from typing import Any
 
 import torch
 
-from waimai.model.errors import WaimaiError, blame
+from waimai.model.errors import WaimaiError, blame, warn
 from waimai.model.storage import whole
 from waimai.policies.learning.loading import Blueprint, find_device, plan_network
 from waimai.policies.learning.trainer import STATE, Trainer
-from waimai.policies.plugins import split_file
-from waimai.policies.registry import find_policy, is_folder, is_network, load_policy
+from waimai.policies.plugins import refuse_while_loading, source_hash, split_file
+from waimai.policies.registry import find_policy, is_network, is_trained, load_policy
 from waimai.policies.rule import Rule
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.results import FORMAT, claim_folder, write_json
@@ -45,42 +44,42 @@ def train(
 
     `progress` is called with the episodes done, their total, and a line about the best evaluation.
     """
+    refuse_while_loading()
     name, found = name_policy(policy)
     overrides = dict(parse_overrides(settings)) | ({} if episodes is None else {"train.episodes": episodes})
     loaded = load_scenario(scenario, overrides, policy=name, seed=seed)
-    resuming = resume and (Path(out).expanduser() / "settings.json").is_file()
-    folder = claim_folder(out, overwrite=overwrite or resuming, flags="--resume or --overwrite")
-    blueprint = _plan(loaded, found, start_from)
-    actor = blueprint.actor(find_device(device), loaded.seed)
-    teacher = _teacher(loaded)
-    stage = Stage(loaded, with_policy=False)
-    card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
-    trainer = Trainer(actor, stage.episode, teacher, loaded.train, loaded.seed, folder, card)
+    begun = resume and (Path(out).expanduser() / "settings.json").is_file()
+    folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
+    stage, start_from = Stage(loaded, with_policy=False), start_from or loaded.policy.get("weights")
+    if resuming := begun and (folder / STATE).is_file():
+        _check_same(stage.scenario, recorded := load_scenario(folder / "scenario.toml"))
+        stage.scenario = stage.scenario.model_copy(update={"provenance": recorded.provenance})
+        start_from = json.loads((folder / "settings.json").read_text("utf-8"))["from"]
+    elif resume:
+        warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 
-    if resuming:
-        for draft in folder.glob(".draft-*"):  # What a kill cut short.
-            draft.unlink()
-        _check_same(stage.scenario, folder)
-        if (folder / STATE).is_file():
-            trainer.resume()
-    else:
-        for output in OUTPUTS:
-            (folder / output).unlink(missing_ok=True)
-    _record(stage, trainer, start_from)
+    blueprint = _plan(loaded, found, folder / "latest.safetensors" if resuming else start_from)
+    stage.hashes["policy"] = source_hash(blueprint.network_class)
+    card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
+    actor = blueprint.actor(find_device(device), loaded.seed)
+    trainer = Trainer(actor, stage.episode, _teacher(loaded), loaded.train, loaded.seed, folder, card)
 
     def report(trainer: Trainer) -> None:
         if progress:
             progress(trainer.done, trainer.total, f"best {trainer.best['evaluation']:,.0f}")
 
-    try:
-        with blame(f"Training {blueprint.name}"):
-            trainer.run(report)
-    except WaimaiError:
-        if not (folder / STATE).exists():  # Nothing was learned, so leave nothing that looks like a result.
-            shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-            for output in (*OUTPUTS, "settings.json", "scenario.toml"):
-                (folder / output).unlink(missing_ok=True)
-        raise
+    with blame(f"Training {blueprint.name}"):
+        if resuming:
+            trainer.resume()
+        else:
+            trainer.begin()
+        # Only now, with a network that plays, is anything in the folder touched. Drafts are what a kill cut short.
+        for stale in (*folder.glob(".draft-*"), *(folder / output for output in OUTPUTS if not resuming)):
+            stale.unlink(missing_ok=True)
+        _record(stage, trainer, start_from)
+        trainer.run(report)
+    if trainer.done and not trainer.best["episode"]:
+        warn("No evaluation beat the starting weights, which stay the best. Train longer, or set train.warm_episodes.")
     with whole(folder / "evaluation.json") as draft:
         write_json(draft, evaluation := _evaluation(trainer))
     return evaluation
@@ -89,7 +88,7 @@ def train(
 def _plan(scenario: Scenario, found: Any, start_from: str | Path | None) -> Blueprint:
     name = scenario.policy_name
     keys = {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
-    if found is None and is_folder(name):
+    if found is None and is_trained(name):
         return plan_network(name, None, keys, str(start_from or name))
     if not is_network(found := found or find_policy(name)):
         raise WaimaiError(
@@ -115,14 +114,15 @@ def _portable(name: str, folder: Path) -> str:
     return name
 
 
-def _check_same(scenario: Scenario, folder: Path) -> None:
+def _check_same(scenario: Scenario, recorded: Scenario) -> None:
     def flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in table.items():
             found |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         return found
 
-    was, now = flat(load_scenario(folder / "scenario.toml").to_dict()), flat(scenario.to_dict())
+    folder = recorded.folder
+    was, now = flat(recorded.to_dict()), flat(scenario.to_dict())
     for key in sorted(was.keys() | now.keys()):
         if was.get(key) != now.get(key) and key != "train.episodes" and not key.startswith("provenance."):
             raise WaimaiError(
@@ -134,10 +134,8 @@ def _check_same(scenario: Scenario, folder: Path) -> None:
 def _record(stage: Stage, trainer: Trainer, start_from: str | Path | None) -> None:
     scenario = stage.scenario.model_copy(update={"provenance": stage.provenance()})
     with whole(trainer.folder / "scenario.toml") as draft:
-        draft.write_text(scenario.to_toml(), "utf-8")
+        draft.write_text(scenario.to_toml(trainer.folder), "utf-8")
     path = trainer.folder / "settings.json"
-    if trainer.rows:
-        start_from = json.loads(path.read_text("utf-8"))["from"]
     device = trainer.actor.device
     record = {
         "format": FORMAT,

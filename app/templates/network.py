@@ -1,6 +1,6 @@
 """A small network that scores and prices pairs.
 
-Train it:  waimai train tiny --policy NAME.py:Template --out NAME-trained
+Train it:  waimai train tiny --policy NAME.py:Template --set train.warm_episodes=8 --out NAME-trained
 Run it:    waimai run tiny --policy NAME-trained
 """
 

@@ -1,12 +1,13 @@
-"""From map files and OSMnx graphs to `Roads`. OSMnx is slow to import, so only a map's first use comes here."""
+"""From map files and OSMnx graphs to `Roads`. Only a map's first use comes here."""
 
+import ast
 import gzip
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import networkx
 import numpy as np
-import osmnx
 import pyproj
 
 from waimai.model.errors import WaimaiError
@@ -26,7 +27,7 @@ def read_roads(path: Path) -> Roads:
         with tempfile.TemporaryDirectory() as folder:
             plain = Path(folder) / "map.xml"
             plain.write_bytes(content)
-            graph = _streets_in_osm(plain) if b"<osm" in content[:2000] else osmnx.load_graphml(plain)
+            graph = _streets_in_osm(plain) if b"<osm" in content[:2000] else _graphml(plain)
         return roads_of(graph)
     except Exception as error:
         raise WaimaiError(
@@ -35,8 +36,23 @@ def read_roads(path: Path) -> Roads:
         ) from error
 
 
+def _graphml(path: Path) -> Any:
+    """OSMnx writes every attribute as text, and reads no other kind. networkx writes numbers as numbers."""
+    graph = networkx.read_graphml(path, force_multigraph=True)
+    if (named := next((node for node in graph if not node.removeprefix("-").isdecimal()), None)) is not None:
+        raise ValueError(f"node {named!r} has an id that is not a whole number")
+    for _, data in graph.nodes(data=True):
+        data.update({axis: float(data[axis]) for axis in "xy" if axis in data})
+    for *_, data in graph.edges(data=True):
+        if str(data.get("highway")).startswith("["):
+            data["highway"] = ast.literal_eval(data["highway"])
+    return graph
+
+
 def _streets_in_osm(path: Path) -> Any:
     """An OSM export also holds buildings, rivers and borders."""
+    import osmnx
+
     graph = osmnx.graph_from_xml(path, simplify=False, retain_all=True)
     edges = graph.edges(keys=True, data="highway")
     streets = graph.edge_subgraph((u, v, key) for u, v, key, kind in edges if kind and kind not in _NOT_RIDDEN).copy()
@@ -64,7 +80,7 @@ def roads_of(graph: Any) -> Roads:
     x, y = project(lon, lat, (lon.mean(), lat.mean()))
     km = np.where(np.isnan(km), np.hypot(x[tail] - x[head], y[tail] - y[head]), km)
     road_class = np.array([_one_class(data.get("highway", "unclassified")) for *_, data in edges])
-    return Roads(np.array(list(row), np.int64), lon, lat, tail, head, km, road_class)
+    return Roads(np.array([int(node) for node in row], np.int64), lon, lat, tail, head, km, road_class)
 
 
 def _one_class(highway: str | list[str]) -> str:

@@ -86,7 +86,7 @@ def _courier_features(landmarks: Landmarks, row: Ints) -> tuple[Floats, Floats]:
         y,
         couriers.free_slots[row] / prior.capacity[1],
         couriers.load[row] / prior.capacity[1],
-        couriers.delay_min[row] / MINUTES,
+        couriers.leaves_in_min[row] / MINUTES,
         left.max(axis=1),
         min(market.minute / market.horizon_min, 1),
         ~couriers.shares[row],

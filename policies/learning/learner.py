@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from waimai.model.errors import WaimaiError
 from waimai.policies.learning.imitation import Lesson, lessons_loss
 from waimai.policies.learning.policy import Actor
 from waimai.policies.learning.replay import Replay
@@ -23,10 +24,14 @@ class Learner:
     def __init__(self, actor: Actor, settings: Training) -> None:
         self.actor, self.settings, self.network = actor, settings, actor.network
         if settings.freeze_encoders:
-            for name, module in self.network.named_children():
-                if name.endswith("encoder"):
-                    module.requires_grad_(False)
-        self.target = copy.deepcopy(self.network).requires_grad_(False)
+            if not (encoders := [module for name, module in self.network.named_children() if name.endswith("encoder")]):
+                raise WaimaiError(
+                    "train.freeze_encoders: no submodule's name ends in `encoder`. Rename one, or unset it."
+                )
+            for module in encoders:
+                module.requires_grad_(False)
+        # Moving the copy lays its LSTMs' weights out as cuDNN wants them.
+        self.target = copy.deepcopy(self.network).to(actor.device).requires_grad_(False)
         free = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
         self.steppers = {name: Stepper(free, muon=name == "warm") for name in ("warm", "critic", "price")}
         self.replay = Replay(settings.replay)

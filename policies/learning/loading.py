@@ -1,6 +1,6 @@
 """Building a network from its name, its keys and its weights."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,6 @@ import torch
 from pydantic import ValidationError
 
 from waimai.model.errors import WaimaiError, suggest, warn
-from waimai.model.protocols import Policy
 from waimai.model.settings import explain
 from waimai.model.storage import file_hash
 from waimai.policies.learning.features import Frame
@@ -17,7 +16,7 @@ from waimai.policies.learning.policy import Actor, Learned
 from waimai.policies.learning.settings import Acting
 from waimai.policies.learning.weights import read_tensors
 from waimai.policies.plugins import anchor, build, keys_of, source_hash
-from waimai.policies.registry import find_policy
+from waimai.policies.registry import Recipe, find_policy
 
 SHIPPED = Path(__file__).parents[1] / "attention" / "weights"
 
@@ -100,7 +99,7 @@ def find_device(name: str) -> torch.device:
     return device
 
 
-def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> tuple[Callable[[], Policy], dict[str, str | None]]:
+def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> Recipe:
     """`found` is None where `name` is a training folder."""
     keys = dict(keys)
     device = find_device(keys.pop("device", "cpu"))
@@ -115,4 +114,4 @@ def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> tuple[Callab
         "policy": source_hash(blueprint.network_class),
         "weights": file_hash(blueprint.path) if blueprint.path else None,
     }
-    return lambda: Learned(actor), hashes
+    return Recipe(lambda: Learned(actor), hashes, (actor.frame.lon, actor.frame.lat) if actor.frame else None)

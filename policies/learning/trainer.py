@@ -71,13 +71,18 @@ class Trainer:
         self.learner.restore(tensors, numbers)
         self.rows = numbers["rows"]
 
+    def begin(self) -> None:
+        """Evaluate the starting weights, and write nothing: a network that cannot play fails here."""
+        self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
+        with torch_threads(self.settings.threads):
+            self._evaluate()
+
     def run(self, report: Callable[["Trainer"], None]) -> None:
         settings, curves = self.settings, Curves(self.folder, self.rows)
-        began = perf_counter() - (self.rows[-1]["seconds"] if self.rows else 0)
+        began = perf_counter() - self.rows[-1]["seconds"]
         try:
             with torch_threads(settings.threads), torch.random.fork_rng(devices=[]):
-                if not self.rows:
-                    self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
+                if not self.done:
                     self._checkpoint(curves)
                 while (first := self.done) < self.total:
                     report(self)
@@ -91,6 +96,7 @@ class Trainer:
                     self.rows += [{"episode": n + 1} | row | common for n, row in zip(numbers, rows, strict=True)]
                     due = self.done // settings.evaluate_every > first // settings.evaluate_every
                     if due or self.done in (settings.warm_episodes, self.total):
+                        self._evaluate()
                         self._checkpoint(curves)
                 curves.write()
                 report(self)
@@ -151,8 +157,8 @@ class Trainer:
         encode = getattr(self.actor.network, "encode_couriers", None)
         return (encode(seen.courier, seen.stops) if encode else seen.courier).cpu().numpy()
 
-    def _checkpoint(self, curves: Curves) -> None:
-        """Evaluate on the scenario as it is written, and save. The state goes last: it is what a resume trusts."""
+    def _evaluate(self) -> None:
+        """Play the scenario as it is written, on the same seeds each time."""
         settings, row = self.settings, self.rows[-1]
         seeds = stream(self.seed, "evaluation").integers(FIRST_SEED, 2**62, settings.evaluation_episodes).tolist()
         episodes = [Episode(self.make_episode(seed)) for seed in seeds]
@@ -161,6 +167,9 @@ class Trainer:
         if settings.warm_episodes:
             row |= agreement(self.actor, self.make_episode(seeds[0]), self.make_teacher, settings.top_k)
 
+    def _checkpoint(self, curves: Curves) -> None:
+        """The state goes after the weights: it is what a resume trusts."""
+        row = self.rows[-1]
         card = self.card | {"episode": self.done, "evaluation": row["evaluation"]}
         for name in ("latest", "best") if self.best is row else ("latest",):
             write_tensors(self.folder / f"{name}.safetensors", self.actor.network.state_dict(), card)

@@ -30,7 +30,7 @@ def unmentioned(names, *pages):
 @pytest.mark.filterwarnings("ignore:.*GENERATED")
 @pytest.mark.parametrize("text", examples("python"))
 def test_python_examples_run(text):
-    exec(text, {"__name__": "example"})
+    exec(text, {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("text", [example for example in examples("sh") if "tiny" in example.values[0]])

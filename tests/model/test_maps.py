@@ -63,11 +63,12 @@ def test_travel_times_equal_networkxs_on_futian():
     assert_times_equal_networkx(city, graph, lambda u, v, edges: min(e["length"] for e in edges.values()) * 0.003)
 
 
-def test_plain_gzipped_and_projected_graphml_are_one_map():
+def test_plain_gzipped_projected_and_networkxs_graphml_are_one_map():
+    nx.write_graphml(nx.Graph(street_graph()), "networkx.graphml")
     osmnx.save_graphml(street_graph(), "plain.graphml")
     osmnx.save_graphml(osmnx.project_graph(street_graph()), "projected.graphml")
     Path("packed.graphml.gz").write_bytes(gzip.compress(Path("plain.graphml").read_bytes()))
-    for name in ("plain.graphml", "packed.graphml.gz", "projected.graphml"):
+    for name in ("plain.graphml", "packed.graphml.gz", "projected.graphml", "networkx.graphml"):
         city = city_of(file=name)
         assert city.roads.lon == pytest.approx([x for x, _ in PLACES.values()], abs=1e-6)
         assert city.router.table[4].tolist() == [12, 9, 6, 3, 0]

@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -143,3 +144,32 @@ def test_the_checker_finds_what_a_plain_run_does_not(body, message):
 @pytest.mark.parametrize("policy", ["random", "nearest", "myopic", "holding", "attention"])
 def test_the_built_in_policies_pass_the_checker(policy):
     assert "no couriers" in waimai.check("tiny", policy)["trials"]
+
+
+def test_a_files_only_class_needs_no_name_and_a_matcher_may_price_for_itself():
+    plugin("def score(self, market, quotes, price): return 1\n    def price(self, market, quotes): return 1.5")
+    assert set(waimai.run("tiny", "mine.py").offers.price) == {1.5}
+
+
+def test_a_script_that_runs_its_own_policy_is_not_run_again_by_being_loaded():
+    Path("script.py").write_text(f"{FIRST_COME}\nimport waimai\nwaimai.run('tiny', FirstCome, out='again')")
+    with pytest.raises(WaimaiError, match="Put that part under `if __name__"):
+        waimai.run("tiny", "script.py:FirstCome")
+    assert not Path("again").exists()
+
+
+def test_a_result_reruns_after_it_moves_alone_or_with_its_project():
+    Path("project").mkdir()
+    Path("project/first.py").write_text(FIRST_COME)
+    before = waimai.run("tiny", "project/first.py:FirstCome", out="project/runs/a")
+    shutil.copytree("project/runs/a", "alone")
+    assert_same_tables(waimai.run("alone"), before)
+    shutil.move("project", "renamed")
+    assert_same_tables(waimai.run("renamed/runs/a"), before)
+
+
+def test_a_run_without_offers_and_weights_from_another_map_are_warned_of():
+    with pytest.warns(WaimaiWarning, match="only what scores above 0"):
+        waimai.run("tiny", plugin("def score(self, market, quotes, price): return -quotes.pickup_min"))
+    with pytest.warns(WaimaiWarning, match="trained on another map"):
+        waimai.make_model("tiny", "attention", settings={"map.extent": [10.0, 50.0, 10.02, 50.02]})

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from support import FULLER, A, B, C, D, E, finish, street_model
+from support import A, B, C, D, E, finish, street_model
 
 import waimai
 from waimai.policies.matching import match
@@ -67,8 +67,14 @@ def test_personal_prices_follow_sharers_and_are_flat_for_withholders():
     assert sharers.price.mean() < flat.price[0]
 
 
-@pytest.mark.parametrize("policy", ["holding", "attention"])
-def test_a_rule_or_network_under_the_fuller_rules_beats_random(policy):
-    settings = FULLER | {"reward.pay": 0.5, "reward.lost": 5}
-    rewards = [waimai.run("tiny", name, settings=settings).summary["reward"] for name in (policy, "random")]
-    assert rewards[0] > rewards[1]
+@pytest.mark.parametrize("regime", ["consent", "ban"])
+def test_pricers_offset_base_pay_for_sharers_and_withholders_alike_down_to_the_least_price(regime):
+    def offers(per_minute, **policy):
+        return waimai.run(
+            "tiny", "nearest", settings={"privacy.regime": regime, "pay.per_minute": per_minute, "policy": policy}
+        ).offers
+
+    assert offers(0.8).pay.sum() == pytest.approx(offers(1).pay.sum(), rel=1e-4)
+    assert offers(2).price.to_numpy() == pytest.approx(0.8)
+    assert offers(1.1, least_price=1).price.min() >= 1
+    assert set(offers(2, price=1.05).price) == {1.05}

@@ -150,3 +150,35 @@ def test_auto_trains_on_the_gpu_and_the_weights_run_on_the_cpu():
     waimai.train("tiny", "attention", out="gpu", settings=QUICK)
     assert json.loads(Path("gpu/settings.json").read_text())["device"] == torch.cuda.get_device_name()
     assert waimai.run("tiny", "gpu").summary["delivered"] > 0
+
+
+def test_resuming_a_fine_tune_needs_no_from():
+    settings = [item for item in QUICK if "width" not in item] + ["train.warm_episodes=0"]
+    for out, episodes in (("whole", 8), ("parts", 4)):
+        waimai.train(
+            "tiny", "attention", out=out, start_from="study", episodes=episodes, settings=settings, device="cpu"
+        )
+    waimai.train("tiny", "attention", out="parts", resume=True, episodes=8, settings=settings, device="cpu")
+    assert_same_weights("parts", "whole")
+    assert json.loads(Path("parts/settings.json").read_text())["from"] == "study"
+
+
+def test_a_network_that_cannot_play_overwrites_nothing(trained):
+    class Flat(torch.nn.Linear):
+        def __init__(self):
+            super().__init__(1, 1)
+
+        def score(self, pairs):
+            return pairs.quote[:, 0]
+
+        price = score
+
+    shutil.copytree(trained, "kept")
+    with pytest.raises(WaimaiError, match="Return a tensor of"):
+        waimai.train("tiny", Flat, out="kept", overwrite=True)
+    assert_same_weights("kept", trained)
+
+
+def test_a_training_folder_is_no_scenario(trained):
+    with pytest.raises(WaimaiError, match="is a training folder"):
+        waimai.run(trained)

@@ -70,3 +70,15 @@ def test_a_circle_and_a_missing_scenario():
         waimai.load_scenario("a.toml")
     with pytest.raises(WaimaiError, match="Did you mean 'shenzhen'"):
         waimai.load_scenario("shenzen")
+
+
+def test_a_new_matcher_keeps_the_pricer():
+    Path("a.toml").write_text('extends = "tiny"\n[policy]\nname = "holding"\nurgency = 2\npricer = "flat"\nstake = 1')
+    assert waimai.load_scenario("a.toml", policy="myopic").policy_keys == {"pricer": "flat", "stake": 1}
+    assert waimai.load_scenario("a.toml", policy="attention").policy_keys == {}
+
+
+def test_results_never_replace_a_users_own_scenario():
+    Path("scenario.toml").write_text('extends = "tiny"')
+    with pytest.raises(WaimaiError, match="your own scenario"):
+        waimai.run("scenario.toml", out=".", overwrite=True)
