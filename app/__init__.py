@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from waimai.model.quotes import Quotes as Quotes
     from waimai.policies.learning.pairs import Pairs as Pairs
     from waimai.scaffold import new as new
+    from waimai.scenarios.audits.audit import Audit as Audit
+    from waimai.scenarios.audits.audit import audit as audit
     from waimai.scenarios.checking import catalogue as catalogue
     from waimai.scenarios.checking import check as check
     from waimai.scenarios.comparisons import Comparison as Comparison
@@ -33,6 +35,7 @@ _HOMES = {
     "model.quotes": ("Quotes",),
     "policies.learning.pairs": ("Pairs",),
     "scaffold": ("new",),
+    "scenarios.audits.audit": ("Audit", "audit"),
     "scenarios.checking": ("catalogue", "check"),
     "scenarios.comparisons": ("Comparison", "compare"),
     "scenarios.loader": ("load_scenario",),

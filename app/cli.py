@@ -136,6 +136,19 @@ def train(
 
 
 @app.command()
+def audit(
+    run: Annotated[Path, typer.Argument(help="A folder written by `run --out`.")],
+    out: Out = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Show who was paid what in a run, and what its platform could find out."""
+    with _stdout_kept_clear(as_json):
+        found = waimai.audit(run, out=out, overwrite=overwrite)
+    _show(found.summary, display.show_audit, as_json, _kept(out))
+
+
+@app.command()
 def check(scenario: Scenario, policy: Policy = None, settings: Settings = None, as_json: Json = False) -> None:
     """Find the mistakes in a scenario, and try a policy on awkward markets."""
     with _stdout_kept_clear(as_json):

@@ -92,6 +92,32 @@ def show_training(evaluation: dict[str, Any]) -> None:
     )
 
 
+def show_audit(summary: dict[str, Any]) -> None:
+    titles = {
+        "deciles": "By decile of reservation value",
+        "choices": "By choice",
+        "gaps": "Gaps between couriers, with 95% intervals",
+        "inference": "Reservation values, as the platform could infer them",
+    }
+    for name, title in titles.items():
+        if rows := summary[name]:
+            table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+            for key, value in rows[0].items():
+                table.add_column(
+                    key.replace("_", "\n", 1).replace("_", " "), justify="left" if isinstance(value, str) else "right"
+                )
+            for row in rows:
+                table.add_row(*(_cell(key, value) for key, value in row.items()))
+            _console().print(table)
+    say(f"Gini of working couriers' earnings: {_number(summary['gini'], '.3f')}")
+
+
+def _cell(key: str, value: str | float | None) -> str:
+    if isinstance(value, str | int):
+        return str(value)
+    return _number(value, ".0%" if key.endswith("share") else ".2f" if key.endswith("hour") else ".3f")
+
+
 def show_check(found: dict[str, Any]) -> None:
     _rows(
         ("Policy", found["policy"]),

@@ -1,15 +1,19 @@
 """The privacy boundary: the one place where the model's truth is copied into a `Market`. Withheld data stops here."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from waimai.model import kernel
 from waimai.model.acceptance import built_in_curves
 from waimai.model.arrays import Bools, Floats, Ints, frozen
+from waimai.model.checks import Jobs
 from waimai.model.fleet import Choice, Fleet
 from waimai.model.market import Market
 from waimai.model.orders import OrderBook, Status
 from waimai.model.protocols import BasePay
-from waimai.model.quotes import Quoter
+from waimai.model.quotes import Quoter, Quotes
+from waimai.model.regulation import Blur
 from waimai.model.roads.router import Router
 from waimai.model.settings import World
 from waimai.model.streams import stream
@@ -38,6 +42,7 @@ class Boundary:
         # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
         self.rng = np.random.default_rng(stream(world.seed, "policy").integers(2**63))
         self._summary: Summary | None = None
+        self._blur = Blur(router.roads, world.regulation, world.seed)
 
     def market(self, round_: int, outcomes: Outcomes, present: Bools) -> tuple[Market, Ints]:
         """The market of the `present` couriers, and the true courier behind each of its rows."""
@@ -50,19 +55,41 @@ class Boundary:
         who = np.concatenate([sharers, withholders])
         ids = np.concatenate([sharers, (round_ + 1) * len(fleet) + np.arange(len(withholders))])
 
-        couriers, riders, planned = self._couriers(who, ids, minute)
+        couriers, riders, planned = self._couriers(who, ids, minute, blurred=bool(self._blur))
         orders, order_node, order_min = self._orders(minute)
         quoter = Quoter(
             *(couriers, orders, self.router.table, riders, planned, order_node, order_min, self.terms),
             *(self.base_pay, world.reward, world.couriers.reference_wage),
         )
         market = Market(
-            *(minute, world.end_min, couriers, orders, self._summarise(minute), outcomes),
-            *(world.rules, world.reward, self.prior, self.rng, quoter, self.router),
+            minute=minute,
+            horizon_min=world.end_min,
+            couriers=couriers,
+            orders=orders,
+            summary=self._summarise(minute),
+            outcomes=outcomes,
+            rules=world.rules,
+            reward=world.reward,
+            regulation=world.regulation,
+            prior=self.prior,
+            rng=self.rng,
+            _quoter=quoter,
+            _router=self.router,
         )
         return market, who
 
-    def _couriers(self, who: Ints, ids: Ints, minute: float) -> tuple[Couriers, kernel.Riders, tuple[Floats, Floats]]:
+    def felt(self, quotes: Quotes, market: Market, who: Ints, jobs: Jobs) -> Quotes:
+        """The quoted jobs, on their quoted routes, from where the couriers really are. No policy may see this."""
+        if not self._blur:
+            return quotes
+        _, riders, planned = self._couriers(who, market.couriers.id, market.minute, blurred=False)
+        return replace(market._quoter, riders=riders, planned=planned).jobs(
+            jobs.courier_row, jobs.order_rows, jobs.routes
+        )
+
+    def _couriers(
+        self, who: Ints, ids: Ints, minute: float, *, blurred: bool
+    ) -> tuple[Couriers, kernel.Riders, tuple[Floats, Floats]]:
         fleet, book, roads, rules = self.fleet, self.book, self.router.roads, self.world.rules
         shares = fleet.choice[who] == Choice.SHARE.value
         stop = fleet.stops_ahead(who)
@@ -81,10 +108,12 @@ class Boundary:
         count, pickups = fleet.planned[who] - fleet.done[who], is_pickup @ np.ones(planned.shape[1], int)
         load = count - 2 * pickups
         busy_min = np.maximum(fleet.since_min[who] - minute, 0)
-        stop_node, node = book.stop_node[stop], fleet.node[who]
+        stop_node, node, to_go = book.stop_node[stop], fleet.node[who], fleet.to_go[who]
+        if blurred:
+            node, to_go = self._blur.nodes(who, node), np.zeros(len(who))
         riders = kernel.Riders(
             node=node,
-            to_go=fleet.to_go[who],
+            to_go=to_go,
             busy_min=busy_min,
             at_counter=fleet.at_counter[who] & (busy_min > 0),
             speed=np.where(shares, fleet.speed[who], sum(self.world.couriers.speed) / 2),

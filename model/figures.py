@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.fleet import Choice
-from waimai.model.ledger import online_spans, overlap
+from waimai.model.ledger import online_spans, overlap, pay_by_the_minute
 from waimai.model.model import Model
 from waimai.model.tables import Tables
 
@@ -43,10 +43,11 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
     orders = tables.orders[placed]
     delivered = orders[orders.status == "delivered"]
     delivery_min: pd.Series = delivered.delivered_min - delivered.placed_min
-    online_min = overlap(*online_spans(model), span).sum()
+    online = overlap(*online_spans(model), span)
+    online_min, for_time = online.sum(), sum(rate @ online for rate in pay_by_the_minute(model).values())
     _, trip_start, trip_end = np.reshape(model.log.trips, (-1, 3)).T
     for_offers = tables.ledger[tables.ledger.kind == "pay"]
-    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + model.world.pay.per_hour * online_min / 60
+    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + for_time
     return {
         "orders": len(orders),
         "delivered": len(delivered),

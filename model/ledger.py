@@ -32,6 +32,16 @@ def overlap(start: Floats, end: Floats, span: tuple[float, float]) -> Floats:
     return np.maximum(np.minimum(end, span[1]) - np.maximum(start, span[0]), 0)
 
 
+def pay_by_the_minute(model: Model) -> dict[str, Floats]:
+    """What each courier gets for a minute online: the `wage`, and the `top_up` that brings their whole shift to the
+    guarantee."""
+    world, offers = model.world, model.log.offers()
+    start, end = online_spans(model)
+    earned = np.bincount(offers.courier, offers.pay * offers.accepted, len(start)) / np.maximum(end - start, 1e-9)
+    wage = np.full(len(start), world.pay.per_hour / 60)
+    return {"wage": wage, "top_up": np.maximum(world.regulation.hourly_guarantee / 60 - wage - earned, 0)}
+
+
 def settle(model: Model) -> pd.DataFrame:
     """The ledger so far. `amount` is what a row adds to the reward, and `paid` is what it hands to the courier."""
     book, rates, offers, scored = model.book, model.world.reward, model.log.offers(), scored_orders(model)
@@ -64,11 +74,10 @@ def settle(model: Model) -> pd.DataFrame:
     enter("price", *at_offer, -rates.price * (offers.price[offer] - 1) * part * accepted)
     enter("refusal", *at_offer, -rates.refusal * part * ~accepted)
 
-    if per_minute := model.world.pay.per_hour / 60:
-        start, end = online_spans(model)
-        inside = overlap(start, end, model.world.scored_span)
+    start, end = online_spans(model)
+    inside, everyone = overlap(start, end, model.world.scored_span), np.arange(len(start))
+    for kind, per_minute in pay_by_the_minute(model).items():
         for minutes, is_scored in ((inside, True), (end - start - inside, False)):
-            paid, everyone = per_minute * minutes, np.arange(len(start))
-            flags = np.full(len(start), is_scored)
-            enter("wage", end, everyone, np.full(len(start), -1), -rates.pay * paid, paid=paid, scored=flags)
+            paid, flags = per_minute * minutes, np.full(len(start), is_scored)
+            enter(kind, end, everyone, np.full(len(start), -1), -rates.pay * paid, paid=paid, scored=flags)
     return pd.concat(parts).sort_values("minute", kind="stable", ignore_index=True)

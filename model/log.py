@@ -32,10 +32,14 @@ class Log:
     """Courier, start_min and end_min of each unbroken spell of work."""
 
     def offers(self) -> Offers:
+        return self._joined(self.rounds)
+
+    def offers_at(self, minute: float) -> Offers:
+        return self._joined([part for part in self.rounds if part.minute[0] == minute])
+
+    def _joined(self, rounds: list[Offers]) -> Offers:
         none = np.empty(0)
         empty = Offers(
             none, none.astype(int), np.empty((0, self.bundle), int), none, none, none, none, none, none.astype(bool)
         )
-        return Offers(
-            *(np.concatenate([getattr(part, f.name) for part in (empty, *self.rounds)]) for f in fields(Offers))
-        )
+        return Offers(*(np.concatenate([getattr(part, f.name) for part in (empty, *rounds)]) for f in fields(Offers)))

@@ -12,7 +12,7 @@ from waimai.model.decisions import Offer
 from waimai.model.errors import WaimaiError
 from waimai.model.quotes import Quoter, Quotes
 from waimai.model.roads.router import Router
-from waimai.model.settings import RewardSettings, Rules
+from waimai.model.settings import Regulation, RewardSettings, Rules
 from waimai.model.views import Couriers, Orders, Outcomes, Prior, Summary
 
 MOST_PAIRS = 4_000_000  # Beyond this, `quotes` keeps each order's nearest couriers.
@@ -33,6 +33,7 @@ class Market:
     outcomes: Outcomes
     rules: Rules
     reward: RewardSettings
+    regulation: Regulation
     prior: Prior
     rng: np.random.Generator
     _quoter: Quoter = field(repr=False)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import mesa
@@ -15,12 +16,14 @@ from waimai.model.courier import Courier
 from waimai.model.decisions import Move, Offer
 from waimai.model.demand import Demand, draw_demand, draw_preparation
 from waimai.model.errors import WaimaiError, blame
-from waimai.model.fleet import Fleet, lawful
+from waimai.model.fleet import Choice, Fleet, lawful
 from waimai.model.log import Log, Offers
 from waimai.model.market import Market
 from waimai.model.memory import keep_large_blocks
 from waimai.model.orders import Order, OrderBook, Status, place_orders
 from waimai.model.protocols import Acceptance, BasePay, Policy, Proposals
+from waimai.model.quotes import LEAST_WORK_MIN
+from waimai.model.regulation import lawful_prices
 from waimai.model.roads.city import City
 from waimai.model.settings import World
 from waimai.model.views import Outcomes
@@ -81,6 +84,10 @@ class Model(mesa.Model):
         """The present round's market."""
         return self._look()[0]
 
+    def observed_couriers(self) -> Ints:
+        """The true courier behind each row of the present market: for audits, and never for policies."""
+        return self._look()[1]
+
     def decide(self) -> list[Offer | Move]:
         """Ask the policy about the present round."""
         if self.policy is None:
@@ -116,8 +123,12 @@ class Model(mesa.Model):
             self.running = False
 
     def roster(self) -> Market:
-        """A market of the whole fleet as it starts, for whatever makes the couriers' choices."""
-        return self._boundary.market(0, self._no_outcomes, np.ones(len(self.fleet), bool))[0]
+        """The whole fleet as it starts, in order and as if all shared: for whatever makes the couriers' choices."""
+        chosen, self.fleet.choice[:] = self.fleet.choice.copy(), Choice.SHARE
+        try:
+            return self._boundary.market(0, self._no_outcomes, np.ones(len(self.fleet), bool))[0]
+        finally:
+            self.fleet.choice[:] = chosen
 
     def choose(self, choice: Ints) -> None:
         """Replace the fixed shares with a choice for each courier, before the first round."""
@@ -148,8 +159,14 @@ class Model(mesa.Model):
         world, couriers = self.world, who[jobs.courier_row]
         orders = np.where(jobs.order_rows >= 0, market.orders.id[jobs.order_rows], -1)
         quotes = market._quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
-        wage, pay, work_min = quotes.wage(jobs.price), jobs.price * quotes.base_pay, quotes.work_min.astype(float)
-        proposals = Proposals(couriers, self.fleet.reservation[couriers], wage, pay, work_min, quotes.pickup_min)
+        jobs = replace(jobs, price=lawful_prices(jobs.price, quotes.work_min, world.regulation))
+        # The platform's quote fixes the pay, and the courier holds it against the work as it really is.
+        felt = self._boundary.felt(quotes, market, who, jobs)
+        overstated = np.maximum(quotes.work_min, LEAST_WORK_MIN) / np.maximum(felt.work_min, LEAST_WORK_MIN)
+        wage, pay, work_min = quotes.wage(jobs.price), jobs.price * quotes.base_pay, felt.work_min.astype(float)
+        proposals = Proposals(
+            couriers, self.fleet.reservation[couriers], wage * overstated, pay, work_min, felt.pickup_min
+        )
         accepted = self.fleet.answer(couriers, self._chance(proposals))
         # A fixed fee for almost no added work is an enormous wage, which says nothing about the courier.
         telling = np.minimum(wage, 2 * world.couriers.reservation[1])

@@ -227,6 +227,15 @@ class RewardSettings(Section):
     discount: Annotated[float, Field(gt=0, le=1)] = 0.9
 
 
+class Regulation(Section):
+    price_floor: Amount = 0.0
+    hourly_guarantee: Amount = 0.0
+    equal_pay: bool = False
+    like_work_min: Positive = 10.0
+    position_noise_m: Annotated[float, Field(ge=0, le=1e5)] = 0.0
+    position_grid_m: Annotated[float, Field(ge=0, le=1e5)] = 0.0
+
+
 class World(Section):
     """All that the model needs to know. Its clock starts at 0, with the warm-up."""
 
@@ -242,6 +251,7 @@ class World(Section):
     rules: Rules = Rules()
     pay: PaySettings = PaySettings()
     reward: RewardSettings = RewardSettings()
+    regulation: Regulation = Regulation()
 
     @property
     def scored_span(self) -> tuple[float, float]:

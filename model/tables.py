@@ -7,7 +7,7 @@ import pandas as pd
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.fleet import Choice
-from waimai.model.ledger import late_orders, online_spans, scored_orders, settle
+from waimai.model.ledger import late_orders, online_spans, overlap, scored_orders, settle
 from waimai.model.model import Model
 from waimai.model.orders import Status
 
@@ -117,5 +117,6 @@ def _couriers(model: Model, stops: pd.DataFrame, offers: pd.DataFrame, ledger: p
             "km": total(stops.courier, stops.km),
             "empty_km": total(stops.courier, stops.km * (stops.load.shift(fill_value=0) == 0)),
             "scored_earnings": total(paid.courier, paid.paid * paid.scored),
+            "scored_online_min": overlap(start, end, model.world.scored_span),
         }
     )

@@ -49,7 +49,7 @@ class Personal(Flat):
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
         couriers, prior = market.couriers, market.prior
-        if prior.curve.midpoint == 0:
+        if prior.curve.midpoint == 0 or market.regulation.equal_pay:
             return super().price(market, quotes)
         estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
         if prior.trial_sigma is None:

@@ -35,6 +35,8 @@ class Rule:
     def rate(self, market: Market, quotes: Quotes) -> tuple[Floats, Floats]:
         """Each quote's score and price."""
         price = _column(self.pricer.price(market, quotes), quotes, self.pricer, "price")
+        if floor := market.regulation.price_floor:
+            price = np.maximum(price, floor)  # The engine would raise it anyway, so score what will be paid.
         return _column(self.matcher.score(market, quotes, price), quotes, self.matcher, "score"), price
 
 

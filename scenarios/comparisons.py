@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import loky
-import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
 from waimai.scenarios.loader import Overrides, Source, parse_overrides
-from waimai.scenarios.results import FORMAT, claim_folder, write_csv, write_json
+from waimai.scenarios.results import FORMAT, claim_folder, records, write_csv, write_json
 from waimai.scenarios.runs import PolicyName, Progress, play, set_stage
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
@@ -189,8 +188,7 @@ def _row(stage: Stage, label: str, seed: int) -> Row:
 
 def _summary(stages: dict[str, Stage], differences: pd.DataFrame, seeds: range) -> dict[str, Any]:
     def figures(label: str) -> dict[str, Any]:
-        rows = differences[differences.arm == label].drop(columns="arm").set_index("figure")
-        return rows.astype(object).replace(np.nan, None).to_dict("index")
+        return {row.pop("figure"): row for row in records(differences[differences.arm == label].drop(columns="arm"))}
 
     arms = [
         {"label": label, "policy": stage.scenario.policy_name, "currency": stage.scenario.currency}

@@ -16,12 +16,14 @@ from waimai.scenarios.schema import Scenario
 FORMAT = 1
 # From pandas 3.1 floats are read exactly anyway, and asking for it is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
-_TEXT_OR_EMPTY = {
-    "orders": {"courier": "Int64"},
-    "stops": {"order": "Int64"},
-    "offers": {"orders": str},
-    "ledger": {"courier": "Int64", "order": "Int64"},
+# Every other column is of floats. Left to guess, pandas would misread a table with no rows.
+_TYPES = {
+    **dict.fromkeys(("status", "kind", "choice", "orders"), str),
+    **dict.fromkeys(("scored", "late", "accepted"), bool),
+    **dict.fromkeys(("order", "courier", "offer", "node", "pickup_node", "dropoff_node"), "int64"),
+    **dict.fromkeys(("line", "load", "capacity", "offers", "refusals"), "int64"),
 }
+_MAY_BE_EMPTY = {"orders": ["courier"], "stops": ["order"], "ledger": ["courier", "order"]}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,13 +53,16 @@ def load_result(folder: str | Path) -> Result:
     try:
         summary = json.loads((folder / "summary.json").read_text("utf-8"))
         check_format(summary["format"], FORMAT, folder / "summary.json")
-        tables = {
-            name: pd.read_csv(folder / f"{name}.csv", dtype=_TEXT_OR_EMPTY.get(name), **_EXACT_FLOATS)
-            for name in (table.name for table in fields(Tables))
-        }
+        tables = {table.name: _read_table(folder / f"{table.name}.csv") for table in fields(Tables)}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise WaimaiError(f"{folder} is not a whole run ({error}). Give a folder written by `run --out`.") from error
     return Result(**tables, summary=summary, scenario=load_scenario(folder / "scenario.toml"))
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    types = _TYPES | dict.fromkeys(_MAY_BE_EMPTY.get(path.stem, ()), "Int64")
+    table = pd.read_csv(path, dtype=types, **_EXACT_FLOATS)
+    return table if len(table) else table.astype({name: float for name in table if name not in types})
 
 
 def claim_folder(out: str | Path, *, overwrite: bool, flags: str = "--overwrite") -> Path:
@@ -82,6 +87,11 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 def _beyond_ascii(columns: dict[str, pd.Series]) -> bool:
     """Excel reads UTF-8 as such only after a mark."""
     return not all("".join(column).isascii() for column in columns.values())
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table's rows for JSON, which has no NaN."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def write_json(path: Path, content: object) -> None:

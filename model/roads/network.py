@@ -54,7 +54,10 @@ class Roads(ReadOnly):
 
     def snap(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Ints, Floats]:
         """The nearest node to each point, and how many km away it is."""
-        km, node = self._tree.query(np.stack(project(lon, lat, self.centre), axis=-1))
+        return self.nearest(np.stack(project(lon, lat, self.centre), axis=-1))
+
+    def nearest(self, xy_km: Floats) -> tuple[Ints, Floats]:
+        km, node = self._tree.query(xy_km)
         return node, km
 
     def rows(self, ids: ArrayLike) -> Ints:

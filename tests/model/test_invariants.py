@@ -154,7 +154,8 @@ def test_one_seed_gives_the_same_tables_in_any_process(policy, shell):
 def test_an_empty_market_runs_and_saves(settings):
     summary = waimai.run("tiny", settings=settings, out="out").summary
     assert (summary["delivered"], summary["delivery_min"], summary["reward"]) == (0, None, 0)
-    assert waimai.load_result("out").summary == summary
+    loaded = waimai.load_result("out")
+    assert (loaded.summary, loaded.offers.price.dtype, loaded.offers.accepted.dtype) == (summary, float, bool)
 
 
 def test_couriers_and_live_orders_are_mesa_agents_and_a_finished_model_is_freed():

@@ -50,7 +50,7 @@ def test_withholders_get_fresh_handles_shuffled_rows_and_no_order_ids():
         couriers = model.observe().couriers
         hidden = ~couriers.shares
         handles += couriers.id[hidden].tolist()
-        speeds.add(tuple(model.fleet.speed[model._look()[1][hidden]]))
+        speeds.add(tuple(model.fleet.speed[model.observed_couriers()[hidden]]))
         assert np.isnan([couriers.speed[hidden], couriers.capacity[hidden], couriers.accepted_mean[hidden]]).all()
         assert (couriers.stops.order[hidden] == -1).all()
         assert np.isnan(couriers.stops.price[hidden]).all()
@@ -106,3 +106,10 @@ def test_sharing_all_but_discloses_the_reservation_value_unless_the_start_is_col
 
     assert error() == pytest.approx(0.003, abs=0.0005)
     assert error(cold_start=True) == pytest.approx(0.3 / 12**0.5, rel=0.1)
+
+
+def test_the_roster_has_every_courier_and_changes_nothing():
+    settings = {"privacy.regime": "ban", "privacy.stay_home": 0.3}
+    model = waimai.make_model("tiny", settings=settings)
+    assert model.roster().couriers.id.tolist() == list(range(20))
+    assert everything_in(model.observe()) == everything_in(waimai.make_model("tiny", settings=settings).observe())

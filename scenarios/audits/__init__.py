@@ -1,0 +1,1 @@
+"""Who gets paid what, and what the platform can find out."""
