@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from waimai.scenarios.results import load_result as load_result
     from waimai.scenarios.runs import make_model as make_model
     from waimai.scenarios.runs import run as run
+    from waimai.scenarios.studies.study import Study as Study
+    from waimai.scenarios.studies.study import study as study
     from waimai.scenarios.trainings import train as train
 
 # Imported on first use: `waimai --help` should not wait for Mesa, nor a hand rule for torch.
@@ -41,6 +43,7 @@ _HOMES = {
     "scenarios.loader": ("load_scenario",),
     "scenarios.results": ("Result", "load_result"),
     "scenarios.runs": ("make_model", "run"),
+    "scenarios.studies.study": ("Study", "study"),
     "scenarios.trainings": ("train",),
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)

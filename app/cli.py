@@ -36,6 +36,7 @@ Settings = Annotated[
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the results in this folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
+Workers = Annotated[int | None, typer.Option(help="Processes; by default one a core.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 
@@ -80,7 +81,7 @@ def compare(
     settings: Settings = None,
     out: Out = None,
     overwrite: Overwrite = False,
-    workers: Annotated[int | None, typer.Option(help="Processes; by default one a core.")] = None,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Compare policies, scenarios or settings on paired seeds."""
@@ -133,6 +134,35 @@ def train(
             progress=progress,
         )
     _show(evaluation, display.show_training, as_json, _next("run", scenario, "--policy", str(out)))
+
+
+@app.command()
+def study(
+    scenario: Scenario,
+    policy: Policy = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Tiny budgets: a trial of the whole, not a result.")] = False,
+    seed: Seed = None,
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default SCENARIO-study.")] = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Let couriers learn to choose under each privacy regime, and compare the regimes. Run it again to resume."""
+    out = out or Path(f"{Path(scenario).stem}-study{'-quick' * quick}")
+    with _stdout_kept_clear(as_json), display.progress_bar("done") as progress:
+        found = waimai.study(
+            scenario,
+            policy,
+            out=out,
+            seed=seed,
+            quick=quick,
+            settings=settings,
+            overwrite=overwrite,
+            workers=workers,
+            progress=progress,
+        )
+    _show(found.summary, display.show_study, as_json, f"The report is {out / 'report.html'}")
 
 
 @app.command()

@@ -20,6 +20,9 @@ COMPARED = {
     "pay": ",.0f",
     "delivery_min": ".2f",
 }
+STUDIED = {"working": ",.1f", "withhold_share": ".1%", "earnings": ",.2f"} | {
+    name: COMPARED[name] for name in ("reward", "delivered", "late", "delivery_min")
+}
 
 
 def show_run(summary: dict[str, Any]) -> None:
@@ -51,14 +54,22 @@ def show_run(summary: dict[str, Any]) -> None:
     )
 
 
-def show_comparison(summary: dict[str, Any]) -> None:
+def show_study(summary: dict[str, Any]) -> None:
+    arms: dict[str, Any] = {}
+    for row in summary["regimes"]:
+        arms.setdefault(row["regime"], {"label": row["regime"], "map": summary["map"], "figures": {}})
+        arms[row["regime"]]["figures"][row["figure"]] = row
+    show_comparison({"arms": list(arms.values()), "seeds": summary["seeds"]}, STUDIED)
+
+
+def show_comparison(summary: dict[str, Any], figures: dict[str, str] = COMPARED) -> None:
     arms, seeds = summary["arms"], summary["seeds"]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("figure", no_wrap=True)
     table.add_column("arm", overflow="fold")
     for title in ("mean", "difference", "95% interval"):
         table.add_column(title, justify="right", no_wrap=True)
-    for name, style in COMPARED.items():
+    for name, style in figures.items():
         if all(abs(arm["figures"][name]["difference"] or 0) < 100 for arm in arms):
             style = style.replace(".0f", ".1f")
         table.add_row(name, arms[0]["label"], _number(arms[0]["figures"][name]["mean"], style))
@@ -150,7 +161,7 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int, str], None]]:
 
         def update(done: int, total: int, remark: str) -> None:
             bar.update(task, completed=done, total=total, description=remark)
-            if remark and not console.is_terminal and (tenth := 10 * done // max(total, 1)) not in tenths:
+            if remark and not console.is_terminal and (tenth := (total, 10 * done // max(total, 1))) not in tenths:
                 tenths.add(tenth)
                 console.print(f"{done}/{total} {unit}, {remark}")
 

@@ -22,7 +22,7 @@ from waimai.model.market import Market
 from waimai.model.memory import keep_large_blocks
 from waimai.model.orders import Order, OrderBook, Status, place_orders
 from waimai.model.protocols import Acceptance, BasePay, Policy, Proposals
-from waimai.model.quotes import LEAST_WORK_MIN
+from waimai.model.quotes import LEAST_WORK_MIN, Quotes
 from waimai.model.regulation import lawful_prices
 from waimai.model.roads.city import City
 from waimai.model.settings import World
@@ -164,9 +164,7 @@ class Model(mesa.Model):
         felt = self._boundary.felt(quotes, market, who, jobs)
         overstated = np.maximum(quotes.work_min, LEAST_WORK_MIN) / np.maximum(felt.work_min, LEAST_WORK_MIN)
         wage, pay, work_min = quotes.wage(jobs.price), jobs.price * quotes.base_pay, felt.work_min.astype(float)
-        proposals = Proposals(
-            couriers, self.fleet.reservation[couriers], wage * overstated, pay, work_min, felt.pickup_min
-        )
+        proposals = self._proposals(market, couriers, felt, wage * overstated, pay)
         accepted = self.fleet.answer(couriers, self._chance(proposals))
         # A fixed fee for almost no added work is an enormous wage, which says nothing about the courier.
         telling = np.minimum(wage, 2 * world.couriers.reservation[1])
@@ -177,6 +175,26 @@ class Model(mesa.Model):
         minute = np.full(len(couriers), self.minute)
         self.log.rounds.append(Offers(minute, couriers, orders, jobs.price, wage, work_min, pay, reward, accepted))
         return Outcomes(quotes.courier, orders.copy(), jobs.price.copy(), pay.copy(), accepted.copy())
+
+    def _proposals(self, market: Market, couriers: Ints, felt: Quotes, wage: Floats, pay: Floats) -> Proposals:
+        row, xy_km = felt.courier_row, self.city.roads.xy_km[self.fleet.node[couriers]]
+        return Proposals(
+            courier=couriers,
+            reservation=self.fleet.reservation[couriers],
+            wage=wage,
+            pay=pay,
+            work_min=felt.work_min.astype(float),
+            pickup_min=felt.pickup_min,
+            direct_km=felt.direct_km,
+            dropoff_x_km=market.orders.dropoff_x_km[felt.order_row],
+            dropoff_y_km=market.orders.dropoff_y_km[felt.order_row],
+            x_km=xy_km[:, 0],
+            y_km=xy_km[:, 1],
+            speed=self.fleet.speed[couriers],
+            load=market.couriers.load[row],
+            route_left_min=felt._quoter.planned[1][row],
+            horizon_left_min=np.full(len(row), market.horizon_min - market.minute),
+        )
 
     def _chance(self, proposals: Proposals) -> Floats:
         name = f"Acceptance {type(self.acceptance).__name__}"

@@ -40,7 +40,10 @@ class BasePay(Protocol):
 
 @dataclass(frozen=True)
 class Proposals(ReadOnly):
-    """A round's offers as the couriers see them, a row each. `wage` is pay per added minute, in reference wages."""
+    """A round's offers as the couriers see them, a row each. `wage` is pay per added minute, in reference wages.
+
+    `route_left_min` is until the present route is done, and the drop-off is that of the offer's first order.
+    """
 
     courier: Ints
     reservation: Floats
@@ -48,6 +51,15 @@ class Proposals(ReadOnly):
     pay: Floats
     work_min: Floats
     pickup_min: Floats
+    direct_km: Floats
+    dropoff_x_km: Floats
+    dropoff_y_km: Floats
+    x_km: Floats
+    y_km: Floats
+    speed: Floats
+    load: Ints
+    route_left_min: Floats
+    horizon_left_min: Floats
 
 
 class Acceptance(Protocol):

@@ -154,7 +154,7 @@ class CourierSettings(Section):
 
     @model_validator(mode="after")
     def _options_are_used(self) -> Self:
-        if self.acceptance_options and self.acceptance in ("logistic", "threshold", "always"):
+        if self.acceptance_options and self.acceptance in ("logistic", "threshold", "always", "learned"):
             raise ValueError("`acceptance_options` is for a class of your own; set `steepness` and `midpoint` instead")
         return self
 

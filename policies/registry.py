@@ -25,6 +25,7 @@ class Recipe:
 
     make: Callable[[], Policy]
     hashes: dict[str, str | None] = field(default_factory=dict)
+    weights: Path | None = None
     trained_at: tuple[float, float] | None = None
     """The centre of the map that its weights were trained on."""
 

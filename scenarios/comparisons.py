@@ -2,9 +2,7 @@
 
 import itertools
 import tomllib
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -12,7 +10,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import loky
 import pandas as pd
 from scipy.special import stdtrit
 
@@ -23,8 +20,8 @@ from waimai.scenarios.results import FORMAT, claim_folder, records, write_csv, w
 from waimai.scenarios.runs import PolicyName, Progress, play, set_stage
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
+from waimai.scenarios.workers import count_workers, run_jobs
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 Row = dict[str, Any]
 
 
@@ -75,20 +72,19 @@ def compare(
     """
     if not isinstance(seeds, Integral) or seeds < 2:
         raise WaimaiError(f"An interval needs a count of at least 2 seeds, not {seeds}. `seed` gives the first.")
-    if workers is not None and workers < 1:
-        raise WaimaiError(f"{workers} workers can run nothing. Ask for 1 or more.")
+    workers = count_workers(workers)
     if out is not None:
         claim_folder(out, overwrite=overwrite)
     stages = _set_stages(_as_list(scenarios), _as_list(policies) or [None], arms or {"": None}, settings, seed)
     first = next(iter(stages.values())).scenario.seed
     jobs = list(itertools.product(stages, range(first, first + seeds)))
-    rows: dict[tuple[str, int], Row] = {}
+    rows: dict[int, Row] = {}
     for job, row in _play_all(stages, jobs, workers):
         rows[job] = row
         if progress:
             progress(len(rows), len(jobs), "")
 
-    runs = pd.DataFrame([{"arm": job[0], **rows[job]} for job in jobs])
+    runs = pd.DataFrame([{"arm": label, **rows[job]} for job, (label, _) in enumerate(jobs)])
     differences = paired_differences(runs)
     recorded = {
         label: stage.scenario.model_copy(update={"seed": first, "provenance": stage.provenance()})
@@ -108,7 +104,7 @@ def paired_differences(runs: pd.DataFrame) -> pd.DataFrame:
     baseline, parts = next(iter(arms.values())), []
     for arm, figures in arms.items():
         gaps = figures - baseline
-        half = stdtrit(gaps.count() - 1, 0.975) * gaps.sem()
+        half = half_interval(gaps)
         part = {
             "mean": figures.mean(),
             "difference": gaps.mean(),
@@ -147,27 +143,15 @@ def _set_stages(
     return stages
 
 
-def _play_all(
-    stages: dict[str, Stage], jobs: list[tuple[str, int]], workers: int | None
-) -> Iterator[tuple[tuple[str, int], Row]]:
-    if (workers := min(workers or loky.cpu_count(), len(jobs))) == 1:
-        yield from (((label, seed), _row(stages[label], label, seed)) for label, seed in jobs)
-        return
-    # loky, because it sends a class defined in a notebook, and needs no `if __name__ == "__main__"` in a script.
-    pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
-    try:
-        portable = {label: (stage.scenario.to_toml(), stage.portable_class) for label, stage in stages.items()}
-        futures = {pool.submit(_in_worker, *portable[label], label, seed): (label, seed) for label, seed in jobs}
-        yield from ((futures[future], future.result()) for future in as_completed(futures))
-    except BrokenExecutor as error:
-        raise WaimaiError("A worker process died: out of memory, or a plugin crashed it. Try --workers 1.") from error
-    finally:
-        pool.shutdown(kill_workers=True)
+def _play_all(stages: dict[str, Stage], jobs: list[tuple[str, int]], workers: int) -> Iterator[tuple[int, Row]]:
+    if workers == 1:
+        return run_jobs(_row, [(stages[label], label, seed) for label, seed in jobs], workers)
+    portable = {label: (stage.scenario.to_toml(), stage.portable_class) for label, stage in stages.items()}
+    return run_jobs(_in_worker, [(*portable[label], label, seed) for label, seed in jobs], workers)
 
 
 def _in_worker(scenario_toml: str, policy_class: type | None, label: str, seed: int) -> Row:
-    with warnings.catch_warnings(action="ignore"):  # The parent has given them.
-        return _row(_stage_in_worker(scenario_toml, policy_class), label, seed)
+    return _row(_stage_in_worker(scenario_toml, policy_class), label, seed)
 
 
 @cache
@@ -180,10 +164,17 @@ def _row(stage: Stage, label: str, seed: int) -> Row:
         summary = play(stage, seed).summary
     except WaimaiError as error:
         raise WaimaiError(f"{label}, seed {seed}: {error}") from error
-    numbers = {
-        key: value for key, value in summary.items() if isinstance(value, int | float | None) and key != "format"
-    }
-    return numbers | {"simulate_seconds": summary["seconds"]["simulate"]}
+    return headline(summary) | {"simulate_seconds": summary["seconds"]["simulate"]}
+
+
+def headline(summary: dict[str, Any]) -> Row:
+    """A run's seed and single numbers."""
+    return {key: value for key, value in summary.items() if isinstance(value, int | float | None) and key != "format"}
+
+
+def half_interval(values: Any) -> pd.Series:
+    """Half the width of Student's 95% interval for the mean of each column, or each group."""
+    return stdtrit(values.count() - 1, 0.975) * values.sem()
 
 
 def _summary(stages: dict[str, Stage], differences: pd.DataFrame, seeds: range) -> dict[str, Any]:

@@ -179,11 +179,24 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         for key in texts(within, "file"):
             within[key] = str((folder / Path(within[key].replace("\\", "/")).expanduser()).resolve())
     presets = [table("presets", name) for name in table("presets")]
-    for within in (table("couriers"), table("pay"), table("policy"), table("train", "teacher"), *presets):
+    for within in (
+        table("couriers"),
+        table("pay"),
+        table("policy"),
+        table("train", "teacher"),
+        table("choice"),
+        table("answers"),
+        *presets,
+    ):
         for key in texts(within, "acceptance", "scheme", "name", "pricer", "weights"):
             value, path = within[key], folder / Path(within[key]).expanduser()
             trained = path.is_file() or (path / "scenario.toml").is_file() or (path.is_dir() and "/" in value)
-            if key in ("name", "weights") and trained and value not in MATCHERS | NETWORKS and path.suffix != ".py":
+            if (
+                key in ("name", "weights")
+                and trained
+                and value not in (*MATCHERS, *NETWORKS, "thompson", "annealed")
+                and path.suffix != ".py"
+            ):
                 within[key] = str(path.resolve())
             else:
                 within[key] = anchor(value, folder)

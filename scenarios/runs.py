@@ -71,7 +71,9 @@ def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
     return f"{source or policy.__module__}:{policy.__name__}", policy
 
 
-def set_stage(scenario: Source, policy: PolicyName, seed: int | None, settings: Overrides) -> Stage:
+def set_stage(
+    scenario: Source, policy: PolicyName = None, seed: int | None = None, settings: Overrides = None
+) -> Stage:
     refuse_while_loading()
     name, policy_class = name_policy(policy)
     return Stage(load_scenario(scenario, settings, policy=name, seed=seed), policy_class)

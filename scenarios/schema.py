@@ -7,7 +7,9 @@ import tomli_w
 from pydantic import Field, field_validator
 
 from waimai.model.settings import MapSettings, World
+from waimai.policies.couriers.settings import Answering, Choosing
 from waimai.policies.learning.settings import Training
+from waimai.scenarios.studies.settings import Studying
 
 FORMAT = 1
 
@@ -21,6 +23,9 @@ class Scenario(World):
     policy: dict[str, Any] = Field(default={"name": "myopic"})
     presets: dict[str, dict[str, Any]] = Field(default={})
     train: Training = Training()
+    choice: Choosing = Choosing()
+    answers: Answering = Answering()
+    study: Studying = Studying()
     provenance: dict[str, str] = Field(default={})
     folder: str | None = Field(default=None, exclude=True)
     """Where its file is, if a user wrote it."""

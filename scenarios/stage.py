@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from waimai.model.acceptance import built_in_curves
-from waimai.model.errors import suggest, warn
+from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.model import Model
 from waimai.model.pay import LinearPay
 from waimai.model.protocols import Acceptance, BasePay, Policy
@@ -26,10 +26,19 @@ class Stage:
     def __init__(self, scenario: Scenario, policy_class: type | None = None, *, with_policy: bool = True) -> None:
         self.scenario, self._policy_class = scenario, policy_class
         self._curves = built_in_curves(scenario.couriers)
-        self._acceptance = find_class(scenario.couriers.acceptance, "acceptance", self._curves)
+        self._acceptance = find_class(scenario.couriers.acceptance, "acceptance", self._curves | {"learned": None})
+        if self._acceptance is None:
+            self._acceptance = _learned_answers(scenario)
         self._scheme = find_class(scenario.pay.scheme, "pay scheme", {"linear": LinearPay})
         self._parts()
         self.hashes = {"acceptance": source_hash(self._acceptance), "pay": source_hash(self._scheme)}
+        for name, weights in (("answers", scenario.answers.weights), ("choices", scenario.choice.weights)):
+            if weights and not Path(weights).is_file():
+                raise WaimaiError(f"There is no file {weights}. Give a {name}.safetensors from a study's stages.")
+            self.hashes[name] = file_hash(Path(weights)) if weights else None
+        if ":" in scenario.choice.name:
+            self.hashes["choice"] = source_hash(find_class(scenario.choice.name, "choice", {}))
+        self._choices: Any = None
         if with_policy:
             self.hashes |= self.recipe.hashes
 
@@ -59,7 +68,13 @@ class Stage:
             world = world.model_copy(
                 update={"demand": world.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
             )
-        return Model(world, self.city, *self._parts(), policy, self.listed)
+        model = Model(world, self.city, *self._parts(), policy, self.listed)
+        if weights := world.choice.weights:
+            from waimai.policies.couriers.choosing import Choices
+
+            self._choices = self._choices or Choices.load(world.choice, model.roster(), Path(weights))
+            self._choices.make(model)
+        return model
 
     def provenance(self) -> dict[str, str]:
         """The hashes of what this stage loaded. Warns of any that differ from those in a rerun's scenario."""
@@ -80,8 +95,19 @@ class Stage:
     def _parts(self) -> tuple[Acceptance, BasePay]:
         couriers, pay = self.scenario.couriers, self.scenario.pay
         acceptance: Any = self._acceptance
-        if couriers.acceptance not in self._curves:
+        if couriers.acceptance not in (*self._curves, "learned"):
             acceptance = build(acceptance, couriers.acceptance_options, "acceptance", "chance")
         if self._scheme is LinearPay:
             return acceptance, LinearPay(pay)
         return acceptance, build(self._scheme, pay.scheme_options, "pay scheme", "base_pay")
+
+
+def _learned_answers(scenario: Scenario) -> Acceptance:
+    if not scenario.answers.weights:
+        raise WaimaiError(
+            'couriers.acceptance = "learned" needs answers.weights. `waimai study` trains them, and writes a scenario '
+            "for each regime that has them."
+        )
+    from waimai.policies.couriers.answers import LearnedAnswers
+
+    return LearnedAnswers.load(scenario.answers)

@@ -114,4 +114,6 @@ def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> Recipe:
         "policy": source_hash(blueprint.network_class),
         "weights": file_hash(blueprint.path) if blueprint.path else None,
     }
-    return Recipe(lambda: Learned(actor), hashes, (actor.frame.lon, actor.frame.lat) if actor.frame else None)
+    return Recipe(
+        lambda: Learned(actor), hashes, blueprint.path, (actor.frame.lon, actor.frame.lat) if actor.frame else None
+    )

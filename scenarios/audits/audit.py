@@ -63,9 +63,13 @@ def audit(
             "Played again, the run made other offers, so what its platform saw is unknown. Restore its plugins, "
             "weights and inputs, or run it anew; `waimai check` tells whether a policy repeats itself."
         )
-    couriers = by_courier(result)
-    earnings = couriers.earnings[couriers.hours > 0].to_numpy()
-    found = Audit(grouped(couriers, "decile"), grouped(couriers, "choice"), gaps(result), inference, gini(earnings))
+    found = audit_played(result, inference)
     if out is not None:
         found.save(out, overwrite=overwrite)
     return found
+
+
+def audit_played(result: Result, inference: pd.DataFrame) -> Audit:
+    couriers = by_courier(result)
+    earnings = couriers.earnings[couriers.hours > 0].to_numpy()
+    return Audit(grouped(couriers, "decile"), grouped(couriers, "choice"), gaps(result), inference, gini(earnings))

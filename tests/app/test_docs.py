@@ -48,7 +48,7 @@ def test_scenario_examples_load(text):
 
 
 def test_every_setting_column_and_field_is_described():
-    assert not unmentioned({key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training")
+    assert not unmentioned({key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training", "study")
     assert not unmentioned(Acting.model_fields, "training")
     assert not unmentioned({key for matcher in MATCHERS.values() for key in matcher.model_fields}, "policies")
     tables = views.Couriers, views.Stops, views.Orders, views.Outcomes, views.Summary, views.Prior

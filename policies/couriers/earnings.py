@@ -1,0 +1,143 @@
+"""Couriers who choose by Thompson sampling on a shared model of what each option earns."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import validate_call
+from torch import Tensor, nn
+from torch.nn import functional
+
+from waimai.model.arrays import Floats, Ints
+from waimai.model.fleet import Choice
+from waimai.model.market import Market
+from waimai.model.settings import Count, Positive, Section
+from waimai.policies.attention.network import Inputs, Mlp
+from waimai.policies.couriers.workforce import Workforce
+from waimai.policies.learning.stepper import Stepper
+from waimai.policies.learning.updates import learning_rate
+
+Encode = Callable[[Market], Tensor]
+PRIVATE = ("x", "y", "speed", "capacity", "reservation", "shift_start", "shift")
+DECILES, RANK, WIDTH = 10, 4, 64
+RESET_EVERY = 10  # Episodes, through the first half of the training.
+LEAST_DEVIATION = 0.01
+
+
+class EarningsModel(nn.Module):
+    """The platform's frozen encoders (`encoded` numbers wide), or else its own, plus one adapter for each decile."""
+
+    def __init__(self, encoded: int) -> None:
+        super().__init__()
+        self.inputs = Inputs(PRIVATE, lambda name: name in ("x", "y", "speed", "capacity"), waves=8, shortest=0.4)
+        self.encoder = nn.Identity() if encoded else Mlp(self.inputs.size, WIDTH, gated=True)
+        self.down = nn.Parameter(torch.randn(DECILES, len(PRIVATE), RANK) / 2)
+        self.up = nn.Parameter(torch.zeros(DECILES, RANK, encoded or WIDTH))
+        self.head = nn.Sequential(Mlp(encoded or WIDTH, WIDTH), nn.Linear(WIDTH, 2 * len(Choice)))
+        nn.init.zeros_(self.head[1].get_parameter("weight"))
+
+    def forward(self, private: Tensor, decile: Tensor, encoded: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Each option's mean and deviation."""
+        shared = self.encoder(self.inputs(private)) if encoded is None else encoded
+        adapted = torch.einsum("cf,cfr,crw->cw", private, self.down[decile], self.up[decile])
+        mean, deviation = self.head(adapted + shared).chunk(2, dim=1)
+        return mean, functional.softplus(deviation) + LEAST_DEVIATION
+
+
+class Thompson:
+    """Each courier draws earnings for every option, and takes the best draw that is allowed."""
+
+    anneals: ClassVar = False
+
+    @validate_call(config=Section.model_config)
+    def __init__(self, rate: Positive = 1e-4, steps: Count = 10) -> None:
+        self.rate, self.steps = rate, steps
+
+    def prepare(self, encode: Encode | None, roster: Market) -> None:
+        self.encode, self.model = encode, EarningsModel(encode(roster).shape[1] if encode else 0)
+        self.stepper = Stepper(self.model.parameters())
+        self.boldness, self.lessons = 1.0, 0
+
+    @torch.no_grad()
+    def expect(self, workforce: Workforce) -> tuple[Floats, Floats]:
+        """[courier, option] means and deviations, in money."""
+        mean, deviation = (part.double().numpy() * _unit(workforce) for part in self.model(*self._inputs(workforce)))
+        mean[:, Choice.STAY_HOME] += workforce.outside  # The model learns only how far off the known figure is.
+        return mean, deviation
+
+    def choose(self, workforce: Workforce, rng: np.random.Generator) -> Ints:
+        mean, deviation = self.expect(workforce)
+        drawn = mean + self.boldness * deviation * rng.standard_normal(mean.shape)
+        return np.where(workforce.allowed, drawn, -np.inf).argmax(axis=1)
+
+    def learn(
+        self, workforce: Workforce, choice: Ints, earnings: Floats, progress: float, rng: np.random.Generator
+    ) -> None:
+        """A few steps on one episode. `progress` is the share of the training that is done with it."""
+        inputs, unit = self._inputs(workforce), _unit(workforce)
+        # Everybody knows what staying home would have brought; the other options only those who took them.
+        known = (
+            np.eye(len(Choice))[choice] + np.eye(len(Choice))[Choice.STAY_HOME] * (choice != Choice.STAY_HOME)[:, None]
+        )
+        weight = torch.tensor(known / np.maximum(known.sum(axis=0), 1), dtype=torch.float32)
+        target = torch.tensor(earnings[:, None] / unit * [1, 1, 0], dtype=torch.float32)
+        if not self.lessons:  # Start from the first episode's figures, which so slow a rate would be long in reaching.
+            mean = (weight * target).sum(dim=0)
+            deviation = (weight * (target - mean).square()).sum(dim=0).sqrt().clamp(LEAST_DEVIATION, 20)
+            self.model.head[1].get_parameter("bias").data[:] = torch.cat([mean, deviation.expm1().log()])
+        rate = self.rate * learning_rate("cosine", progress, 1, 0.0, 1, 1)
+        for _ in range(self.steps):
+            mean, deviation = self.model(*inputs)
+            surprise = deviation.log() + ((target - mean) / deviation).square() / 2
+            self.stepper.step((weight * surprise).sum(), rate)
+
+        self.lessons += 1
+        if self.lessons % RESET_EVERY == 0 and progress <= 0.5:  # Keeps each decile trying things anew.
+            adapter = self.lessons // RESET_EVERY % DECILES
+            self.model.down.data[adapter] = torch.tensor(rng.standard_normal((len(PRIVATE), RANK)) / 2)
+            self.model.up.data[adapter] = 0
+        if self.anneals:
+            self.boldness = max(1 - progress / 0.8, 0.0) ** 2
+
+    def state(self) -> dict[str, Tensor]:
+        state = {f"model/{key}": value for key, value in self.model.state_dict().items()}
+        state |= {f"stepper/{key}": value for key, value in self.stepper.state().items()}
+        return state | {"counts": torch.tensor([self.boldness, self.lessons], dtype=torch.float64)}
+
+    def load_state(self, state: dict[str, Tensor]) -> None:
+        def part(group: str) -> dict[str, Tensor]:
+            return {key.removeprefix(group): value for key, value in state.items() if key.startswith(group)}
+
+        self.model.load_state_dict(part("model/"))
+        self.stepper.load_state(part("stepper/"))
+        self.boldness, self.lessons = state["counts"][0].item(), int(state["counts"][1])
+
+    def _inputs(self, workforce: Workforce) -> tuple[Tensor, Tensor, Tensor | None]:
+        roster = workforce.roster
+        couriers, (low, high) = roster.couriers, roster.prior.reservation
+        private = (
+            couriers.x_km / roster.radius_km,
+            couriers.y_km / roster.radius_km,
+            5 * (couriers.speed - 1),
+            couriers.capacity / roster.prior.capacity[1],
+            (2 * workforce.reservation - low - high) / max(high - low, 0.1),
+            workforce.shift_start_min / roster.horizon_min,
+            workforce.shift_min / roster.horizon_min,
+        )
+        encoded = self.encode(roster) if self.encode else None
+        return torch.tensor(np.column_stack(private), dtype=torch.float32), torch.tensor(workforce.decile), encoded
+
+
+class Annealed(Thompson):
+    """The same, with draws that narrow until each courier takes the best mean."""
+
+    anneals = True
+
+
+def _unit(workforce: Workforce) -> float:
+    """The model's 1 is the whole run at the reference wage."""
+    return workforce.roster.prior.reference_wage * workforce.roster.horizon_min
+
+
+CHOOSERS = {"thompson": Thompson, "annealed": Annealed}

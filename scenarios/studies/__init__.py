@@ -1,0 +1,1 @@
+"""The privacy study: couriers who choose, under each regime."""

@@ -1,0 +1,39 @@
+"""The `[study]` table."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from waimai.model.settings import Count, Section, Share
+from waimai.policies.learning.settings import Whole
+
+Regime = Literal["no-regulation", "consent", "ban"]
+
+# What `--quick` lays under the caller's own settings.
+QUICK = {
+    "study.seeds": 4,
+    "study.regret_seeds": 2,
+    "study.pretrain_episodes": 8,
+    "study.finetune_episodes": 4,
+    "choice.episodes": 30,
+    "answers.episodes": 20,
+    "train.evaluation_episodes": 1,
+}
+
+
+class Studying(Section):
+    regimes: Annotated[list[Regime], Field(min_length=2)] = Field(default=["no-regulation", "consent", "ban"])
+    seeds: Annotated[int, Field(ge=2)] = 20
+    regret_seeds: Annotated[int, Field(ge=2)] = 10
+    deviators: Annotated[Share, Field(gt=0)] = 0.1
+    pretrain_episodes: Count = 1000
+    finetune_episodes: Whole = 100
+    finetune: dict[str, Any] = Field(default={"rate": 1e-5, "price_rate": 1e-5})
+    rounds: Count = 1
+
+    @field_validator("regimes")
+    @classmethod
+    def _each_once(cls, regimes: list[Regime]) -> list[Regime]:
+        if len(set(regimes)) < len(regimes):
+            raise ValueError("name each regime once")
+        return regimes
