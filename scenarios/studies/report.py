@@ -28,7 +28,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; max-width: 60rem; m
 h2 { margin: 2.2rem 0 .2rem } h3 { margin: 1.4rem 0 .2rem } p { color: #444; margin: .2rem 0 .8rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums } svg { width: 100%; height: auto }
 th, td { padding: .25rem .8rem; border-bottom: 1px solid #ddd; text-align: right; vertical-align: top }
-.text { text-align: left } small { display: block; color: #666 } small.clear { color: #1c1c1c; font-weight: 600 }
+td { white-space: nowrap } .text { text-align: left } small { display: block; color: #666 } small.clear { color: #1c1c1c; font-weight: 600 }
 """
 
 
@@ -39,14 +39,15 @@ def write_report(path: Path, summary: dict[str, Any], tables: dict[str, pd.DataF
     parts = [
         "<h1>What a privacy law does to this market</h1>",
         _paragraph(
-            f"{summary['description']} Policy {Path(summary['policy']).name} on {place}. Couriers choose by "
+            f"{summary['description']} Policy {Path(summary['policy']).name} on {place}. "
+            f"{summary['couriers']:,} couriers choose by "
             f"{Path(summary['choice']).name}, against an outside option of {summary['outside_per_hour']:g} "
             f"{summary['currency']} an hour."
         ),
         _section(
             "The regimes",
             f"Means over {seeds} paired seeds. Below each is its difference from the first regime, with the 95% "
-            "interval, in bold if that leaves out 0.",
+            "interval, in bold if that leaves out zero. Intervals cover the luck of a shift, not that of the training.",
             _side_by_side(tables["regimes"]),
         ),
         _section(

@@ -82,6 +82,7 @@ def study(
         "inputs": inputs,
         "description": loaded.description,
         "policy": loaded.policy_name,
+        "couriers": loaded.couriers.count,
         "choice": loaded.choice.name,
         "outside_per_hour": loaded.choice.outside_per_hour,
         "currency": loaded.currency,
