@@ -1,4 +1,4 @@
-"""Two nudges to memory management, each worth about a tenth of a run's time."""
+"""Nudges to memory management, each worth about a tenth of a run's time."""
 
 import gc
 from collections.abc import Iterator
@@ -15,6 +15,17 @@ def rare_collection() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def collection_by_hand() -> Iterator[None]:
+    """For a loop that calls `gc.collect()` itself, to free its finished models. That then skips all older objects."""
+    gc.freeze()
+    try:
+        with rare_collection():
+            yield
+    finally:
+        gc.unfreeze()
 
 
 @cache

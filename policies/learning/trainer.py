@@ -4,7 +4,9 @@ Every random number comes from a stream named by the seed and the episode, so a 
 and a resumed run matches an unbroken one.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
@@ -14,6 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from waimai.model.memory import collection_by_hand
 from waimai.model.model import Model
 from waimai.model.streams import stream
 from waimai.policies.couriers.mixes import draw_mix
@@ -81,10 +84,11 @@ class Trainer:
         settings, curves = self.settings, Curves(self.folder, self.rows)
         began = perf_counter() - self.rows[-1]["seconds"]
         try:
-            with torch_threads(settings.threads), torch.random.fork_rng(devices=[]):
+            with torch_threads(settings.threads), torch.random.fork_rng(devices=[]), collection_by_hand(), _no_onednn():
                 if not self.done:
                     self._checkpoint(curves)
                 while (first := self.done) < self.total:
+                    gc.collect()
                     report(self)
                     warm = first < settings.warm_episodes
                     numbers = range(
@@ -99,6 +103,7 @@ class Trainer:
                         self._evaluate()
                         self._checkpoint(curves)
                 curves.write()
+                gc.collect()
                 report(self)
         finally:
             curves.close()
@@ -176,3 +181,14 @@ class Trainer:
         tensors, numbers = self.learner.state()
         write_tensors(self.folder / STATE, tensors, numbers | {"rows": self.rows})
         curves.write()
+
+
+@contextmanager
+def _no_onednn() -> Iterator[None]:
+    """oneDNN builds and keeps a kernel for every shape, and no two rounds have the same: that is slow, and piles up."""
+    onednn: Any = torch.backends.mkldnn
+    usual, onednn.enabled = onednn.enabled, False
+    try:
+        yield
+    finally:
+        onednn.enabled = usual
