@@ -28,7 +28,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; max-width: 60rem; m
 h2 { margin: 2.2rem 0 .2rem } h3 { margin: 1.4rem 0 .2rem } p { color: #444; margin: .2rem 0 .8rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums } svg { width: 100%; height: auto }
 th, td { padding: .25rem .8rem; border-bottom: 1px solid #ddd; text-align: right; vertical-align: top }
-td { white-space: nowrap } .text { text-align: left } small { display: block; color: #666 } small.clear { color: #1c1c1c; font-weight: 600 }
+td { white-space: nowrap } .text { text-align: left }
+small { display: block; color: #666 } small.clear { color: #1c1c1c; font-weight: 600 }
 """
 
 
