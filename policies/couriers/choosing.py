@@ -1,5 +1,6 @@
 """Building, training and storing the part that makes couriers' choices."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.errors import WaimaiError, blame
 from waimai.model.fleet import Choice
 from waimai.model.market import Market
+from waimai.model.memory import collection_by_hand
 from waimai.model.model import Model
 from waimai.model.streams import stream
 from waimai.policies.attention.network import AttentionNetwork
@@ -77,22 +79,27 @@ class Choices:
     def train(self, make_episode: Callable[[int], Model], seed: int, path: Path, note: Callable[[int], None]) -> None:
         """Carry on from the episodes in `card["rows"]`, saving to `path` as it goes."""
         rows, total = self.card["rows"], self.settings.episodes if hasattr(self.chooser, "learn") else 0
-        for number in range(len(rows), total):
-            rng = stream(seed, "choosing", number)
-            workforce = self.make(model := make_episode(int(rng.integers(FIRST_SEED, 2**62))))
-            whim = rng.random(len(workforce)) < (self.settings.explore if number else 1)
-            tried = rng.choice(np.flatnonzero(workforce.allowed), len(workforce))
-            model.choose(np.where(whim, tried, model.fleet.choice))
-            while model.running:
-                model.step()
-            choice, earnings = model.fleet.choice, earnings_of(model, workforce, self.settings)
-            with torch_threads(1), blame(f"Choice {self.settings.name}"):
-                rows.append({"episode": number + 1} | self._marks(workforce, choice, earnings))
-                self.chooser.learn(workforce, choice, earnings, (number + 1) / total, rng)
-            if (number + 1) % CHECKPOINT_EVERY == 0:
-                self.save(path)
-            note(number + 1)
+        with collection_by_hand():
+            for number in range(len(rows), total):
+                rng = stream(seed, "choosing", number)
+                self._learn_from(make_episode(int(rng.integers(FIRST_SEED, 2**62))), rng)
+                gc.collect()
+                if len(rows) % CHECKPOINT_EVERY == 0:
+                    self.save(path)
+                note(len(rows))
         self.save(path)
+
+    def _learn_from(self, model: Model, rng: np.random.Generator) -> None:
+        rows, workforce = self.card["rows"], self.make(model)
+        whim = rng.random(len(workforce)) < (self.settings.explore if rows else 1)
+        tried = rng.choice(np.flatnonzero(workforce.allowed), len(workforce))
+        model.choose(np.where(whim, tried, model.fleet.choice))
+        while model.running:
+            model.step()
+        choice, earnings = model.fleet.choice, earnings_of(model, workforce, self.settings)
+        with torch_threads(1), blame(f"Choice {self.settings.name}"):
+            rows.append({"episode": len(rows) + 1} | self._marks(workforce, choice, earnings))
+            self.chooser.learn(workforce, choice, earnings, len(rows) / self.settings.episodes, rng)
 
     def _marks(self, workforce: Workforce, choice: Ints, earnings: Floats) -> dict[str, float]:
         """The shares and mean earnings, and how well those who worked were foretold, before learning from them."""

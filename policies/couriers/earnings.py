@@ -1,7 +1,6 @@
 """Couriers who choose by Thompson sampling on a shared model of what each option earns."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -12,13 +11,14 @@ from torch.nn import functional
 from waimai.model.arrays import Floats, Ints
 from waimai.model.fleet import Choice
 from waimai.model.market import Market
-from waimai.model.settings import Count, Positive, Section
+from waimai.model.settings import Count, Positive, Section, Share
 from waimai.policies.attention.network import Inputs, Mlp
 from waimai.policies.couriers.workforce import Workforce
 from waimai.policies.learning.stepper import Stepper
 from waimai.policies.learning.updates import learning_rate
 
 Encode = Callable[[Market], Tensor]
+Features = tuple[Tensor, Tensor, Tensor | None]
 PRIVATE = ("x", "y", "speed", "capacity", "reservation", "shift_start", "shift")
 DECILES, RANK, WIDTH = 10, 4, 64
 RESET_EVERY = 10  # Episodes, through the first half of the training.
@@ -37,6 +37,11 @@ class EarningsModel(nn.Module):
         self.head = nn.Sequential(Mlp(encoded or WIDTH, WIDTH), nn.Linear(WIDTH, 2 * len(Choice)))
         nn.init.zeros_(self.head[1].get_parameter("weight"))
 
+    @property
+    def bias(self) -> Tensor:
+        """The last layer's: three for the means, then three for the deviations."""
+        return self.head[1].get_parameter("bias").data
+
     def forward(self, private: Tensor, decile: Tensor, encoded: Tensor | None) -> tuple[Tensor, Tensor]:
         """Each option's mean and deviation."""
         shared = self.encoder(self.inputs(private)) if encoded is None else encoded
@@ -48,11 +53,10 @@ class EarningsModel(nn.Module):
 class Thompson:
     """Each courier draws earnings for every option, and takes the best draw that is allowed."""
 
-    anneals: ClassVar = False
-
     @validate_call(config=Section.model_config)
     def __init__(self, rate: Positive = 1e-4, steps: Count = 10) -> None:
         self.rate, self.steps = rate, steps
+        self._last: tuple[Workforce, Features] | None = None
 
     def prepare(self, encode: Encode | None, roster: Market) -> None:
         self.encode, self.model = encode, EarningsModel(encode(roster).shape[1] if encode else 0)
@@ -85,20 +89,26 @@ class Thompson:
         if not self.lessons:  # Start from the first episode's figures, which so slow a rate would be long in reaching.
             mean = (weight * target).sum(dim=0)
             deviation = (weight * (target - mean).square()).sum(dim=0).sqrt().clamp(LEAST_DEVIATION, 20)
-            self.model.head[1].get_parameter("bias").data[:] = torch.cat([mean, deviation.expm1().log()])
-        rate = self.rate * learning_rate("cosine", progress, 1, 0.0, 1, 1)
-        for _ in range(self.steps):
-            mean, deviation = self.model(*inputs)
-            surprise = deviation.log() + ((target - mean) / deviation).square() / 2
-            self.stepper.step((weight * surprise).sum(), rate)
-
+            self.model.bias[:] = torch.cat([mean, deviation.expm1().log()])
+        self._fit(inputs, target, weight, learning_rate("cosine", progress, 1, 0.0, 1, 1))
         self.lessons += 1
-        if self.lessons % RESET_EVERY == 0 and progress <= 0.5:  # Keeps each decile trying things anew.
+        self._stay_curious(progress, rng)
+
+    def _stay_curious(self, progress: float, rng: np.random.Generator) -> None:
+        if self.lessons % RESET_EVERY == 0 and progress <= 0.5:
             adapter = self.lessons // RESET_EVERY % DECILES
             self.model.down.data[adapter] = torch.tensor(rng.standard_normal((len(PRIVATE), RANK)) / 2)
             self.model.up.data[adapter] = 0
-        if self.anneals:
-            self.boldness = max(1 - progress / 0.8, 0.0) ** 2
+
+    def _fit(self, inputs: Features, target: Tensor, weight: Tensor, pace: float) -> None:
+        """`pace` falls from 1 to 0 over the training."""
+        for _ in range(self.steps):
+            mean, deviation = self.model(*inputs)
+            surprise = deviation.log() + (self._error(target - mean, weight) / deviation).square() / 2
+            self.stepper.step((weight * surprise).sum(), self.rate * pace)
+
+    def _error(self, error: Tensor, weight: Tensor) -> Tensor:
+        return error
 
     def state(self) -> dict[str, Tensor]:
         state = {f"model/{key}": value for key, value in self.model.state_dict().items()}
@@ -113,7 +123,12 @@ class Thompson:
         self.stepper.load_state(part("stepper/"))
         self.boldness, self.lessons = state["counts"][0].item(), int(state["counts"][1])
 
-    def _inputs(self, workforce: Workforce) -> tuple[Tensor, Tensor, Tensor | None]:
+    def _inputs(self, workforce: Workforce) -> Features:
+        if not self._last or self._last[0] is not workforce:
+            self._last = workforce, self._features(workforce)
+        return self._last[1]
+
+    def _features(self, workforce: Workforce) -> Features:
         roster = workforce.roster
         couriers, (low, high) = roster.couriers, roster.prior.reservation
         private = (
@@ -130,9 +145,39 @@ class Thompson:
 
 
 class Annealed(Thompson):
-    """The same, with draws that narrow until each courier takes the best mean."""
+    """The same, with draws that narrow until each courier takes the best mean.
 
-    anneals = True
+    Such couriers answer a good episode by all coming out, which makes the next a bad one. So the steps learn only who
+    earns more than whom, and the level of all earnings follows each episode by no more than `damping` of the way.
+    """
+
+    @validate_call(config=Section.model_config)
+    def __init__(self, rate: Positive = 1e-3, steps: Count = 2, damping: Share = 0.1) -> None:
+        super().__init__(rate, steps)
+        self.damping = damping
+
+    def _fit(self, inputs: Features, target: Tensor, weight: Tensor, pace: float) -> None:
+        @torch.no_grad()
+        def shortfall() -> Tensor:
+            return _level(target - self.model(*inputs)[0], weight)
+
+        before = shortfall()
+        super()._fit(inputs, target, weight, pace**2)
+        step = self.damping * (1 + 2 * pace) / 3 + self.boldness / 3  # Wide draws are damping enough.
+        self.model.bias[: len(Choice)] += shortfall() - (1 - min(step, 1)) * before
+
+    def _stay_curious(self, progress: float, rng: np.random.Generator) -> None:
+        self.boldness = max(1 - 2 * progress, 0.0) ** 2
+
+    def _error(self, error: Tensor, weight: Tensor) -> Tensor:
+        return error - _level(error, weight)
+
+
+def _level(error: Tensor, weight: Tensor) -> Tensor:
+    """For each option: the mean error over all who worked, or 0 for staying home."""
+    working = torch.tensor([1.0, 1.0, 0.0])
+    worked = (weight > 0) * working
+    return working * (worked * error).sum() / worked.sum().clamp(min=1)
 
 
 def _unit(workforce: Workforce) -> float:

@@ -15,7 +15,7 @@ class Choosing(Section):
     outside_per_hour: Annotated[float, Field(ge=-1e9, le=1e9)] = 35.0
     outside_spread: Share = 0.0
     weigh: Literal["pay", "surplus"] = "pay"
-    episodes: Count = 400
+    episodes: Count = 300
     explore: Share = 0.02
     """In training, the share who take a random option. An option that nobody tries is never found to have improved."""
 
