@@ -60,6 +60,13 @@ def show_study(summary: dict[str, Any]) -> None:
         arms.setdefault(row["regime"], {"label": row["regime"], "map": summary["map"], "figures": {}})
         arms[row["regime"]]["figures"][row["figure"]] = row
     show_comparison({"arms": list(arms.values()), "seeds": summary["seeds"]}, STUDIED)
+    verdicts: dict[str, list[str]] = {}
+    for row in summary["claims"]:
+        verdicts.setdefault(row["claim"], []).append(f"{row['verdict']} under {row['regime']}")
+    _rows(*((claim, ", ".join(found)) for claim, found in verdicts.items()))
+    for row in summary["convergence"]:
+        if row["episodes"] and (row["moved"] is None or row["moved"] >= 0.02):
+            say(f"The choices under {row['regime']} have not been seen to settle. Raise choice.episodes.")
 
 
 def show_comparison(summary: dict[str, Any], figures: dict[str, str] = COMPARED) -> None:

@@ -35,7 +35,8 @@ class Log:
         return self._joined(self.rounds)
 
     def offers_at(self, minute: float) -> Offers:
-        return self._joined([part for part in self.rounds if part.minute[0] == minute])
+        """Those of the round just played, which was at `minute`."""
+        return self._joined([part for part in self.rounds[-1:] if part.minute[0] == minute])
 
     def _joined(self, rounds: list[Offers]) -> Offers:
         none = np.empty(0)

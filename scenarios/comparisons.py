@@ -1,10 +1,8 @@
 """Comparing policies, scenarios or settings on paired seeds."""
 
 import itertools
-import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
@@ -19,8 +17,8 @@ from waimai.scenarios.loader import Overrides, Source, parse_overrides
 from waimai.scenarios.results import FORMAT, claim_folder, records, write_csv, write_json
 from waimai.scenarios.runs import PolicyName, Progress, play, set_stage
 from waimai.scenarios.schema import Scenario
-from waimai.scenarios.stage import Stage
-from waimai.scenarios.workers import count_workers, run_jobs
+from waimai.scenarios.stage import Stage, run_staged
+from waimai.scenarios.workers import count_workers
 
 Row = dict[str, Any]
 
@@ -79,7 +77,7 @@ def compare(
     first = next(iter(stages.values())).scenario.seed
     jobs = list(itertools.product(stages, range(first, first + seeds)))
     rows: dict[int, Row] = {}
-    for job, row in _play_all(stages, jobs, workers):
+    for job, row in run_staged(_row, [(stages[label], label, seed) for label, seed in jobs], workers):
         rows[job] = row
         if progress:
             progress(len(rows), len(jobs), "")
@@ -141,22 +139,6 @@ def _set_stages(
             raise WaimaiError(f"Arm {arm!r} sets a seed, but arms are paired on the same seeds. Use --seed.")
         stages[label] = set_stage(scenario, policy, seed, dict(parse_overrides(settings) + parse_overrides(own)))
     return stages
-
-
-def _play_all(stages: dict[str, Stage], jobs: list[tuple[str, int]], workers: int) -> Iterator[tuple[int, Row]]:
-    if workers == 1:
-        return run_jobs(_row, [(stages[label], label, seed) for label, seed in jobs], workers)
-    portable = {label: (stage.scenario.to_toml(), stage.portable_class) for label, stage in stages.items()}
-    return run_jobs(_in_worker, [(*portable[label], label, seed) for label, seed in jobs], workers)
-
-
-def _in_worker(scenario_toml: str, policy_class: type | None, label: str, seed: int) -> Row:
-    return _row(_stage_in_worker(scenario_toml, policy_class), label, seed)
-
-
-@cache
-def _stage_in_worker(scenario_toml: str, policy_class: type | None) -> Stage:
-    return Stage(Scenario.model_validate(tomllib.loads(scenario_toml)), policy_class)
 
 
 def _row(stage: Stage, label: str, seed: int) -> Row:

@@ -6,8 +6,10 @@ from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 
+from waimai.model.arrays import Ints
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.figures import figures
+from waimai.model.market import Market
 from waimai.model.memory import rare_collection
 from waimai.model.model import Model
 from waimai.model.tables import tabulate
@@ -19,6 +21,8 @@ from waimai.scenarios.stage import Stage
 PolicyName = str | Path | type | None
 Progress = Callable[[int, int, str], None]
 """Called with the amount done, the total, and a short remark."""
+Watch = Callable[[Model, Market, Ints], None]
+"""Called after each round with the model, the round's market, and the true courier behind each of its rows."""
 
 
 def run(
@@ -79,20 +83,24 @@ def set_stage(
     return Stage(load_scenario(scenario, settings, policy=name, seed=seed), policy_class)
 
 
-def play(stage: Stage, seed: int, started: float | None = None) -> Result:
+def play(
+    stage: Stage, seed: int, started: float | None = None, watch: Watch | None = None, choice: Ints | None = None
+) -> Result:
     """One episode, timed. `simulate` includes `decide`."""
     started = started or perf_counter()
     hashes = stage.provenance()
     with rare_collection():
-        model = stage.episode(seed, policy=stage.recipe.make())
+        model = stage.episode(seed, policy=stage.recipe.make(), choice=choice)
         model.observe().quotes(orders=[])  # Loading compiled code is part of setting up.
         ready, decide = perf_counter(), 0.0
         while model.running:
-            model.observe()
+            market, who = model.observe(), model.observed_couriers()
             asked = perf_counter()
             decisions = model.decide()
             decide += perf_counter() - asked
             model.apply(decisions)
+            if watch:
+                watch(model, market, who)
         simulated = perf_counter()
         tables = tabulate(model)
 

@@ -1,12 +1,16 @@
 """A scenario with everything that it names found and loaded, ready to make episodes."""
 
-from functools import cached_property
+import copy
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from waimai.model.acceptance import built_in_curves
+from waimai.model.arrays import Ints
 from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.model import Model
 from waimai.model.pay import LinearPay
@@ -18,6 +22,7 @@ from waimai.policies.plugins import build, find_class, is_from_file, source_hash
 from waimai.policies.registry import MATCHERS, NETWORKS, Recipe, load_policy, policy_names
 from waimai.scenarios.order_file import read_orders
 from waimai.scenarios.schema import Scenario
+from waimai.scenarios.workers import Answer, run_jobs
 
 
 class Stage:
@@ -25,10 +30,7 @@ class Stage:
 
     def __init__(self, scenario: Scenario, policy_class: type | None = None, *, with_policy: bool = True) -> None:
         self.scenario, self._policy_class = scenario, policy_class
-        self._curves = built_in_curves(scenario.couriers)
-        self._acceptance = find_class(scenario.couriers.acceptance, "acceptance", self._curves | {"learned": None})
-        if self._acceptance is None:
-            self._acceptance = _learned_answers(scenario)
+        self._acceptance = _find_acceptance(scenario)
         self._scheme = find_class(scenario.pay.scheme, "pay scheme", {"linear": LinearPay})
         self._parts()
         self.hashes = {"acceptance": source_hash(self._acceptance), "pay": source_hash(self._scheme)}
@@ -62,14 +64,25 @@ class Stage:
         """The policy's class, unless another process has to read it from its file."""
         return None if self._policy_class is None or is_from_file(self._policy_class) else self._policy_class
 
-    def episode(self, seed: int, orders_per_hour: float | None = None, policy: Policy | None = None) -> Model:
+    def varied(self, section: str, **settings: Any) -> "Stage":
+        """The same loaded parts, under settings that have no bearing on what is loaded."""
+        stage, changed = copy.copy(self), getattr(self.scenario, section).model_copy(update=settings)
+        stage.scenario = self.scenario.model_copy(update={section: changed})
+        return stage
+
+    def episode(
+        self, seed: int, orders_per_hour: float | None = None, policy: Policy | None = None, choice: Ints | None = None
+    ) -> Model:
+        """`choice` stands in for what the couriers would have chosen."""
         world = self.scenario.model_copy(update={"seed": seed})
         if orders_per_hour is not None:
             world = world.model_copy(
                 update={"demand": world.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
             )
         model = Model(world, self.city, *self._parts(), policy, self.listed)
-        if weights := world.choice.weights:
+        if choice is not None:
+            model.choose(choice)
+        elif weights := world.choice.weights:
             from waimai.policies.couriers.choosing import Choices
 
             self._choices = self._choices or Choices.load(world.choice, model.roster(), Path(weights))
@@ -95,14 +108,38 @@ class Stage:
     def _parts(self) -> tuple[Acceptance, BasePay]:
         couriers, pay = self.scenario.couriers, self.scenario.pay
         acceptance: Any = self._acceptance
-        if couriers.acceptance not in (*self._curves, "learned"):
+        if isinstance(acceptance, type):
             acceptance = build(acceptance, couriers.acceptance_options, "acceptance", "chance")
         if self._scheme is LinearPay:
             return acceptance, LinearPay(pay)
         return acceptance, build(self._scheme, pay.scheme_options, "pay scheme", "base_pay")
 
 
-def _learned_answers(scenario: Scenario) -> Acceptance:
+def run_staged(
+    work: Callable[..., Answer], jobs: Sequence[tuple[Stage, *tuple[Any, ...]]], workers: int
+) -> Iterator[tuple[int, Answer]]:
+    """`run_jobs` for work whose first argument is a stage, which each worker loads for itself."""
+    if min(workers, len(jobs)) <= 1:
+        return run_jobs(work, jobs, 1)
+    portable = {stage: (stage.scenario.to_toml(), stage.portable_class) for stage in {job[0] for job in jobs}}
+    return run_jobs(_in_worker, [(work, portable[stage], *rest) for stage, *rest in jobs], workers)
+
+
+def _in_worker(work: Callable[..., Answer], portable: tuple[str, type | None], *rest: Any) -> Answer:
+    return work(_stage_in_worker(*portable), *rest)
+
+
+@cache
+def _stage_in_worker(scenario_toml: str, policy_class: type | None) -> Stage:
+    """Loaded once in each worker process, which lives no longer than the call that started it."""
+    return Stage(Scenario.model_validate(tomllib.loads(scenario_toml)), policy_class)
+
+
+def _find_acceptance(scenario: Scenario) -> Any:
+    """A built-in acceptance, which keeps no state and is shared, or else the user's class."""
+    known = built_in_curves(scenario.couriers)
+    if scenario.couriers.acceptance != "learned":
+        return find_class(scenario.couriers.acceptance, "acceptance", known | {"learned": None})
     if not scenario.answers.weights:
         raise WaimaiError(
             'couriers.acceptance = "learned" needs answers.weights. `waimai study` trains them, and writes a scenario '

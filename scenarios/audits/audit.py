@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from waimai.model.arrays import Ints
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
+from waimai.model.tables import CHOICE_NAMES
 from waimai.scenarios.audits.fairness import by_courier, gaps, gini, grouped
-from waimai.scenarios.audits.inference import infer
+from waimai.scenarios.audits.inference import COLUMNS, Inference
 from waimai.scenarios.results import FORMAT, Result, claim_folder, load_result, records, write_csv, write_json
-from waimai.scenarios.runs import PolicyName, make_model
+from waimai.scenarios.runs import PolicyName, play, set_stage
+from waimai.scenarios.stage import Stage
 
 TABLES = ("deciles", "choices", "gaps", "inference")
 
@@ -51,25 +54,41 @@ def audit(
 ) -> Audit:
     """Audit a result, or a run's folder.
 
-    The run is played again, to see what the platform saw. Give `policy` if its class cannot be found by name.
+    The run is played again, to see what the platform saw, and once more from a cold start. Give `policy` if
+    its class cannot be found by name.
     """
     if out is not None:
         claim_folder(out, overwrite=overwrite)
     result = run if isinstance(run, Result) else load_result(run)
-    inference = infer(model := make_model(result.scenario, policy))
-    again, offers = model.log.offers(), result.offers
-    if not (np.array_equal(again.courier, offers.courier) and np.allclose(again.price, offers.price, rtol=1e-4)):
+    again, found = play_audited(set_stage(result.scenario, policy), result.scenario.seed)
+    was, now = result.offers, again.offers
+    if not (np.array_equal(was.courier, now.courier) and np.allclose(was.price, now.price, rtol=1e-4)):
         raise WaimaiError(
             "Played again, the run made other offers, so what its platform saw is unknown. Restore its plugins, "
             "weights and inputs, or run it anew; `waimai check` tells whether a policy repeats itself."
         )
-    found = audit_played(result, inference)
     if out is not None:
         found.save(out, overwrite=overwrite)
     return found
 
 
-def audit_played(result: Result, inference: pd.DataFrame) -> Audit:
+def play_audited(stage: Stage, seed: int, *, infer: bool = True) -> tuple[Result, Audit]:
+    """Inference is the slow part: it follows couriers, and plays the same choices again from a cold start."""
+    if infer:
+        result, inference = _play_watched(stage, seed)
+        if not stage.scenario.privacy.cold_start:
+            choice = result.couriers.choice.map(CHOICE_NAMES.tolist().index).to_numpy(int)
+            parts = [inference, _play_watched(stage.varied("privacy", cold_start=True), seed, choice)[1]]
+            inference = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    else:
+        result, inference = play(stage, seed), pd.DataFrame(columns=COLUMNS)
     couriers = by_courier(result)
     earnings = couriers.earnings[couriers.hours > 0].to_numpy()
-    return Audit(grouped(couriers, "decile"), grouped(couriers, "choice"), gaps(result), inference, gini(earnings))
+    tables = grouped(couriers, "decile"), grouped(couriers, "choice"), gaps(result), inference
+    return result, Audit(*tables, gini(earnings))
+
+
+def _play_watched(stage: Stage, seed: int, choice: Ints | None = None) -> tuple[Result, pd.DataFrame]:
+    inference = Inference(stage.scenario.couriers.count)
+    result = play(stage, seed, watch=inference.watch, choice=choice)
+    return result, inference.marks(result)

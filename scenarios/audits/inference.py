@@ -1,6 +1,7 @@
 """How well a curious platform could work out reservation values, from the markets that it is shown and no more."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from scipy.spatial.distance import cdist
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market import Market
 from waimai.model.model import Model
+from waimai.scenarios.results import Result
 
+COLUMNS = ["start", "choice", "method", "couriers", "linked_share", "error", "explained_share"]
 GRID = 61
 SLIP = 1e-3  # The chance allowed for an answer that the curve rules out, as after a wrong link.
 
@@ -71,35 +74,38 @@ class Tracker:
         self._last = market, who, belief
 
 
-def infer(model: Model) -> pd.DataFrame:
-    """Play a model to its end, and mark each way of guessing, over the couriers who got an offer."""
-    fleet = model.fleet
-    ids, position = Tracker(by_id, len(fleet)), Tracker(by_position, len(fleet))
-    stops = Tracker(lambda last, market: by_position(last, market, stops=True), len(fleet))
-    means, shares = np.full(len(fleet), np.nan), np.zeros(len(fleet), bool)
-    while model.running:
-        market, who = model.observe(), model.observed_couriers()
-        means[who] = (market.couriers.accepted_mean + market.couriers.refused_mean) / 2
-        shares[who] = market.couriers.shares
-        model.step()
+class Inference:
+    """Watches a run, and then marks each way of guessing over the couriers who got an offer."""
+
+    def __init__(self, fleet: int) -> None:
+        self.ids, self.position = Tracker(by_id, fleet), Tracker(by_position, fleet)
+        self.stops = Tracker(partial(by_position, stops=True), fleet)
+        self.means = np.full(fleet, np.nan)
+
+    def watch(self, model: Model, market: Market, who: Ints) -> None:
+        self.means[who] = (market.couriers.accepted_mean + market.couriers.refused_mean) / 2
         offers = model.log.offers_at(market.minute)
-        row = np.empty(len(fleet), int)
+        row = np.empty(len(self.means), int)
         row[who] = np.arange(len(who))
-        for tracker in (ids, position, stops):
+        for tracker in (self.ids, self.position, self.stops):
             tracker.watch(market, who, row[offers.courier], offers.wage, offers.accepted)
 
-    guesses = [
-        ("share", "price means", means, ids),
-        ("share", "answers", ids.estimate, ids),
-        ("withhold", "last answer", ids.estimate, ids),
-        ("withhold", "answers, followed by position", position.estimate, position),
-        ("withhold", "answers, followed by position and stops", stops.estimate, stops),
-    ]
-    rows, middle = [], np.mean(model.world.couriers.reservation)
-    for choice, method, estimate, tracker in guesses:
-        if (among := (shares == (choice == "share")) & (fleet.offers > 0)).any():
-            truth = fleet.reservation[among]
-            error, blind = (float(np.sqrt(np.mean((guess - truth) ** 2))) for guess in (estimate[among], middle))
-            linked = tracker.right[among].sum() / max(tracker.chances[among].sum(), 1)
-            rows.append((choice, method, among.sum(), linked, error, 1 - (error / blind) ** 2 if blind else np.nan))
-    return pd.DataFrame(rows, columns=["choice", "method", "couriers", "linked_share", "error", "explained_share"])
+    def marks(self, result: Result) -> pd.DataFrame:
+        couriers, middle = result.couriers, np.mean(result.scenario.couriers.reservation)
+        start = "cold" if result.scenario.privacy.cold_start else "trials"
+        guesses = [
+            ("share", "price means", self.means, self.ids),
+            ("share", "answers", self.ids.estimate, self.ids),
+            ("withhold", "last answer", self.ids.estimate, self.ids),
+            ("withhold", "answers, followed by position", self.position.estimate, self.position),
+            ("withhold", "answers, followed by position and stops", self.stops.estimate, self.stops),
+        ]
+        rows = []
+        for choice, method, estimate, tracker in guesses:
+            if (among := ((couriers.choice == choice) & (couriers.offers > 0)).to_numpy()).any():
+                truth = couriers.reservation.to_numpy()[among]
+                error, blind = (float(np.sqrt(np.mean((guess - truth) ** 2))) for guess in (estimate[among], middle))
+                linked = tracker.right[among].sum() / max(tracker.chances[among].sum(), 1)
+                explained = 1 - (error / blind) ** 2 if blind else np.nan
+                rows.append((start, choice, method, among.sum(), linked, error, explained))
+        return pd.DataFrame(rows, columns=COLUMNS)

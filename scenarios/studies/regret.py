@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.fleet import Choice
+from waimai.model.memory import rare_collection
 from waimai.model.streams import stream
 from waimai.model.tables import CHOICE_NAMES
 from waimai.policies.couriers.workforce import earnings_of, workforce_of
@@ -18,10 +19,10 @@ def deviations(stage: Stage, seed: int) -> pd.DataFrame:
     workforce = workforce_of(model, settings)
 
     def earnings(choice: np.ndarray) -> np.ndarray:
-        model = stage.episode(seed, policy=stage.recipe.make())
-        model.choose(choice)
-        while model.running:
-            model.step()
+        with rare_collection():
+            model = stage.episode(seed, policy=stage.recipe.make(), choice=choice)
+            while model.running:
+                model.step()
         return earnings_of(model, workforce, settings)
 
     usual, parts = earnings(chosen), []

@@ -21,6 +21,7 @@ FIGURES = {
     "gini": ("Gini of those earnings", ".3f"),
     "delivery_min": ("Minutes to the door", ".2f"),
     "late": ("Orders late", ",.1f"),
+    "late_share": ("Late, of those served", ".2%"),
 }
 OPTIONS = {"share": ("share", "#0072b2"), "withhold": ("withhold", "#d55e00"), "stay_home": ("stay home", "#777777")}
 STYLE = """
@@ -51,6 +52,7 @@ def write_report(path: Path, summary: dict[str, Any], tables: dict[str, pd.DataF
             "interval, in bold if that leaves out zero. Intervals cover the luck of a shift, not that of the training.",
             _side_by_side(tables["regimes"]),
         ),
+        _claims(tables["claims"]),
         _section(
             "Did the choices settle?",
             "“Moved” is the largest change in a share between the last two 50-episode means. The errors are the "
@@ -72,7 +74,8 @@ def write_report(path: Path, summary: dict[str, Any], tables: dict[str, pd.DataF
         ),
         _section(
             "What the platform can find out",
-            "The error of simple guesses at reservation values, and the share of their variance that each explains.",
+            "The error of simple guesses at reservation values, and the share of their variance that each explains, "
+            "when the platform starts with trial prices and when it starts cold.",
             _table(tables["inference"]),
         ),
     ]
@@ -105,6 +108,17 @@ def _side_by_side(regimes: pd.DataFrame) -> str:
             cells.append(f"<td>{_number(row.mean, style)}{below}</td>")
         rows.append(f'<tr><td class="text">{title}</td>{"".join(cells)}</tr>')
     return f"<table><tr><th></th>{''.join(f'<th>{name}</th>' for name in names)}</tr>{''.join(rows)}</table>"
+
+
+def _claims(claims: pd.DataFrame) -> str:
+    if claims.empty:
+        return ""
+    verdicts = claims.pivot(index="claim", columns="regime", values="verdict")
+    return _section(
+        "The paper's claims",
+        "What Zhao and Li (2025) report of regulation, against the intervals above.",
+        _table(verdicts.loc[claims.claim.unique(), claims.regime.unique()].reset_index()),
+    )
 
 
 def _table(table: pd.DataFrame) -> str:

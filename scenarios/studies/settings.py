@@ -12,6 +12,7 @@ Regime = Literal["no-regulation", "consent", "ban"]
 # What `--quick` lays under the caller's own settings.
 QUICK = {
     "study.seeds": 4,
+    "study.inference_seeds": 1,
     "study.regret_seeds": 2,
     "study.pretrain_episodes": 8,
     "study.finetune_episodes": 4,
@@ -24,10 +25,11 @@ QUICK = {
 class Studying(Section):
     regimes: Annotated[list[Regime], Field(min_length=2)] = Field(default=["no-regulation", "consent", "ban"])
     seeds: Annotated[int, Field(ge=2)] = 20
+    inference_seeds: Count = 3
     regret_seeds: Annotated[int, Field(ge=2)] = 10
     deviators: Annotated[Share, Field(gt=0)] = 0.1
     pretrain_episodes: Count = 1000
-    finetune_episodes: Whole = 100
+    finetune_episodes: Whole = 40
     finetune: dict[str, Any] = Field(default={"rate": 1e-5, "price_rate": 1e-5})
     rounds: Count = 1
 

@@ -12,7 +12,7 @@ from waimai.model.model import Model
 from waimai.policies.couriers.answers import train_answers
 from waimai.policies.couriers.choosing import Choices
 from waimai.policies.learning.loading import plan_network
-from waimai.policies.registry import find_policy, is_network, is_trained
+from waimai.policies.registry import find_policy, is_network, is_trained, load_policy
 from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
@@ -21,6 +21,12 @@ from waimai.scenarios.trainings import train
 
 def learns(scenario: Scenario) -> bool:
     return is_trained(scenario.policy_name) or is_network(find_policy(scenario.policy_name))
+
+
+def playable(scenario: Scenario) -> Scenario:
+    """Until `learned` couriers have been trained, they answer on the logistic curve."""
+    untrained = scenario.couriers.acceptance == "learned" and not scenario.answers.weights
+    return load_scenario(scenario, {"couriers.acceptance": "logistic"}) if untrained else scenario
 
 
 def planned_episodes(scenario: Scenario) -> int:
@@ -38,15 +44,16 @@ class Stages:
 
     def pretrain(self, scenario: Scenario) -> Scenario:
         """Only a network without weights needs it."""
-        if not learns(scenario) or Stage(scenario).recipe.weights:
+        if not learns(scenario) or _weights(scenario):
             return scenario
-        return self._train_platform("pretrain", scenario, {"episodes": scenario.study.pretrain_episodes})
+        trained = self._train_platform("pretrain", playable(scenario), {"episodes": scenario.study.pretrain_episodes})
+        return scenario.model_copy(update={"policy": trained.policy})
 
     def answers(self, scenario: Scenario) -> Scenario:
-        if scenario.couriers.acceptance != "learned" or scenario.answers.weights:
+        if (meanwhile := playable(scenario)) is scenario:
             return scenario
-        stage = Stage(load_scenario(scenario, {"couriers.acceptance": "logistic"}))
-        path = self._folder("answers", stage, "choice", "train") / "answers.safetensors"
+        stage = Stage(meanwhile)
+        path = stage_folder(self.root, "answers", stage, "choice", "train") / "answers.safetensors"
         if not path.exists():
             train_answers(_with_policy(stage), scenario.answers, scenario.seed, path, self._note)
         return load_scenario(scenario, {"answers.weights": path})
@@ -55,7 +62,7 @@ class Stages:
         """Platform and couriers adapt in turn. At first the platform meets random mixes, and then their choices."""
         for round_ in range(scenario.study.rounds):
             if scenario.study.finetune_episodes and learns(scenario):
-                network = plan_network("", None, {}, str(Stage(scenario).recipe.weights)).network_class
+                network = plan_network("", None, {}, str(_weights(scenario))).network_class
                 usual = {"episodes": scenario.study.finetune_episodes, "warm_episodes": 0, "mixes": round_ == 0}
                 usual |= {"freeze_encoders": hasattr(network, "encode_couriers")}
                 level = {"orders_per_hour": max(scenario.demand.orders_per_hour, 1)}
@@ -66,7 +73,7 @@ class Stages:
     def _train_platform(self, name: str, scenario: Scenario, settings: dict[str, Any]) -> Scenario:
         stage = Stage(load_scenario(scenario, {"train": settings}))
         unused = ["answers"] * (scenario.couriers.acceptance != "learned") + ["choice"] * (not scenario.choice.weights)
-        folder = self._folder(name, stage, *unused)
+        folder = stage_folder(self.root, name, stage, *unused)
         if not (folder / "evaluation.json").exists():
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*no checkpoint to resume from|No evaluation beat")
@@ -76,8 +83,8 @@ class Stages:
         return scenario.model_copy(update={"policy": {"name": str(folder / "best.safetensors")}})
 
     def _train_choices(self, scenario: Scenario) -> Scenario:
-        path = self._folder("choices", Stage(scenario), "train") / "choices.safetensors"
-        stage = Stage(scenario.model_copy(update={"choice": scenario.choice.model_copy(update={"weights": None})}))
+        path = stage_folder(self.root, "choices", stage := Stage(scenario), "train") / "choices.safetensors"
+        stage = stage.varied("choice", weights=None)
         roster = stage.episode(0).roster()
         if path.exists():
             choices = Choices.load(scenario.choice, roster, path)
@@ -90,10 +97,6 @@ class Stages:
         self._finish(scenario.choice.episodes)
         return load_scenario(scenario, {"choice.weights": path})
 
-    def _folder(self, name: str, stage: Stage, *unused: str) -> Path:
-        settings = {key: value for key, value in stage.scenario.to_dict().items() if key not in unused}
-        return self.root / f"{name}-{stage.scenario.privacy.regime}-{fingerprint(settings | {'study': None}, stage)}"
-
     def _note(self, done: int) -> None:
         self.tally.write_text(str(self.done + done))
         if self.report:
@@ -102,6 +105,12 @@ class Stages:
     def _finish(self, episodes: int) -> None:
         self.done += episodes
         self._note(0)
+
+
+def stage_folder(root: Path, name: str, stage: Stage, *unused: str) -> Path:
+    """`unused` names the tables of settings that have no bearing on the stage."""
+    settings = {key: value for key, value in stage.scenario.to_dict().items() if key not in unused}
+    return root / f"{name}-{stage.scenario.privacy.regime}-{fingerprint(settings | {'study': None}, stage)}"
 
 
 def fingerprint(settings: dict[str, Any], stage: Stage) -> str:
@@ -114,6 +123,10 @@ def fingerprint(settings: dict[str, Any], stage: Stage) -> str:
 
     text = json.dumps([placeless(settings), stage.hashes, version("waimai")], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _weights(scenario: Scenario) -> Path | None:
+    return load_policy(scenario.policy_name, scenario.policy_keys).weights
 
 
 def _with_policy(stage: Stage) -> Callable[[int], Model]:

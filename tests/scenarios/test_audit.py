@@ -44,11 +44,20 @@ def test_it_finds_steering_at_one_price_and_none_by_a_blind_policy():
 
 
 def test_following_withholders_tells_more_than_their_ids():
-    plain, position = audited(policy__price=1.0).inference.set_index("method"), "answers, followed by position"
+    plain = audited(policy__price=1.0).inference.query("start == 'trials'").set_index("method")
+    position = "answers, followed by position"
     assert plain.explained_share["price means"] > 0.9
     assert (plain.linked_share["answers"], plain.linked_share["last answer"]) == (1, 0)
     assert plain.linked_share[f"{position} and stops"] > plain.linked_share[position] > 0.2
     assert plain.error[f"{position} and stops"] < plain.error["last answer"]
+
+
+def test_a_cold_start_is_audited_too_and_tells_less():
+    found = audited().inference.set_index(["start", "method"])
+    assert found.explained_share["cold", "price means"] < 0.5 < found.explained_share["trials", "price means"]
+    pd.testing.assert_frame_equal(
+        found.loc[["cold"]], audited(privacy__cold_start=True).inference.set_index(["start", "method"])
+    )
 
 
 def test_the_tables_add_up_to_the_run():

@@ -11,8 +11,14 @@ from support import assert_same_tables
 
 import waimai
 from waimai import WaimaiError
+from waimai.policies.couriers.choosing import Choices
+from waimai.policies.couriers.workforce import workforce_of
+from waimai.policies.learning.policy import torch_threads
 from waimai.policies.learning.weights import read_tensors
+from waimai.scenarios.stage import Stage
+from waimai.scenarios.studies.measures import claims
 from waimai.scenarios.studies.regret import regret
+from waimai.scenarios.studies.stages import Stages
 
 SMALL = ["minutes=10", "study.seeds=2", "study.regret_seeds=2", "choice.episodes=20", "description=<b>mine</b>"]
 TWO = 'study.regimes=["consent", "ban"]'
@@ -59,7 +65,7 @@ def test_the_outside_option_decides_who_works(outside, working):
 
 def test_stages_are_reused_until_their_inputs_change():
     def stages():
-        return {path.name for path in Path("out/stages").iterdir()}
+        return {path.name for path in Path("out/stages").glob("choices-*")}
 
     small_study(TWO, "choice.episodes=3")
     first = stages()
@@ -87,7 +93,8 @@ def test_a_network_is_fine_tuned_in_turn_with_couriers_who_borrow_its_encoders()
     settings = "study.rounds=2", "study.finetune_episodes=2", "choice.episodes=2", "train.evaluation_episodes=1"
     small_study(TWO, *settings, policy="attention")
     assert (
-        sorted(path.name.split("-")[0] for path in Path("out/stages").iterdir()) == ["choices"] * 4 + ["platform"] * 4
+        sorted(path.name.split("-")[0] for path in Path("out/stages").glob("[cp]*"))
+        == ["choices"] * 4 + ["platform"] * 4
     )
     final = waimai.load_scenario("out/ban.toml")
     platform, couriers = read_tensors(Path(final.policy_name))[0], read_tensors(Path(final.choice.weights))[0]
@@ -119,6 +126,51 @@ def test_learned_couriers_come_to_refuse_prices_well_below_their_reservation_val
 
     assert accepted(0.6) < 0.05
     assert accepted(1.4) > 0.9
+
+
+def test_seeds_once_played_are_not_played_again(done, monkeypatch):
+    monkeypatch.delattr(Stage, "episode")
+    monkeypatch.setattr(
+        Stages, "regime", lambda _, was: waimai.load_scenario(done.folder / f"{was.privacy.regime}.toml")
+    )
+    for name, table in small_study(out=done.folder).tables.items():
+        pd.testing.assert_frame_equal(table, done.tables[name])
+
+
+def test_a_claim_holds_fails_or_cannot_be_told_by_its_interval():
+    def verdicts(*regimes):
+        changes = {"working": (1, 3), "delivered": (-1, 3), "reward": (-3, -1), "delivery_min": (-3, -1)}
+        rows = [
+            (name, figure, (low + high) / 2, low, high) for name in regimes for figure, (low, high) in changes.items()
+        ]
+        return claims(pd.DataFrame(rows, columns=["regime", "figure", "difference", "low", "high"])).verdict.tolist()
+
+    assert verdicts("no-regulation", "ban") == ["holds", "cannot tell", "fails", "holds"]
+    assert verdicts("consent", "ban") == []
+
+
+def test_annealed_couriers_find_a_known_equilibrium_and_stay_there():
+    """Earnings fall as more work, to the outside option when 60% do, and sharing costs the cheaper half 6."""
+    stage = Stage(waimai.load_scenario("tiny", ["couriers.count=400", "choice.name=annealed"]))
+    settings, rng, history = stage.scenario.choice, np.random.default_rng(0), []
+    workforces = [workforce_of(stage.episode(seed), settings) for seed in range(10)]
+    chooser = Choices.fresh(settings, workforces[0].roster, None, 0).chooser
+    with torch_threads(1):
+        for number in range(200):
+            workforce = workforces[number % 10]
+            whim = rng.random(400) < (0.05 if number else 1)
+            choice, cheap = (
+                np.where(whim, rng.integers(3, size=400), chooser.choose(workforce, rng)),
+                workforce.decile < 5,
+            )
+            pay = 35 - 30 * ((choice < 2).mean() - 0.6) + 2 * workforce.roster.couriers.x_km + rng.normal(0, 4, 400)
+            earnings = np.where(choice == 2, 35, pay - 6 * (cheap & (choice == 0)))
+            chooser.learn(workforce, choice, earnings, (number + 1) / 200, rng)
+            history.append([(choice < 2).mean(), (cheap & ~whim & (choice == 0)).sum() / cheap.sum()])
+    working, cheap_sharing = np.transpose(history[-30:])
+    assert working.mean() == pytest.approx(0.6, abs=0.05)
+    assert working.std() < 0.04
+    assert cheap_sharing.mean() < 0.02
 
 
 def test_regret_is_picked_on_some_seeds_and_scored_on_others():
