@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from waimai.model.protocols import Proposals as Proposals
     from waimai.model.quotes import Quotes as Quotes
     from waimai.policies.learning.pairs import Pairs as Pairs
+    from waimai.reports.report import report as report
+    from waimai.reports.report import study as study
     from waimai.scaffold import new as new
     from waimai.scenarios.audits.audit import Audit as Audit
     from waimai.scenarios.audits.audit import audit as audit
@@ -20,13 +22,14 @@ if TYPE_CHECKING:
     from waimai.scenarios.comparisons import Comparison as Comparison
     from waimai.scenarios.comparisons import compare as compare
     from waimai.scenarios.loader import load_scenario as load_scenario
+    from waimai.scenarios.models import Model as Model
+    from waimai.scenarios.models import make_model as make_model
     from waimai.scenarios.results import Result as Result
     from waimai.scenarios.results import load_result as load_result
-    from waimai.scenarios.runs import make_model as make_model
     from waimai.scenarios.runs import run as run
     from waimai.scenarios.studies.study import Study as Study
-    from waimai.scenarios.studies.study import study as study
     from waimai.scenarios.trainings import train as train
+    from waimai.viewer.view import view as view
 
 # Imported on first use: `waimai --help` should not wait for Mesa, nor a hand rule for torch.
 _HOMES = {
@@ -36,15 +39,18 @@ _HOMES = {
     "model.protocols": ("Proposals",),
     "model.quotes": ("Quotes",),
     "policies.learning.pairs": ("Pairs",),
+    "reports.report": ("report", "study"),
     "scaffold": ("new",),
     "scenarios.audits.audit": ("Audit", "audit"),
     "scenarios.checking": ("catalogue", "check"),
     "scenarios.comparisons": ("Comparison", "compare"),
     "scenarios.loader": ("load_scenario",),
     "scenarios.results": ("Result", "load_result"),
-    "scenarios.runs": ("make_model", "run"),
-    "scenarios.studies.study": ("Study", "study"),
+    "scenarios.models": ("Model", "make_model"),
+    "scenarios.runs": ("run",),
+    "scenarios.studies.study": ("Study",),
     "scenarios.trainings": ("train",),
+    "viewer.view": ("view",),
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 

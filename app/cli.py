@@ -37,6 +37,9 @@ Settings = Annotated[
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the results in this folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
 Workers = Annotated[int | None, typer.Option(help="Processes; by default one a core.")]
+Report = Annotated[
+    bool, typer.Option("--report", help="Write an HTML page too: in --out, or else as SCENARIO-report.html.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 
@@ -61,12 +64,16 @@ def run(
     settings: Settings = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    report: Report = False,
     as_json: Json = False,
 ) -> None:
     """Run a scenario once."""
+    page = _claim_page(scenario, out, overwrite) if report else None
     with _stdout_kept_clear(as_json), rare_collection():
         result = waimai.run(scenario, policy, seed=seed, settings=settings, out=out, overwrite=overwrite)
-    _show(result.summary, display.show_run, as_json, _kept(out))
+    if page:
+        waimai.report(result, page, overwrite=True)
+    _show(result.summary, display.show_run, as_json, _kept(out, page))
 
 
 @app.command()
@@ -82,9 +89,11 @@ def compare(
     out: Out = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
+    report: Report = False,
     as_json: Json = False,
 ) -> None:
     """Compare policies, scenarios or settings on paired seeds."""
+    page = _claim_page(scenarios[0], out, overwrite) if report else None
     with _stdout_kept_clear(as_json), display.progress_bar("runs") as progress:
         comparison = waimai.compare(
             scenarios,
@@ -98,7 +107,9 @@ def compare(
             workers=workers,
             progress=progress,
         )
-    _show(comparison.summary, display.show_comparison, as_json, _kept(out))
+    if page:
+        waimai.report(comparison, page, overwrite=True)
+    _show(comparison.summary, display.show_comparison, as_json, _kept(out, page))
 
 
 @app.command()
@@ -176,6 +187,35 @@ def audit(
     with _stdout_kept_clear(as_json):
         found = waimai.audit(run, out=out, overwrite=overwrite)
     _show(found.summary, display.show_audit, as_json, _kept(out))
+
+
+@app.command()
+def view(
+    scenarios: Annotated[
+        list[str], typer.Argument(help="Scenarios, of which the first is shown; or one or two runs' folders.")
+    ],
+    policy: Annotated[
+        list[str] | None, typer.Option(help=f"{POLICY_HELP} The first is shown, and the page offers all.")
+    ] = None,
+    beside: Annotated[str | None, typer.Option(help="A policy or a regime to show side by side.")] = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    port: Annotated[int, typer.Option(help="0 takes any free one.")] = 8765,
+    host: Annotated[str, typer.Option(help="Any other address lets others in, with no password.")] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+) -> None:
+    """Watch a scenario in the browser, or replay a run."""
+    waimai.view(scenarios, policy, beside=beside, seed=seed, settings=settings, host=host, port=port, browser=browser)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(help="The folder of a run, a comparison or a study.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default report.html in the folder.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write saved results as one HTML page."""
+    display.say(f"The report is {waimai.report(folder, out, overwrite=overwrite)}")
 
 
 @app.command()
@@ -289,5 +329,14 @@ def _next(*words: str) -> str:
     return f"Next: {shlex.join(['waimai', *words])}"
 
 
-def _kept(out: Path | None) -> str | None:
-    return f"Results are in {out}" if out else None
+def _claim_page(scenario: str, out: Path | None, overwrite: bool) -> Path:
+    from waimai.reports.report import claim_file
+
+    if out:
+        return out / "report.html"
+    claim_file(page := Path(f"{Path(scenario).stem}-report.html"), overwrite=overwrite)
+    return page
+
+
+def _kept(out: Path | None, page: Path | None = None) -> str:
+    return "\n".join([f"Results are in {out}"] * bool(out) + [f"The report is {page}"] * bool(page))

@@ -1,6 +1,5 @@
 """Results as a terminal shows them. Users' text is never read as markup."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
+
+from waimai.reports.words import number
 
 # The figures of a comparison that fit a screen, with their formats.
 COMPARED = {
@@ -27,7 +28,7 @@ STUDIED = {"working": ",.1f", "withhold_share": ".1%", "earnings": ",.2f"} | {
 
 def show_run(summary: dict[str, Any]) -> None:
     def figure(key: str, style: str = ",.0f") -> str:
-        return _number(summary[key], style)
+        return number(summary[key], style)
 
     money, seconds = summary["currency"], summary["seconds"]
     _rows(
@@ -64,9 +65,8 @@ def show_study(summary: dict[str, Any]) -> None:
     for row in summary["claims"]:
         verdicts.setdefault(row["claim"], []).append(f"{row['verdict']} under {row['regime']}")
     _rows(*((claim, ", ".join(found)) for claim, found in verdicts.items()))
-    for row in summary["convergence"]:
-        if row["episodes"] and (row["moved"] is None or row["moved"] >= 0.02):
-            say(f"The choices under {row['regime']} have not been seen to settle. Raise choice.episodes.")
+    for caution in summary["cautions"]:
+        say(caution)
 
 
 def show_comparison(summary: dict[str, Any], figures: dict[str, str] = COMPARED) -> None:
@@ -79,13 +79,13 @@ def show_comparison(summary: dict[str, Any], figures: dict[str, str] = COMPARED)
     for name, style in figures.items():
         if all(abs(arm["figures"][name]["difference"] or 0) < 100 for arm in arms):
             style = style.replace(".0f", ".1f")
-        table.add_row(name, arms[0]["label"], _number(arms[0]["figures"][name]["mean"], style))
+        table.add_row(name, arms[0]["label"], number(arms[0]["figures"][name]["mean"], style))
         for arm in arms[1:]:
             figure = arm["figures"][name]
-            difference, low, high = (_number(figure[key], f"+{style}") for key in ("difference", "low", "high"))
+            difference, low, high = (number(figure[key], f"+{style}") for key in ("difference", "low", "high"))
             clear = figure["low"] is not None and figure["low"] * figure["high"] > 0
             table.add_row(
-                "", arm["label"], _number(figure["mean"], style), difference, f"{low} to {high} {'*' if clear else ' '}"
+                "", arm["label"], number(figure["mean"], style), difference, f"{low} to {high} {'*' if clear else ' '}"
             )
         table.add_section()
     _console().print(table)
@@ -97,7 +97,7 @@ def show_comparison(summary: dict[str, Any], figures: dict[str, str] = COMPARED)
 def show_training(evaluation: dict[str, Any]) -> None:
     def line(figures: dict[str, Any]) -> str:
         agreements = [
-            f"{key.replace('_', '-', 1).replace('_', ' ')} {_number(value, '.0%')}"
+            f"{key.replace('_', '-', 1).replace('_', ' ')} {number(value, '.0%')}"
             for key, value in figures.items()
             if key.endswith("agreement")
         ]
@@ -127,13 +127,13 @@ def show_audit(summary: dict[str, Any]) -> None:
             for row in rows:
                 table.add_row(*(_cell(key, value) for key, value in row.items()))
             _console().print(table)
-    say(f"Gini of working couriers' earnings: {_number(summary['gini'], '.3f')}")
+    say(f"Gini of working couriers' earnings: {number(summary['gini'], '.3f')}")
 
 
 def _cell(key: str, value: str | float | None) -> str:
     if isinstance(value, str | int):
         return str(value)
-    return _number(value, ".0%" if key.endswith("share") else ".2f" if key.endswith("hour") else ".3f")
+    return number(value, ".0%" if key.endswith("share") else ".2f" if key.endswith("hour") else ".3f")
 
 
 def show_check(found: dict[str, Any]) -> None:
@@ -195,10 +195,6 @@ def _rows(*rows: tuple[str, str]) -> None:
     for row in rows:
         table.add_row(*row)
     _console().print(table)
-
-
-def _number(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, re.sub(r"^\+?", r"\g<0>z", style))
 
 
 def _console(*, stderr: bool = False) -> Console:

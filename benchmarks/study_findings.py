@@ -11,23 +11,23 @@ from scipy import stats
 
 import waimai
 
-SHORT = ['study.regimes=["no-regulation", "consent"]', "choice.episodes=200", "study.regret_seeds=2"]
-SHORT += ["study.inference_seeds=1"]
-MAIN = {
-    "peak-annealed": ("study-peak", "myopic", ["choice.name=annealed"]),
+ANNEALED = ["choice.name=annealed"]
+CONSENT_ONLY = ['study.regimes=["no-regulation", "consent"]', "study.regret_seeds=2", "study.inference_seeds=0"]
+VARIED = {
+    "placebo-thompson": ["policy.pricer=flat", "choice.episodes=150"],
+    "placebo": [*ANNEALED, "policy.pricer=flat"],
+    "cold-start": [*ANNEALED, "privacy.cold_start=true"],
+    "narrow": [*ANNEALED, "couriers.reservation=[0.97, 1.03]"],
+    "wide": [*ANNEALED, "couriers.reservation=[0.7, 1.3]"],
+}
+STUDIES = {
+    "myopic": ("study-peak", "myopic", ANNEALED),
     "peak": ("study-peak", "attention", []),
     "offpeak": ("study-offpeak", "attention", []),
-    "shenzhen": ("shenzhen", "holding", []),
+    "shenzhen": ("shenzhen", "holding", ANNEALED),
+    **{name: ("study-peak", "myopic", CONSENT_ONLY + settings) for name, settings in VARIED.items()},
+    "peak-annealed": ("study-peak", "attention", ANNEALED),
 }
-VARIED = {
-    "as-written": [],
-    "another-seed": ["seed=2000"],
-    "narrow": ["couriers.reservation=[0.97, 1.03]"],
-    "wide": ["couriers.reservation=[0.7, 1.3]"],
-    "cold-start": ["privacy.cold_start=true"],
-    "vague-trials": ["privacy.trial_sigma=0.1"],
-}
-STUDIES = MAIN | {name: ("study-peak", "myopic", SHORT + settings) for name, settings in VARIED.items()}
 STYLES = {"working": ",.1f", "delivered": ",.1f", "reward": ",.0f", "delivery_min": ".2f", "late_share": ".2%"}
 
 

@@ -50,10 +50,15 @@ class Boundary:
         minute = round_ * world.rules.dispatch_every
         sharers = np.flatnonzero(present & (fleet.choice == Choice.SHARE))
         withholders = np.flatnonzero(present & (fleet.choice == Choice.WITHHOLD))
+        who = ids = sharers
         if len(withholders):
-            withholders = stream(world.seed, "handles", round_).permutation(withholders)
-        who = np.concatenate([sharers, withholders])
-        ids = np.concatenate([sharers, (round_ + 1) * len(fleet) + np.arange(len(withholders))])
+            rng = stream(world.seed, "handles", round_)
+            withholders, handles = rng.permutation(withholders), (round_ + 1) * len(fleet) + np.arange(len(withholders))
+            # Matching settles a tie by row, so rows of their own at the end would cost withholders work.
+            places = np.sort(rng.choice(len(sharers) + len(handles), len(handles), replace=False)) - np.arange(
+                len(handles)
+            )
+            who, ids = np.insert(sharers, places, withholders), np.insert(sharers, places, handles)
 
         couriers, riders, planned = self._couriers(who, ids, minute, blurred=bool(self._blur))
         orders, order_node, order_min = self._orders(minute)

@@ -110,7 +110,7 @@ class Courier(mesa.Agent):
         return leave
 
     def hand_over(self, order: int, arrive: float, leave: float) -> None:
-        self.model.book.agents[order].delivered.succeed(arrive + self.model.world.rules.door_min / 2)
+        self.model.book.agents[order].deliver(arrive + self.model.world.rules.door_min / 2)
         if self.fleet.done[self.row] == self.fleet.planned[self.row] and self.engaged_since is not None:
             self.log.trips.append((self.row, self.engaged_since, leave))
             self.engaged_since = None

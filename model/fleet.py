@@ -32,7 +32,7 @@ class Fleet:
         self.capacity = (settings.capacity[0] + draws[:, 2] * (np.ptp(settings.capacity) + 1)).astype(int)
         self.choice = _fixed_choices(world, draws[:, 3])
         self.shift_start_min, self.shift_end_min = _shifts(world, draws[:, 4])
-        self.accepted_mean, self.refused_mean = _starting_means(world, self.reservation)
+        self.accepted_mean, self.refused_mean = starting_means(world, self.reservation)
         self.offers = np.zeros(count, int)
         self._answer_key = stream(world.seed, "answers").integers(2**62)
 
@@ -82,6 +82,11 @@ class Fleet:
             means[couriers[answers]] += step * (wage[answers] - means[couriers[answers]])
 
 
+def telling(wage: Floats, world: World) -> Floats:
+    """What of a wage goes into the price means: a fixed fee for almost no added work says nothing about the courier."""
+    return np.minimum(wage, 2 * world.couriers.reservation[1])
+
+
 def lawful(choice: Ints, regime: str) -> Ints:
     """Turn the option that a regime forbids into the other way of working."""
     if regime == "consent":
@@ -107,7 +112,7 @@ def _shifts(world: World, uniform: Floats) -> tuple[Floats, Floats]:
     return times[which, 0], times[which, 1]
 
 
-def _starting_means(world: World, reservation: Floats) -> tuple[Floats, Floats]:
+def starting_means(world: World, reservation: Floats) -> tuple[Floats, Floats]:
     if world.privacy.cold_start:
         low, high = world.couriers.reservation
         return np.full(len(reservation), high), np.full(len(reservation), low)

@@ -1,5 +1,7 @@
 """The platform's accounts, settled on what really happened. A run's reward is the sum of the scored rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,17 @@ from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.fleet import Choice
 from waimai.model.model import Model
 from waimai.model.orders import Status
+
+
+class Entries(NamedTuple):
+    """`amount` is what a row adds to the reward, and `paid` is what it hands to the courier."""
+
+    minute: Floats
+    courier: Ints
+    order: Ints
+    amount: Floats
+    scored: Bools
+    paid: Floats
 
 
 def scored_orders(model: Model) -> Bools:
@@ -43,15 +56,23 @@ def pay_by_the_minute(model: Model) -> dict[str, Floats]:
 
 
 def settle(model: Model) -> pd.DataFrame:
-    """The ledger so far. `amount` is what a row adds to the reward, and `paid` is what it hands to the courier."""
+    """The ledger so far."""
+    parts = [pd.DataFrame(rows._asdict()).assign(kind=kind) for kind, rows in entries(model)]
+    ledger = pd.concat(parts).sort_values("minute", kind="stable", ignore_index=True)
+    return ledger[["minute", "kind", *Entries._fields[1:]]]
+
+
+def entries(model: Model) -> list[tuple[str, Entries]]:
+    """The ledger so far, kind by kind."""
     book, rates, offers, scored = model.book, model.world.reward, model.log.offers(), scored_orders(model)
     parts = []
 
     def enter(kind: str, minute: Floats, courier: Ints, order: Ints, amount: Floats, **more: Floats | Bools) -> None:
-        rows = {"minute": minute, "kind": kind, "courier": courier, "order": order, "amount": amount + 0.0}
-        part = pd.DataFrame(rows | {"scored": more["scored"] if "scored" in more else scored[order]})
-        part["paid"] = more.get("paid", 0.0)
-        parts.append(part[(part.amount != 0) | (part.paid != 0)])
+        flags, paid = more["scored"] if "scored" in more else scored[order], more.get("paid", np.zeros(len(order)))
+        kept = (amount != 0) | (paid != 0)
+        parts.append(
+            (kind, Entries._make(column[kept] for column in (minute, courier, order, amount + 0.0, flags, paid)))
+        )
 
     order = np.flatnonzero(book.status == Status.DELIVERED)
     at_door = book.delivered_min[order], book.courier[order], order
@@ -80,4 +101,4 @@ def settle(model: Model) -> pd.DataFrame:
         for minutes, is_scored in ((inside, True), (end - start - inside, False)):
             paid, flags = per_minute * minutes, np.full(len(start), is_scored)
             enter(kind, end, everyone, np.full(len(start), -1), -rates.pay * paid, paid=paid, scored=flags)
-    return pd.concat(parts).sort_values("minute", kind="stable", ignore_index=True)
+    return parts

@@ -16,7 +16,7 @@ from waimai.model.courier import Courier
 from waimai.model.decisions import Move, Offer
 from waimai.model.demand import Demand, draw_demand, draw_preparation
 from waimai.model.errors import WaimaiError, blame
-from waimai.model.fleet import Choice, Fleet, lawful
+from waimai.model.fleet import Choice, Fleet, lawful, telling
 from waimai.model.log import Log, Offers
 from waimai.model.market import Market
 from waimai.model.memory import keep_large_blocks
@@ -166,9 +166,7 @@ class Model(mesa.Model):
         wage, pay, work_min = quotes.wage(jobs.price), jobs.price * quotes.base_pay, felt.work_min.astype(float)
         proposals = self._proposals(market, couriers, felt, wage * overstated, pay)
         accepted = self.fleet.answer(couriers, self._chance(proposals))
-        # A fixed fee for almost no added work is an enormous wage, which says nothing about the courier.
-        telling = np.minimum(wage, 2 * world.couriers.reservation[1])
-        self.fleet.move_means(couriers, telling, accepted, world.privacy.mean_step)
+        self.fleet.move_means(couriers, telling(wage, world), accepted, world.privacy.mean_step)
         self._assign(couriers[accepted], orders[accepted], jobs.routes[accepted], jobs.price[accepted])
 
         reward = np.where(accepted, quotes.reward(jobs.price), -world.reward.refusal)

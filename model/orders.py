@@ -71,6 +71,12 @@ class Order(mesa.Agent):
     def status(self) -> Status:
         return Status(self.model.book.status[self.row])
 
+    def deliver(self, minute: float) -> None:
+        """Written down here, because a quick delivery finds the order's process still asleep."""
+        book = self.model.book.cells
+        book.delivered_min[self.row], book.status[self.row] = minute, Status.DELIVERED
+        self.delivered.succeed()
+
     def live(self, clock: simpy.Environment, book: Cells) -> Life:
         row = self.row
         if book.courier[row] < 0:  # Nobody took it at once, so it is cooked, and waits as long as it can.
@@ -78,8 +84,7 @@ class Order(mesa.Agent):
         if book.courier[row] < 0:
             book.status[row] = Status.LOST
         else:
-            book.delivered_min[row] = yield self.delivered
-            book.status[row] = Status.DELIVERED
+            yield self.delivered
         del self.model.book.agents[row]
         self.remove()
 

@@ -50,7 +50,10 @@ def _move_into(draft: Path, folder: Path) -> None:
     for file in draft.glob("*.json"):
         (folder / file.name).unlink(missing_ok=True)
     for file in sorted(draft.iterdir(), key=lambda file: file.suffix == ".json"):
-        file.replace(folder / file.name)
+        if file.is_dir() and (folder / file.name).is_dir():
+            _move_into(file, folder / file.name)
+        else:
+            file.replace(folder / file.name)
 
 
 def check_format(found: object, known: int, path: Path) -> None:

@@ -30,7 +30,7 @@ class Stops(ReadOnly):
 
 @dataclass(frozen=True, eq=False)
 class Couriers(ReadOnly):
-    """A row for each courier on shift: those who share, then those who withhold, shuffled.
+    """A row for each courier on shift: those who share in order, with those who withhold shuffled in among them.
 
     `id` names the courier in an offer. A sharer's lasts; a withholder's is new each round. A withholder's `speed`,
     `capacity`, `accepted_mean` and `refused_mean` are NaN. The position is the junction that the courier is at or

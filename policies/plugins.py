@@ -1,7 +1,9 @@
 """Finding a user's class by name, and building it from a scenario's keys."""
 
+import hashlib
 import importlib
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -89,10 +91,21 @@ def keys_of(factory: Callable[..., Any]) -> list[str] | None:
 
 
 def source_hash(factory: Any) -> str | None:
-    """The hash of the file that defines a user's class. Built-in ones are pinned by waimai's version."""
+    """The hash of the file that defines a user's class, with those in its folder that it imports.
+
+    Built-in classes are pinned by waimai's version.
+    """
     module = getattr(factory, "__module__", "")
     file = getattr(sys.modules.get(module), "__file__", None)
-    return file_hash(Path(file)) if file and module.split(".")[0] != "waimai" and Path(file).is_file() else None
+    if not file or module.split(".")[0] == "waimai" or not (path := Path(file)).is_file():
+        return None
+    files = [path]
+    for source in files:
+        names = re.findall(rb"(?m)^\s*(?:from|import)\s+\.?(\w+)", source.read_bytes())
+        beside = dict.fromkeys(path.with_name(f"{name.decode()}.py") for name in names)
+        files += [neighbour for neighbour in beside if neighbour.is_file() and neighbour not in files]
+    hashes = [file_hash(source) for source in files]
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
 def is_from_file(found: type) -> bool:

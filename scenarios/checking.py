@@ -33,6 +33,10 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
     loaded = stage.scenario
     stage.provenance()
     model = stage.episode(loaded.seed)
+    if (loaded.choice.name, loaded.choice.options) != ("thompson", {}):
+        from waimai.policies.couriers.choosing import Choices
+
+        Choices.fresh(loaded.choice, model.roster(), None, 0)
     is_built_in = loaded.policy_name in MATCHERS | NETWORKS and not stage.recipe.hashes.get("pricer")
     return {
         "policy": loaded.policy_name,

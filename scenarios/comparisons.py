@@ -1,6 +1,7 @@
 """Comparing policies, scenarios or settings on paired seeds."""
 
 import itertools
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -13,8 +14,21 @@ from scipy.special import stdtrit
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
-from waimai.scenarios.loader import Overrides, Source, parse_overrides
-from waimai.scenarios.results import FORMAT, claim_folder, records, write_csv, write_json
+from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
+from waimai.scenarios.results import (
+    FORMAT,
+    REPORT,
+    Result,
+    claim_folder,
+    load_result,
+    read_csv,
+    read_summary,
+    reading,
+    records,
+    write_csv,
+    write_json,
+    write_run,
+)
 from waimai.scenarios.runs import PolicyName, Progress, play, set_stage
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage, run_staged
@@ -26,12 +40,14 @@ Row = dict[str, Any]
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """`runs` has a row for each arm and seed. `differences` has one for each arm and figure: its `mean`, and its mean
-    `difference` from the first arm with the 95% interval `low` to `high`. `summary` is what comparison.json holds."""
+    `difference` from the first arm with the 95% interval `low` to `high`. `summary` is what comparison.json holds,
+    and `first_runs` has each arm's whole result on the first seed."""
 
     runs: pd.DataFrame
     differences: pd.DataFrame
     summary: dict[str, Any]
     scenarios: dict[str, Scenario]
+    first_runs: dict[str, Result]
 
     def __repr__(self) -> str:
         return repr(self.differences[self.differences.figure == "reward"].set_index("arm"))
@@ -44,11 +60,26 @@ class Comparison:
             write_csv(draft / "differences.csv", self.differences)
             for number, scenario in enumerate(self.scenarios.values(), 1):
                 (draft / f"arm-{number}.toml").write_text(scenario.to_toml(folder), "utf-8")
+            for number, result in enumerate(self.first_runs.values(), 1):
+                write_run(result, draft / f"arm-{number}", folder / f"arm-{number}")
             write_json(draft / "comparison.json", self.summary)
+            (folder / REPORT).unlink(missing_ok=True)
         for number in itertools.count(len(self.scenarios) + 1):
             if not (stale := folder / f"arm-{number}.toml").exists():
                 break
             stale.unlink()
+            shutil.rmtree(stale.with_suffix(""), ignore_errors=True)
+
+
+def load_comparison(folder: Path) -> Comparison:
+    with reading(folder, "compare"):
+        summary = read_summary(folder / "comparison.json")
+        arms = {arm["label"]: folder / f"arm-{number}" for number, arm in enumerate(summary["arms"], 1)}
+        # The labels come from the JSON, where none has been guarded against spreadsheets.
+        runs = read_csv(folder / "runs.csv").assign(arm=[label for label in arms for _ in summary["seeds"]])
+    scenarios = {label: load_scenario(arm.with_suffix(".toml")) for label, arm in arms.items()}
+    first_runs = {label: load_result(arm) for label, arm in arms.items() if arm.is_dir()}
+    return Comparison(runs, paired_differences(runs), summary, scenarios, first_runs)
 
 
 def compare(
@@ -73,12 +104,13 @@ def compare(
     workers = count_workers(workers)
     if out is not None:
         claim_folder(out, overwrite=overwrite)
-    stages = _set_stages(_as_list(scenarios), _as_list(policies) or [None], arms or {"": None}, settings, seed)
+    stages = _set_stages(as_list(scenarios), as_list(policies) or [None], arms or {"": None}, settings, seed)
     first = next(iter(stages.values())).scenario.seed
     jobs = list(itertools.product(stages, range(first, first + seeds)))
     rows: dict[int, Row] = {}
-    for job, row in run_staged(_row, [(stages[label], label, seed) for label, seed in jobs], workers):
-        rows[job] = row
+    results: dict[tuple[str, int], Result | None] = {}
+    for job, answer in run_staged(_row, [(stages[label], label, seed, seed == first) for label, seed in jobs], workers):
+        rows[job], results[jobs[job]] = answer
         if progress:
             progress(len(rows), len(jobs), "")
 
@@ -88,7 +120,9 @@ def compare(
         label: stage.scenario.model_copy(update={"seed": first, "provenance": stage.provenance()})
         for label, stage in stages.items()
     }
-    comparison = Comparison(runs, differences, _summary(stages, differences, range(first, first + seeds)), recorded)
+    first_runs = {label: result for label in stages if (result := results[label, first])}
+    summary = _summary(stages, differences, range(first, first + seeds))
+    comparison = Comparison(runs, differences, summary, recorded, first_runs)
     if out is not None:
         comparison.save(out, overwrite=overwrite)
     return comparison
@@ -113,7 +147,7 @@ def paired_differences(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
@@ -141,12 +175,14 @@ def _set_stages(
     return stages
 
 
-def _row(stage: Stage, label: str, seed: int) -> Row:
+def _row(stage: Stage, label: str, seed: int, keep: bool) -> tuple[Row, Result | None]:
     try:
-        summary = play(stage, seed).summary
+        result = play(stage, seed)
     except WaimaiError as error:
         raise WaimaiError(f"{label}, seed {seed}: {error}") from error
-    return headline(summary) | {"simulate_seconds": summary["seconds"]["simulate"]}
+    return headline(result.summary) | {
+        "simulate_seconds": result.summary["seconds"]["simulate"]
+    }, result if keep else None
 
 
 def headline(summary: dict[str, Any]) -> Row:

@@ -1,6 +1,8 @@
 """A finished run, and its folder."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -8,12 +10,15 @@ from typing import Any
 import pandas as pd
 
 from waimai.model.errors import WaimaiError
+from waimai.model.roads.city import City
+from waimai.model.roads.maps import load_city, settle_map
 from waimai.model.storage import check_format, whole
 from waimai.model.tables import Tables
 from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.schema import Scenario
 
 FORMAT = 1
+REPORT = "report.html"
 # From pandas 3.1 floats are read exactly anyway, and asking for it is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 # Every other column is of floats. Left to guess, pandas would misread a table with no rows.
@@ -40,28 +45,61 @@ class Result(Tables):
     def save(self, out: str | Path, *, overwrite: bool = False) -> None:
         """Write the run's folder, whole or not at all."""
         with whole(folder := claim_folder(out, overwrite=overwrite)) as draft:
-            draft.mkdir()
-            for table in fields(Tables):
-                getattr(self, table.name).to_csv(draft / f"{table.name}.csv", index=False)
-            (draft / "scenario.toml").write_text(self.scenario.to_toml(folder), "utf-8")
-            write_json(draft / "summary.json", self.summary)
+            write_run(self, draft, folder)
+
+
+def write_run(result: Result, draft: Path, folder: Path) -> None:
+    """Fill the `draft` that will become `folder`."""
+    draft.mkdir()
+    for table in fields(Tables):
+        getattr(result, table.name).to_csv(draft / f"{table.name}.csv", index=False)
+    (draft / "scenario.toml").write_text(result.scenario.to_toml(folder), "utf-8")
+    write_json(draft / "summary.json", result.summary)
+    (folder / REPORT).unlink(missing_ok=True)  # It is of other results.
 
 
 def load_result(folder: str | Path) -> Result:
     """Open a run's folder."""
-    folder = Path(folder)
-    try:
-        summary = json.loads((folder / "summary.json").read_text("utf-8"))
-        check_format(summary["format"], FORMAT, folder / "summary.json")
+    with reading(folder := Path(folder), "run"):
+        summary = read_summary(folder / "summary.json")
         tables = {table.name: _read_table(folder / f"{table.name}.csv") for table in fields(Tables)}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise WaimaiError(f"{folder} is not a whole run ({error}). Give a folder written by `run --out`.") from error
     return Result(**tables, summary=summary, scenario=load_scenario(folder / "scenario.toml"))
+
+
+@contextmanager
+def reading(folder: Path, command: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        kind = command.replace("compare", "comparison")
+        raise WaimaiError(
+            f"{folder} is not a whole {kind} ({error}). Give a folder written by `{command} --out`."
+        ) from error
+
+
+def read_summary(path: Path) -> dict[str, Any]:
+    summary = json.loads(path.read_text("utf-8-sig"))
+    check_format(summary["format"], FORMAT, path)
+    return summary
+
+
+def read_csv(path: Path, **options: Any) -> pd.DataFrame:
+    return pd.read_csv(path, **options, **_EXACT_FLOATS)
+
+
+def city_of(result: Result) -> City:
+    """The map that a run was made on, which alone can make sense of its stops."""
+    scenario = result.scenario
+    own = scenario.map.model_copy(update={"stand_in": False})
+    city = load_city(*settle_map(own, Path(scenario.folder) if scenario.folder else None))
+    if city.hash != scenario.provenance.get("map", city.hash):
+        raise WaimaiError(f"The map {city.name} has changed since this run was made. Restore its file, or run anew.")
+    return city
 
 
 def _read_table(path: Path) -> pd.DataFrame:
     types = _TYPES | dict.fromkeys(_MAY_BE_EMPTY.get(path.stem, ()), "Int64")
-    table = pd.read_csv(path, dtype=types, **_EXACT_FLOATS)
+    table = read_csv(path, dtype=types)
     return table if len(table) else table.astype({name: float for name in table if name not in types})
 
 

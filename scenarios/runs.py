@@ -53,14 +53,6 @@ def run(
     return result
 
 
-def make_model(
-    scenario: Source, policy: PolicyName = None, *, seed: int | None = None, settings: Overrides = None
-) -> Model:
-    """The Mesa model of a scenario, before its first round, to step or to drive yourself."""
-    stage = set_stage(scenario, policy, seed, settings)
-    return stage.episode(stage.scenario.seed, policy=stage.recipe.make())
-
-
 def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
     """A policy's name, and its class if that is what was given."""
     if policy is None or isinstance(policy, str | Path):

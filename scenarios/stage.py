@@ -11,10 +11,12 @@ import numpy as np
 
 from waimai.model.acceptance import built_in_curves
 from waimai.model.arrays import Ints
+from waimai.model.demand import Demand
 from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.model import Model
 from waimai.model.pay import LinearPay
 from waimai.model.protocols import Acceptance, BasePay, Policy
+from waimai.model.roads.city import City
 from waimai.model.roads.maps import load_city, settle_map
 from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
@@ -38,6 +40,8 @@ class Stage:
             if weights and not Path(weights).is_file():
                 raise WaimaiError(f"There is no file {weights}. Give a {name}.safetensors from a study's stages.")
             self.hashes[name] = file_hash(Path(weights)) if weights else None
+        if scenario.choice.weights and (scenario.privacy.withhold or scenario.privacy.stay_home):
+            warn("privacy.withhold and privacy.stay_home are unused, as couriers choose by choice.weights.")
         if ":" in scenario.choice.name:
             self.hashes["choice"] = source_hash(find_class(scenario.choice.name, "choice", {}))
         self._choices: Any = None
@@ -74,20 +78,30 @@ class Stage:
         self, seed: int, orders_per_hour: float | None = None, policy: Policy | None = None, choice: Ints | None = None
     ) -> Model:
         """`choice` stands in for what the couriers would have chosen."""
+        model = Model(*self.arguments(seed, orders_per_hour, policy))
+        if choice is None:
+            self.let_choose(model)
+        else:
+            model.choose(choice)
+        return model
+
+    def arguments(
+        self, seed: int, orders_per_hour: float | None, policy: Policy | None
+    ) -> tuple[Scenario, City, Acceptance, BasePay, Policy | None, Demand | None]:
+        """Those of a `Model`."""
         world = self.scenario.model_copy(update={"seed": seed})
         if orders_per_hour is not None:
             world = world.model_copy(
                 update={"demand": world.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
             )
-        model = Model(world, self.city, *self._parts(), policy, self.listed)
-        if choice is not None:
-            model.choose(choice)
-        elif weights := world.choice.weights:
+        return world, self.city, *self._parts(), policy, self.listed
+
+    def let_choose(self, model: Model) -> None:
+        if weights := self.scenario.choice.weights:
             from waimai.policies.couriers.choosing import Choices
 
-            self._choices = self._choices or Choices.load(world.choice, model.roster(), Path(weights))
+            self._choices = self._choices or Choices.load(self.scenario.choice, model.roster(), Path(weights))
             self._choices.make(model)
-        return model
 
     def provenance(self) -> dict[str, str]:
         """The hashes of what this stage loaded. Warns of any that differ from those in a rerun's scenario."""

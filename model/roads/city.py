@@ -17,7 +17,7 @@ from waimai.model.roads.router import MOST_NODES, Router, travel_table
 from waimai.model.settings import MapSettings
 from waimai.model.storage import cache_folder, whole
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)

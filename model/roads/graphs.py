@@ -9,7 +9,9 @@ from typing import Any
 import networkx
 import numpy as np
 import pyproj
+import shapely
 
+from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.network import Roads, project
 from waimai.model.settings import ROAD_CLASSES
@@ -66,21 +68,40 @@ def roads_of(graph: Any) -> Roads:
         if not np.isfinite([data.get("x", np.nan), data.get("y", np.nan)]).all():
             raise ValueError(f"node {node} lacks x or y")
     lon, lat = np.array([(data["x"], data["y"]) for _, data in graph.nodes(data=True)], float).T
-    if (crs := pyproj.CRS(graph.graph.get("crs", "epsg:4326"))).is_projected:
-        lon, lat = pyproj.Transformer.from_crs(crs, "epsg:4326", always_xy=True).transform(lon, lat)
-    if np.abs(lon).max() > 180 or np.abs(lat).max() > 90:
-        raise ValueError("x and y are not longitude and latitude, and the graph's `crs` names no projection")
-
     row = {node: index for index, node in enumerate(graph.nodes)}
     edges = list((graph if graph.is_directed() else graph.to_directed()).edges(data=True))
     tail, head = np.array([(row[u], row[v]) for u, v, _ in edges]).T
+    bends = _bends([data.get("geometry") for *_, data in edges], np.column_stack([lon, lat])[tail])
+    if (crs := pyproj.CRS(graph.graph.get("crs", "epsg:4326"))).is_projected:
+        unproject = pyproj.Transformer.from_crs(crs, "epsg:4326", always_xy=True).transform
+        (lon, lat), (bends[:, 2], bends[:, 3]) = unproject(lon, lat), unproject(bends[:, 2], bends[:, 3])
+    if np.abs(lon).max() > 180 or np.abs(lat).max() > 90:
+        raise ValueError("x and y are not longitude and latitude, and the graph's `crs` names no projection")
+
     km = np.array([data.get("length", np.nan) for *_, data in edges], float) / 1000
     if (km < 0).any() or np.isinf(km).any():
         raise ValueError("an edge has a negative or infinite length")
     x, y = project(lon, lat, (lon.mean(), lat.mean()))
     km = np.where(np.isnan(km), np.hypot(x[tail] - x[head], y[tail] - y[head]), km)
     road_class = np.array([_one_class(data.get("highway", "unclassified")) for *_, data in edges])
-    return Roads(np.array([int(node) for node in row], np.int64), lon, lat, tail, head, km, road_class)
+    return Roads(np.array([int(node) for node in row], np.int64), lon, lat, tail, head, km, road_class, bends)
+
+
+def _bends(shapes: list[Any], starts: Floats) -> Floats:
+    """The inner points of each edge's line, whichever way it was drawn. One that cannot be read is drawn straight."""
+    found = [np.empty((0, 4))]
+    for edge, shape in enumerate(shapes):
+        line = shapely.from_wkt(shape, on_invalid="ignore") if isinstance(shape, str) else shape
+        if (
+            isinstance(line, shapely.LineString)
+            and line.length > 0
+            and len(points := shapely.get_coordinates(line)) > 2
+        ):
+            first, last = np.hypot(*(points[[0, -1]] - starts[edge]).T)
+            points = points if first <= last else points[::-1]
+            share = np.hypot(*np.diff(points, axis=0).T).cumsum()[:-1] / line.length
+            found.append(np.column_stack([np.full(len(share), edge), share.clip(1e-6, 1 - 1e-6), points[1:-1]]))
+    return np.vstack(found)
 
 
 def _one_class(highway: str | list[str]) -> str:

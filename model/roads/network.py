@@ -1,7 +1,7 @@
 """A street network as columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,8 @@ class Roads(ReadOnly):
     head: Ints
     km: Floats
     road_class: NDArray[np.str_]
+    bends: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    """For drawing only: a row for each point between an edge's ends, as edge, share of the way along, lon and lat."""
 
     @cached_property
     def centre(self) -> tuple[float, float]:
@@ -43,6 +45,18 @@ class Roads(ReadOnly):
     @cached_property
     def xy_km(self) -> Floats:
         return frozen(np.column_stack(project(self.lon, self.lat, self.centre)))
+
+    @cached_property
+    def outline(self) -> tuple[Floats, Floats]:
+        """Every edge's points in turn: where each lies, as 2 × edge + share of the way along, and its `xy_km`."""
+        edge, share, lon, lat = self.bends.T
+        starts = 2.0 * np.arange(len(self.km))
+        along = np.concatenate([starts, starts + 1, 2 * edge + share])
+        xy_km = np.vstack(
+            [self.xy_km[self.tail], self.xy_km[self.head], np.column_stack(project(lon, lat, self.centre))]
+        )
+        order = along.argsort(kind="stable")
+        return along[order], xy_km[order]
 
     @cached_property
     def _tree(self) -> Any:
@@ -89,9 +103,11 @@ class Roads(ReadOnly):
         edges = np.flatnonzero(open_edge & (tail >= 0) & (head >= 0))
         edges = edges[np.lexsort((self.km[edges], head[edges], tail[edges]))]
         km = np.maximum(self.km[edges], SHORTEST_EDGE_KM)
-        return Roads(
-            self.ids[nodes], self.lon[nodes], self.lat[nodes], tail[edges], head[edges], km, self.road_class[edges]
-        )
+        edge_row = np.full(len(self.km), -1)
+        edge_row[edges] = np.arange(len(edges))
+        bends = np.column_stack([edge_row[self.bends[:, 0].astype(int)], self.bends[:, 1:]])
+        places = self.ids[nodes], self.lon[nodes], self.lat[nodes]
+        return Roads(*places, tail[edges], head[edges], km, self.road_class[edges], bends[bends[:, 0] >= 0])
 
     def edge_minutes(self, speed_kmh: float | dict[str, float]) -> Floats:
         if not isinstance(speed_kmh, dict):

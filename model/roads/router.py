@@ -48,6 +48,18 @@ class Router:
         """
         _ride(self.table, self._edges, node, to_go, target, minutes)
 
+    def locate(self, origin: Ints, destination: Ints, minutes: Floats) -> tuple[Floats, Ints]:
+        """Where riders are after so many `minutes` of the quickest route: their `xy_km`, and their next junction."""
+        roads = self.roads
+        edge, share = _locate(self.table, self._edges, np.array(origin, int), np.array(destination, int), minutes)
+        node, (along, points), riding = np.where(edge >= 0, roads.head[edge], origin), roads.outline, edge >= 0
+        xy_km = roads.xy_km[node]
+        at = 2 * edge[riding] + share[riding]
+        before = np.minimum(along.searchsorted(at, "right") - 1, len(along) - 2)
+        part = (at - along[before]) / (along[before + 1] - along[before])
+        xy_km[riding] = points[before] + part[:, None] * (points[before + 1] - points[before])
+        return xy_km, node
+
 
 @njit(cache=True)
 def _next_edge(table: Floats, edges: tuple[Ints, Ints, Floats], node: int, target: int) -> int:
@@ -70,6 +82,21 @@ def _route_km(table: Floats, edges: tuple[Ints, Ints, Floats], km: Floats, origi
             total[trip] += km[edge]
             node = edges[1][edge]
     return total
+
+
+@njit(cache=True)
+def _locate(
+    table: Floats, edges: tuple[Ints, Ints, Floats], origin: Ints, destination: Ints, minutes: Floats
+) -> tuple[Ints, Floats]:
+    """Each rider's edge, or -1 for one who has not set out, and the share of it that is behind them."""
+    edge, share = np.full(len(origin), -1), np.ones(len(origin))
+    for rider in range(len(origin)):
+        node, left = origin[rider], minutes[rider]
+        while left > 1e-9 and node != destination[rider]:
+            edge[rider] = at = _next_edge(table, edges, node, destination[rider])
+            share[rider] = min(left / edges[2][at], 1.0)
+            node, left = edges[1][at], left - edges[2][at]
+    return edge, share
 
 
 @njit(cache=True)

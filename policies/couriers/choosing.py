@@ -64,15 +64,23 @@ class Choices:
         chooser = _build(settings, roster, encoders, card, 0)
         if tensors:
             with blame(f"Choice {settings.name}, given the weights of {card['name']},"):
-                chooser.load_state(tensors)
+                own = isinstance(chooser, Thompson)
+                chooser.load_state(tensors if own else {key: value.numpy() for key, value in tensors.items()})
         return Choices(settings, chooser, encoders, card)
 
     def save(self, path: Path) -> None:
-        state = self.chooser.state() if hasattr(self.chooser, "learn") else {}
-        state = {key: torch.as_tensor(value) for key, value in state.items()}
+        with blame(f"Choice {self.settings.name}, whose state() must be a dict of arrays of numbers,"):
+            state = self.chooser.state() if hasattr(self.chooser, "learn") else {}
+            state = {key: torch.as_tensor(value).clone() for key, value in state.items()}
         write_tensors(path, state | {ENCODERS + key: value for key, value in self.encoders.items()}, self.card)
 
     def make(self, model: Model) -> Workforce:
+        regime = model.world.privacy.regime
+        if self.card["rows"] and (learned_under := self.card.get("regime", regime)) not in (regime, "consent"):
+            raise WaimaiError(
+                f"choice.weights were learned under {learned_under}, and know nothing of an option that {regime} "
+                f"allows. Use the study's {regime}.toml."
+            )
         with torch_threads(1):
             return let_choose(model, self.chooser, self.settings)
 
@@ -91,6 +99,7 @@ class Choices:
 
     def _learn_from(self, model: Model, rng: np.random.Generator) -> None:
         rows, workforce = self.card["rows"], self.make(model)
+        self.card["regime"] = model.world.privacy.regime
         whim = rng.random(len(workforce)) < (self.settings.explore if rows else 1)
         tried = rng.choice(np.flatnonzero(workforce.allowed), len(workforce))
         model.choose(np.where(whim, tried, model.fleet.choice))

@@ -11,7 +11,7 @@ from torch.nn import functional
 from waimai.model.arrays import Floats, Ints
 from waimai.model.fleet import Choice
 from waimai.model.market import Market
-from waimai.model.settings import Count, Positive, Section, Share
+from waimai.model.settings import Count, Positive, Section
 from waimai.policies.attention.network import Inputs, Mlp
 from waimai.policies.couriers.workforce import Workforce
 from waimai.policies.learning.stepper import Stepper
@@ -148,13 +148,21 @@ class Annealed(Thompson):
     """The same, with draws that narrow until each courier takes the best mean.
 
     Such couriers answer a good episode by all coming out, which makes the next a bad one. So the steps learn only who
-    earns more than whom, and the level of all earnings follows each episode by no more than `damping` of the way.
+    earns more than whom. The level of all earnings moves part of the way to each episode's, and by Kesten's rule that
+    part shrinks whenever the level has overshot.
     """
 
     @validate_call(config=Section.model_config)
-    def __init__(self, rate: Positive = 1e-3, steps: Count = 2, damping: Share = 0.1) -> None:
+    def __init__(self, rate: Positive = 5e-4, steps: Count = 2) -> None:
         super().__init__(rate, steps)
-        self.damping = damping
+        self.overshoots, self.last_shortfall = 0.0, 0.0
+
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | {"level": torch.tensor([self.overshoots, self.last_shortfall], dtype=torch.float64)}
+
+    def load_state(self, state: dict[str, Tensor]) -> None:
+        super().load_state(state)
+        self.overshoots, self.last_shortfall = state.get("level", torch.zeros(2)).tolist()
 
     def _fit(self, inputs: Features, target: Tensor, weight: Tensor, pace: float) -> None:
         @torch.no_grad()
@@ -163,8 +171,9 @@ class Annealed(Thompson):
 
         before = shortfall()
         super()._fit(inputs, target, weight, pace**2)
-        step = self.damping * (1 + 2 * pace) / 3 + self.boldness / 3  # Wide draws are damping enough.
-        self.model.bias[: len(Choice)] += shortfall() - (1 - min(step, 1)) * before
+        self.overshoots += before[0].item() * self.last_shortfall < 0
+        self.last_shortfall, part = before[0].item(), (1 + pace) / 4 / (1 + self.overshoots)
+        self.model.bias[: len(Choice)] += shortfall() - (1 - part) * before
 
     def _stay_curious(self, progress: float, rng: np.random.Generator) -> None:
         self.boldness = max(1 - 2 * progress, 0.0) ** 2

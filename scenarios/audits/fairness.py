@@ -80,13 +80,15 @@ def gaps(result: Result) -> pd.DataFrame:
     # Somebody who never got an offer waited for as long as they were there.
     firsts["wait_min"] = (firsts.minute - firsts.start).fillna(firsts.online_min)
 
-    rows = [{"of": "price", "between": "withhold and share", **_slope(scored, "price", "withholds", "like_work")}]
-    for choice in WORKING:
-        between, first = f"dearest and cheapest who {choice}", firsts[firsts.choice == choice]
+    contrasts = [("withhold and share", "withholds", WORKING)]
+    contrasts += [(f"dearest and cheapest who {choice}", "dearness", (choice, choice)) for choice in WORKING]
+    rows = []
+    for between, cause, among in contrasts:
+        first = firsts[firsts.choice.isin(among)]
         found = {
-            "price": _slope(scored[scored.choice == choice], "price", "dearness", "like_work"),
-            "first_wait_min": _slope(first, "wait_min", "dearness", "start"),
-            "first_work_min": _slope(first.dropna(subset="work_min"), "work_min", "dearness", "start"),
+            "price": _slope(scored[scored.choice.isin(among)], "price", cause, "like_work"),
+            "first_wait_min": _slope(first, "wait_min", cause, "start"),
+            "first_work_min": _slope(first.dropna(subset="work_min"), "work_min", cause, "start"),
         }
         rows += [{"of": name, "between": between, **gap} for name, gap in found.items()]
     return pd.DataFrame(rows).dropna().sort_values("of", ascending=False, kind="stable", ignore_index=True)

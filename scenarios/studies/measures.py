@@ -20,6 +20,8 @@ from waimai.scenarios.studies.regret import deviations, regret
 from waimai.scenarios.studies.stages import stage_folder
 
 WINDOW = 50  # Episodes in each of the two means whose difference tells convergence.
+SETTLED = 0.02
+TABLES = ("runs", "regimes", "claims", *AUDIT_TABLES, "regret", "curves", "convergence")
 SHARES = ["share", "withhold", "stay_home"]
 CURVES = ["episode", *SHARES, *(f"{name}_earnings" for name in SHARES), "mse", "mse_of_means", "mape"]
 # What Zhao and Li report of regulation: each figure, and the sign of its change.
@@ -70,9 +72,8 @@ def claims(regimes: pd.DataFrame) -> pd.DataFrame:
     """The paper's claims against the measured differences. There are none unless `no-regulation` is the baseline."""
     made = pd.DataFrame([(text, *claim) for text, claim in CLAIMS.items()], columns=["claim", "figure", "sign"])
     rows = made.merge(regimes[(regimes.regime != "no-regulation") & (regimes.regime.iloc[0] == "no-regulation")])
-    verdict = np.select(
-        [~(rows.low * rows.high > 0), rows.difference * rows.sign > 0], ["cannot tell", "holds"], "fails"
-    )
+    least, most = np.sort([rows.low * rows.sign, rows.high * rows.sign], axis=0)
+    verdict = np.select([least > 0, most <= 0], ["holds", "fails"], "cannot tell")
     return rows.assign(verdict=verdict)[["claim", "regime", "figure", "difference", "low", "high", "verdict"]]
 
 

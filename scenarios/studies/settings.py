@@ -2,13 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator
 
-from waimai.model.settings import Count, Section, Share
-from waimai.policies.learning.settings import Whole
+from waimai.model.errors import suggest
+from waimai.model.settings import Count, Section, Share, explain
+from waimai.policies.learning.settings import Training, Whole
 
 Regime = Literal["no-regulation", "consent", "ban"]
 
+FINETUNE = {"rate": 1e-5, "price_rate": 1e-5}
 # What `--quick` lays under the caller's own settings.
 QUICK = {
     "study.seeds": 4,
@@ -25,13 +27,24 @@ QUICK = {
 class Studying(Section):
     regimes: Annotated[list[Regime], Field(min_length=2)] = Field(default=["no-regulation", "consent", "ban"])
     seeds: Annotated[int, Field(ge=2)] = 20
-    inference_seeds: Count = 3
+    inference_seeds: Whole = 3
     regret_seeds: Annotated[int, Field(ge=2)] = 10
     deviators: Annotated[Share, Field(gt=0)] = 0.1
     pretrain_episodes: Count = 1000
     finetune_episodes: Whole = 40
-    finetune: dict[str, Any] = Field(default={"rate": 1e-5, "price_rate": 1e-5})
+    finetune: dict[str, Any] = Field(default=FINETUNE)
     rounds: Count = 1
+
+    @field_validator("finetune")
+    @classmethod
+    def _keys_of_train(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        try:
+            Training.model_validate(keys)
+        except ValidationError as error:
+            key, problem = explain(error)
+            hint = f" {suggest(key, Training.model_fields)}" * (key not in Training.model_fields)
+            raise ValueError(f"as a key of [train], {key}: {problem}{hint}") from None
+        return FINETUNE | keys
 
     @field_validator("regimes")
     @classmethod

@@ -14,13 +14,22 @@ import pandas as pd
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
+from waimai.policies.couriers.choosing import Choices
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
-from waimai.scenarios.results import FORMAT, claim_folder, records, write_csv, write_json
+from waimai.scenarios.results import (
+    FORMAT,
+    claim_folder,
+    read_csv,
+    read_summary,
+    reading,
+    records,
+    write_csv,
+    write_json,
+)
 from waimai.scenarios.runs import Progress, set_stage
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
-from waimai.scenarios.studies.measures import measure
-from waimai.scenarios.studies.report import write_report
+from waimai.scenarios.studies.measures import SETTLED, TABLES, measure
 from waimai.scenarios.studies.settings import QUICK
 from waimai.scenarios.studies.stages import Stages, fingerprint, planned_episodes, playable
 from waimai.scenarios.workers import count_workers, run_jobs
@@ -56,10 +65,13 @@ def study(
     overrides = (QUICK if quick else {}) | dict(parse_overrides(settings))
     overrides |= {"privacy.regime": "consent", "privacy.withhold": 0, "privacy.stay_home": 0}
     loaded = load_scenario(scenario, overrides, policy=str(policy) if policy else None, seed=seed)
+    # Choices learned under one regime would rig the others.
+    loaded = loaded.model_copy(update={"choice": loaded.choice.model_copy(update={"weights": None}), "provenance": {}})
     stage = set_stage(playable(loaded))
     loaded = loaded.model_copy(update={"map": stage.scenario.map})
     if not loaded.couriers.count:
         raise WaimaiError("A study needs couriers. Set couriers.count.")
+    Choices.fresh(loaded.choice, stage.episode(0).roster(), None, 0)  # Finds mistakes now.
     inputs, workers = fingerprint(loaded.to_dict(), stage), count_workers(workers)
     folder = _claim(out, inputs, overwrite)
 
@@ -84,6 +96,8 @@ def study(
         "claims": records(tables["claims"]),
         "regret": records(tables["regret"].query("decile == 0").drop(columns="decile")),
         "convergence": records(tables["convergence"]),
+        "assumptions": _assumptions(loaded),
+        "cautions": _cautions(loaded, tables, quick),
     }
     with whole(folder) as draft:
         draft.mkdir()
@@ -92,9 +106,38 @@ def study(
         for regime, final in adapted.items():
             final = final.model_copy(update={"provenance": stages[regime].provenance()})
             (draft / f"{regime}.toml").write_text(final.to_toml(folder), "utf-8")
-        write_report(draft / "report.html", summary, tables)
         write_json(draft / "study.json", summary)
     return Study(folder, tables, summary)
+
+
+def load_study(folder: Path) -> Study:
+    with reading(folder, "study"):
+        summary = read_summary(folder / "study.json")
+        return Study(folder, {name: read_csv(folder / f"{name}.csv") for name in TABLES}, summary)
+
+
+def _assumptions(scenario: Scenario) -> dict[str, Any]:
+    """What most often tells one study of a scenario from another."""
+    always = ["couriers.reservation", "couriers.acceptance", "privacy.cold_start", "privacy.trial_sigma"]
+    always += ["choice.weigh", "choice.outside_spread", "choice.episodes", "study.rounds"]
+    levers = [f"regulation.{key}" for key in scenario.regulation.model_dump(exclude_defaults=True)]
+    settings = scenario.to_dict()
+    return {key: settings[key.split(".")[0]][key.split(".")[1]] for key in (*always, *levers)}
+
+
+def _cautions(scenario: Scenario, tables: dict[str, pd.DataFrame], quick: bool) -> list[str]:
+    curves, runs = tables["convergence"], tables["runs"]
+    unsettled = curves.regime[(curves.episodes > 0) & ~(curves.moved.astype(float) < SETTLED)].tolist()
+    cautions = {
+        "This is a quick study, which only shows that everything runs.": quick,
+        f"The choices have not been seen to settle under {', '.join(unsettled)}. Raise choice.episodes.": unsettled,
+        "Nobody works under any regime. Is the outside option too high for choice.weigh?": not runs.working.any(),
+        "Under consent, thompson draws twice for working and once for staying home, which brings out more couriers "
+        'even where sharing changes nothing. choice.name = "annealed" does not.': (
+            scenario.choice.name == "thompson" and "consent" in scenario.study.regimes
+        ),
+    }
+    return [text for text, applies in cautions.items() if applies]
 
 
 def _claim(out: str | Path, inputs: str, overwrite: bool) -> Path:
@@ -103,7 +146,11 @@ def _claim(out: str | Path, inputs: str, overwrite: bool) -> Path:
     finished = None
     with suppress(OSError, ValueError, KeyError):
         finished = json.loads((folder / "study.json").read_text("utf-8"))["inputs"]
-    return claim_folder(out, overwrite=overwrite or ((folder / "stages").is_dir() and finished in (None, inputs)))
+    return claim_folder(
+        out,
+        overwrite=overwrite or ((folder / "stages").is_dir() and finished in (None, inputs)),
+        flags="--overwrite, which keeps the stages",
+    )
 
 
 def _adapt(scenario: Scenario, root: Path, workers: int, progress: Progress | None) -> dict[str, Scenario]:

@@ -10,6 +10,7 @@ from support import ROOT, TABLES
 
 import waimai
 from waimai.model import views
+from waimai.model.history import GAUGES
 from waimai.policies.learning.settings import Acting
 from waimai.policies.matchers import MATCHERS
 from waimai.scenarios.loader import _keys
@@ -37,6 +38,8 @@ def test_python_examples_run(text):
 def test_shell_examples_on_tiny_run(cli, text):
     for line in text.splitlines():
         program, *words = shlex.split(line, comments=True)
+        if words[0] == "view":  # It would serve for ever.
+            continue
         status, _, error = cli(*words)
         assert (program, status) == ("waimai", 0), error
 
@@ -54,6 +57,7 @@ def test_every_setting_column_and_field_is_described():
     tables = views.Couriers, views.Stops, views.Orders, views.Outcomes, views.Summary, views.Prior
     fields = {re.sub("^(pickup|dropoff)_", "", field.name) for table in tables for field in dataclasses.fields(table)}
     assert not unmentioned(fields, "policies")
+    assert not unmentioned(GAUGES, "viewer")
     result = waimai.run("tiny")
     assert not unmentioned({*result.summary, *(name for table in TABLES for name in getattr(result, table))}, "results")
 

@@ -59,6 +59,16 @@ def test_withholders_get_fresh_handles_shuffled_rows_and_no_order_ids():
     assert len(speeds) == 10
 
 
+def test_ties_on_a_coarse_grid_do_not_go_against_withholders():
+    settings = {"couriers.count": 100, "demand.orders_per_hour": 150, "regulation.position_grid_m": 1000}
+    settings |= {"privacy.withhold": 0.5, "policy.price": 1.2}
+    offers = sum(
+        waimai.run("tiny", "nearest", seed=seed, settings=settings).couriers.groupby("choice").offers.sum()
+        for seed in range(6)
+    )
+    assert offers["withhold"] / offers.sum() == pytest.approx(0.5, abs=0.07)
+
+
 def test_a_market_has_no_path_back_to_the_model():
     model = waimai.make_model("tiny", settings=HALF)
     model.step()

@@ -7,6 +7,7 @@ from support import assert_same_tables
 
 import waimai
 from waimai import WaimaiError, WaimaiWarning
+from waimai.policies.plugins import find_class, source_hash
 
 FIRST_COME = """
 from waimai import Market, Offer
@@ -173,3 +174,14 @@ def test_a_run_without_offers_and_weights_from_another_map_are_warned_of():
         waimai.run("tiny", plugin("def score(self, market, quotes, price): return -quotes.pickup_min"))
     with pytest.warns(WaimaiWarning, match="trained on another map"):
         waimai.make_model("tiny", "attention", settings={"map.extent": [10.0, 50.0, 10.02, 50.02]})
+
+
+def test_a_plugins_hash_covers_the_neighbours_that_it_imports():
+    Path("priced.py").write_text(
+        "from its_prices import PRICE\nclass Priced:\n    def dispatch(self, market): return []\n"
+    )
+    hashes = set()
+    for price in (1, 2):
+        Path("its_prices.py").write_text(f"PRICE = {price}")
+        hashes.add(source_hash(find_class(f"{Path.cwd()}/priced.py:Priced", "policy", {})))
+    assert len(hashes) == 2

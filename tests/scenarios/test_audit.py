@@ -39,8 +39,16 @@ def test_it_finds_steering_at_one_price_and_none_by_a_blind_policy():
         gaps(waimai.run("tiny", "nearest", seed=seed, settings=MARKET | {"policy.price": 1.0})) for seed in range(10)
     ]
     found = pd.concat(blind).query("of != 'price'")
-    assert len(found) == 40
+    assert len(found) == 60
     assert ((found.low < 0) & (found.high > 0)).mean() >= 0.85  # The intervals are of 95%.
+
+
+def test_it_finds_withholders_who_are_asked_last():
+    class Snub:
+        def score(self, market, quotes, price):
+            return 100 - quotes.pickup_min + 30 * quotes.by_courier(market.couriers.shares)
+
+    assert audited(Snub).gaps.set_index(["of", "between"]).low["first_wait_min", "withhold and share"] > 0
 
 
 def test_following_withholders_tells_more_than_their_ids():

@@ -49,6 +49,45 @@ def test_the_report_stands_alone_and_keeps_users_text_as_text(done):
     assert {path.stem for path in done.folder.glob("*.csv")} == set(done.tables)
 
 
+def test_the_report_says_what_to_beware_of_and_can_be_made_again(done):
+    page = (done.folder / "report.html").read_text("utf-8")
+    assert "not been seen to settle under no-regulation, consent, ban" in page
+    assert "thompson draws twice" in page
+    assert waimai.report(done.folder, "again.html").read_text("utf-8") == page
+
+
+def test_choices_learned_under_one_regime_do_not_rig_another(done):
+    with pytest.raises(WaimaiError, match="learned under ban"):
+        waimai.run(done.folder / "ban.toml", settings={"privacy.regime": "no-regulation"})
+    again = waimai.study(done.folder / "ban.toml", out="out", workers=1)
+    pd.testing.assert_frame_equal(again.tables["runs"], done.tables["runs"])
+
+
+def test_a_learning_choice_gets_its_arrays_back():
+    Path("habit.py").write_text(
+        "import numpy as np\n"
+        "class Habit:\n"
+        "    lessons = np.zeros(1)\n"
+        "    def choose(self, workforce, rng): return 2 * (np.arange(len(workforce)) >= self.lessons[0])\n"
+        "    def learn(self, *_): self.lessons = self.lessons + 1\n"
+        "    def state(self): return {'lessons': self.lessons}\n"
+        "    def load_state(self, state): self.lessons = state['lessons'].copy()\n"
+    )
+    assert set(small_study(TWO, "choice.name=habit.py:Habit", "choice.episodes=7").tables["runs"].working) == {7}
+
+
+@pytest.mark.parametrize("setting", ["choice.name=anealed", "choice.options.rat=1", "study.finetune.rat=1"])
+def test_a_misspelling_is_found_before_any_stage(setting):
+    for attempt in (lambda: small_study(setting), lambda: waimai.check("tiny", settings=[setting])):
+        with pytest.raises(WaimaiError, match=r"Did you mean '(annealed|rate)'"):
+            attempt()
+    assert not Path("out").exists()
+
+
+def test_a_key_for_fine_tuning_keeps_its_low_rates():
+    assert waimai.load_scenario("tiny", ["study.finetune.batch=64"]).study.finetune["rate"] == 1e-5
+
+
 def test_a_regimes_scenario_replays_its_runs_and_meets_other_policies(done):
     scenario, row = done.folder / "consent.toml", done.tables["runs"].query("regime == 'consent'").iloc[1]
     result = waimai.run(scenario, seed=int(row.seed))
@@ -129,7 +168,7 @@ def test_learned_couriers_come_to_refuse_prices_well_below_their_reservation_val
 
 
 def test_seeds_once_played_are_not_played_again(done, monkeypatch):
-    monkeypatch.delattr(Stage, "episode")
+    monkeypatch.delattr("waimai.model.model.Model.apply")
     monkeypatch.setattr(
         Stages, "regime", lambda _, was: waimai.load_scenario(done.folder / f"{was.privacy.regime}.toml")
     )
@@ -140,12 +179,13 @@ def test_seeds_once_played_are_not_played_again(done, monkeypatch):
 def test_a_claim_holds_fails_or_cannot_be_told_by_its_interval():
     def verdicts(*regimes):
         changes = {"working": (1, 3), "delivered": (-1, 3), "reward": (-3, -1), "delivery_min": (-3, -1)}
+        changes["late_share"] = (0, 0)
         rows = [
             (name, figure, (low + high) / 2, low, high) for name in regimes for figure, (low, high) in changes.items()
         ]
         return claims(pd.DataFrame(rows, columns=["regime", "figure", "difference", "low", "high"])).verdict.tolist()
 
-    assert verdicts("no-regulation", "ban") == ["holds", "cannot tell", "fails", "holds"]
+    assert verdicts("no-regulation", "ban") == ["holds", "cannot tell", "fails", "holds", "fails"]
     assert verdicts("consent", "ban") == []
 
 

@@ -1,0 +1,71 @@
+"""Writing the page of whatever was run."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec
+
+from waimai.model.errors import WaimaiError
+from waimai.model.storage import whole
+from waimai.reports.page import MARK, drawing
+from waimai.reports.run import comparison_page, run_page
+from waimai.reports.study import study_page
+from waimai.scenarios.comparisons import Comparison, load_comparison
+from waimai.scenarios.results import REPORT, Result, load_result
+from waimai.scenarios.studies import study as studies
+
+Arguments = ParamSpec("Arguments")
+LOADERS: dict[str, Callable[[Path], Any]] = {
+    "summary.json": load_result,
+    "comparison.json": load_comparison,
+    "study.json": studies.load_study,
+}
+
+
+def report(
+    results: Result | Comparison | studies.Study | str | Path, out: str | Path | None = None, *, overwrite: bool = False
+) -> Path:
+    """Write one HTML page for a run, a comparison or a study, or for the folder of one. Returns the page's path.
+
+    That is `out`, or else report.html in the folder, where it replaces an earlier report of the same results.
+    """
+    folder = Path(results).expanduser() if isinstance(results, str | Path) else getattr(results, "folder", None)
+    if out is None and folder is None:
+        raise WaimaiError('These results have no folder for their report. Name a file, as in out="report.html".')
+    path = Path(out).expanduser() if out else Path(folder or "", REPORT)
+    claim_file(path, overwrite=overwrite or (not out and path.is_file() and MARK.encode() in path.read_bytes()[:200]))
+    loaded = _load(Path(results).expanduser()) if isinstance(results, str | Path) else results
+    with drawing():
+        if isinstance(loaded, Result):
+            page = run_page(loaded)
+        else:
+            page = comparison_page(loaded) if isinstance(loaded, Comparison) else study_page(loaded)
+    with whole(path) as draft:
+        draft.write_text(page, "utf-8")
+    return path
+
+
+def claim_file(path: Path, *, overwrite: bool) -> None:
+    if path.is_dir():
+        raise WaimaiError(f"{path} is a folder. Name a file for the report, such as {path / REPORT}.")
+    if path.exists() and not overwrite:
+        raise WaimaiError(f"{path} already exists. Move it, or pass --overwrite.")
+
+
+def _load(folder: Path) -> Any:
+    for name, load in LOADERS.items():
+        if (folder / name).is_file():
+            return load(folder)
+    raise WaimaiError(f"{folder} holds no results. Give a folder written by the --out of run, compare or study.")
+
+
+def _with_report(make: Callable[Arguments, studies.Study]) -> Callable[Arguments, studies.Study]:
+    @functools.wraps(make)
+    def make_and_report(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> studies.Study:
+        report(found := make(*arguments, **keywords), overwrite=True)
+        return found
+
+    return make_and_report
+
+
+study = _with_report(studies.study)

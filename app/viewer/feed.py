@@ -1,0 +1,126 @@
+"""One run as a page is fed it: the fixed scene, then a reel of frames for each minute."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from waimai.model.arrays import Floats
+from waimai.model.errors import WaimaiError
+from waimai.model.history import GAUGES, History
+from waimai.model.roads.city import City
+from waimai.model.trails import Trails
+from waimai.reports.streets import street_lines
+from waimai.scenarios.models import Model
+from waimai.scenarios.results import city_of, load_result
+
+FRAMES = 12  # In a minute. The page glides in a straight line from each to the next, some 30 m.
+LOST_SHOWN_MIN = 1.5
+# Tabs run in threads, and a run's result depends on settings of torch that they share.
+ONE_AT_A_TIME = threading.RLock()
+
+
+class Feed:
+    """A finished run. `last_min` is when it is over."""
+
+    def __init__(self, label: str, city: City, history: History, trails: Trails) -> None:
+        self.label, self.city, self.history, self.trails = label, city, history, trails
+        self.last_min: float | None = history.last_min
+
+    @staticmethod
+    def of_folder(folder: Path) -> "Feed":
+        """From the tables and the map alone, so no plugin is loaded."""
+        city = city_of(result := load_result(folder))
+        history = History.of_tables(result, result.scenario, city.roads)
+        label = f"{folder.resolve().name} · {Path(result.scenario.policy_name).name}"
+        return Feed(label, city, history, Trails.of_tables(result, city.router))
+
+    def reach(self, minute: float) -> None:
+        """Make sure that `history` and `trails` go this far."""
+
+    def series(self) -> dict[str, Floats]:
+        return self._gauges_after(0.0)
+
+    def scene(self) -> dict[str, Any]:
+        world, roads = self.history.world, self.city.roads
+        return {
+            "label": self.label,
+            "currency": world.currency,
+            "generated": self.city.generated,
+            "clock_min": -world.minute_of("0:00"),
+            "scored": world.scored_span,
+            "demand_ends": world.end_min,
+            "streets": street_lines(roads),
+            "restaurants": roads.xy_km[np.unique(self.history.orders.pickup)],
+            "choice": self.history.couriers.choice.astype(np.uint8),
+        }
+
+    def reel(self, minute: int) -> dict[str, Any]:
+        """`xy_km` and `state` are [frame, courier]. A state is 0 off, 1 free, 2 fetching or 3 delivering."""
+        self.reach(minute + 1)
+        history, couriers = self.history, self.history.couriers
+        minutes = minute + np.arange(FRAMES + 1) / FRAMES
+        held, carried = np.stack([history.holding(at) for at in minutes], axis=1) > 0
+        online = (couriers.start_min <= minutes[:, None]) & (minutes[:, None] < couriers.end_min)
+        state = (online | held).astype(np.uint8) + held + carried
+        frame, courier = state.nonzero()
+        xy_km = np.full((*state.shape, 2), np.nan, np.float32)
+        xy_km[frame, courier] = self.trails.locate(courier, minutes[frame])[0]
+        return {
+            "xy_km": xy_km,
+            "state": state,
+            "earnings": history.earnings(minute + 1),
+            "orders": self._waiting(minute),
+            "series": self.series(),
+            "last_min": self.last_min,
+        }
+
+    def _waiting(self, minute: int) -> dict[str, Any]:
+        orders = self.history.orders
+        until = np.nan_to_num(np.fmin(orders.accepted_min, orders.lost_min), nan=np.inf)
+        row = np.flatnonzero((orders.placed_min <= minute + 1) & (until >= minute - LOST_SHOWN_MIN))
+        return {
+            "id": row.astype(np.uint32),
+            "xy_km": self.city.roads.xy_km[orders.pickup[row]],
+            "placed_min": orders.placed_min[row],
+            "expires_min": orders.ready_min[row] + self.history.world.rules.lost_after_min,
+            "until_min": until[row],
+            "lost": np.isfinite(orders.lost_min[row]).astype(np.uint8),
+        }
+
+    def _gauges_after(self, minute: float) -> dict[str, Floats]:
+        last = self.history.last_min
+        return self.history.gauges(np.r_[np.arange(np.floor(minute) + 1, last), last])
+
+
+class LiveFeed(Feed):
+    """A model that is stepped only as far as the page has asked to see."""
+
+    def __init__(self, label: str, model: Model) -> None:
+        model.observe()
+        super().__init__(label, model.city, History.of_model(model), Trails.of_model(model))
+        self.model, self.last_min = model, None
+        self._failure: WaimaiError | None = None
+
+    def reach(self, minute: float) -> None:
+        model, began = self.model, self.model.round
+        while model.running and model.minute < minute and not self._failure:
+            try:
+                with ONE_AT_A_TIME:
+                    model.step()
+            except WaimaiError as error:
+                self._failure = error
+        if model.round > began:
+            self.history, self.trails = History.of_model(model), Trails.of_model(model, self.trails)
+            self.last_min = None if model.running else self.history.last_min
+        if self._failure and model.minute < minute:
+            raise self._failure
+
+    def series(self) -> dict[str, Floats]:
+        """The model's DataCollector. Its last row is a leap to the last delivery, which is filled in here."""
+        collected = {name: np.array(self.model.datacollector.model_vars[name]) for name in GAUGES}
+        if self.model.running:
+            return collected
+        tail = self._gauges_after(collected["minute"][:-1].max(initial=0))
+        return {name: np.r_[collected[name][:-1], tail[name]] for name in GAUGES}

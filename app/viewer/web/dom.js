@@ -1,0 +1,39 @@
+// Building the page. Text always goes in as text, never as markup.
+
+const SVG_TAGS = new Set(["svg", "path", "rect", "text", "line"]);
+
+/** `h("button.big", {onclick}, "Play")` */
+export function h(name, attributes = {}, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const node = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  node.classList.add(...classes.map((name) => `wm-${name}`));
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) node.addEventListener(key.slice(2), value);
+    else if (value !== false) node.setAttribute(key, value);
+  }
+  node.append(...children.filter((child) => child != null));
+  return node;
+}
+
+/** Each option is a value, or a value and its text. */
+export function select(attributes, options) {
+  const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
+  return h("select", attributes, ...pairs.map(([value, text]) => h("option", { value }, text)));
+}
+
+export function number(value, digits = 0, signed = false) {
+  if (!Number.isFinite(value)) return "–";
+  const style = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return value.toLocaleString("en", { ...style, signDisplay: signed ? "exceptZero" : "negative" }).replace("-", "−");
+}
+
+export function timeOfDay(scene, minute) {
+  const total = (Math.floor(scene.clock_min + minute + 1e-6) + 7 * 1440) % 1440;
+  return `${Math.floor(total / 60)}:${String(total % 60).padStart(2, "0")}`;
+}
+
+export function write(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}

@@ -1,0 +1,138 @@
+"""The viewer's side of the line, asked as the page asks it."""
+
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from support import FULLER, assert_same_tables, finish
+
+import waimai
+from waimai import WaimaiError
+from waimai.viewer.cards import courier_card, order_card, price_means
+from waimai.viewer.feed import Feed, LiveFeed
+from waimai.viewer.menu import Menu
+
+MIXED = FULLER | {"privacy.withhold": 0.5}
+
+
+@pytest.fixture
+def notebook(monkeypatch):
+    """`notebook(...)` views as in a kernel, and returns the function with which its page would ask."""
+
+    def view(*arguments, **keywords):
+        with monkeypatch.context() as patch:
+            import waimai.viewer.widget
+
+            patch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=None)))
+            widget, replies = waimai.view(*arguments, **keywords), []
+        widget.send = lambda reply, buffers=None: replies.append(reply)
+
+        def ask(question, *values):
+            widget._handle_custom_msg({"id": 1, "ask": question, "with": values}, [])
+            if "error" in replies[-1]:
+                raise WaimaiError(replies[-1]["error"])
+            return replies[-1]["answer"]
+
+        return ask
+
+    return view
+
+
+def live(**settings):
+    return LiveFeed("", waimai.make_model("tiny", "holding", settings=MIXED | settings))
+
+
+def test_watching_does_not_change_a_run_and_a_replay_shows_the_same():
+    settings = {"regulation.position_noise_m": 200}
+    result = waimai.run("tiny", "holding", settings=MIXED | settings, out="run")
+    feed, replay = live(**settings), Feed.of_folder(Path("run"))
+    for minute in range(int(replay.last_min) + 1):
+        now, later = feed.reel(minute), replay.reel(minute)
+        np.testing.assert_allclose(now["xy_km"], later["xy_km"], atol=1e-4)
+        np.testing.assert_array_equal(now["state"], later["state"])
+        np.testing.assert_array_equal(now["earnings"], later["earnings"])
+        cards = [courier_card(one, minute % 20, minute + 0.5) for one in (feed, replay)]
+        assert cards[0].remark == cards[1].remark
+        assert cards[0].tables[::2] == cards[1].tables[::2]
+        assert order_card(feed, minute, minute + 0.5).tables == order_card(replay, minute, minute + 0.5).tables
+    for name, values in later["series"].items():
+        np.testing.assert_allclose(now["series"][name], values)
+    assert_same_tables(finish(feed.model), result)
+
+
+def test_a_card_tells_what_the_platform_is_shown_and_no_more():
+    feed = live(**{"regulation.position_grid_m": 500})
+    feed.reach(20)
+    seen, who = feed.model.observe().couriers, feed.model.observed_couriers()
+    for row, courier in enumerate(who.tolist()):
+        card = courier_card(feed, courier, 20)
+        known = {name: value for name, value, _ in card.tables[0]}
+        assert card.marks[-1] == ("seen", [seen.x_km[row], seen.y_km[row]])
+        if seen.shares[row]:
+            means = price_means(feed.history, courier, np.flatnonzero(feed.history.offers.courier == courier))
+            assert means == pytest.approx((seen.accepted_mean[row], seen.refused_mean[row]))
+            assert known["Speed"] == f"{seen.speed[row]:.2f}"
+        else:
+            assert (known["Speed"], known["Accepted prices"], known["Reservation value"]) == (
+                "withheld",
+                "withheld",
+                "unknown",
+            )
+
+
+def test_the_page_can_load_only_what_was_named(notebook):
+    Path("secret.py").write_text("open('ran', 'w')\nclass Secret: pass\n")
+    Path("other.toml").write_text('extends = "tiny"')
+    ask = notebook("tiny")
+    form = ask("menu")["form"]
+    for change in ({"policy": "secret.py:Secret"}, {"beside_policy": "secret.py:Secret"}, {"scenario": "other.toml"}):
+        for question in ("open", "file"):
+            if question == "open" or "beside_policy" not in change:
+                with pytest.raises(WaimaiError, match="was named when the viewer started"):
+                    ask(question, form | change)
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"couriers": -1}, "couriers.count"),
+        ({"couriers": None}, "an empty box"),
+        ({"seed": "x"}, "seed"),
+        ({"withhold": 2}, "withhold"),
+    ],
+)
+def test_a_bad_setting_is_a_message_and_the_run_stays(notebook, change, message):
+    ask = notebook("tiny")
+    ask("open", form := ask("menu")["form"])
+    with pytest.raises(WaimaiError, match=message):
+        ask("open", form | change)
+    assert ask("card", 0, "courier", 3, 5)["title"] == "Courier 3"
+
+
+def test_a_class_from_a_notebook_can_be_watched_beside_a_regime(notebook):
+    class Idle:
+        def dispatch(self, market):
+            return []
+
+    ask = notebook("tiny", Idle, beside="ban")
+    scenes = ask("open", ask("menu")["form"])["scenes"]
+    assert [scene["label"] for scene in scenes] == ["Idle · consent", "Idle · ban"]
+
+
+def test_saved_settings_run_as_they_were_watched():
+    menu = Menu(["tiny"], ["holding"], None, 4, ["policy.price=1.1"])
+    form = menu.start | {"couriers": 7, "withhold": 0.4, "orders_per_hour": 90}
+    Path("saved.toml").write_text(menu.scenario_file(form))
+    assert_same_tables(finish(menu.open(form)[0].model), saved := waimai.run("saved.toml"))
+    assert (len(saved.couriers), set(saved.offers.price), saved.summary["seed"]) == (7, {1.1}, 4)
+
+
+def test_a_replay_loads_no_plugin_and_takes_no_settings(notebook):
+    waimai.run("tiny", waimai.new("policy", "mine"), out="run")
+    Path("mine.py").unlink()
+    assert notebook("run")("open", None)["scenes"][0]["label"] == "run · mine.py:Mine"
+    with pytest.raises(WaimaiError, match="replayed as it was"):
+        notebook("run", "nearest")
