@@ -19,7 +19,8 @@ from waimai.model.memory import collection_by_hand
 from waimai.model.model import Model
 from waimai.model.streams import stream
 from waimai.policies.attention.network import AttentionNetwork
-from waimai.policies.couriers.earnings import CHOOSERS, Encode, Thompson
+from waimai.policies.couriers.annealed import Annealed
+from waimai.policies.couriers.earnings import Encode, Thompson
 from waimai.policies.couriers.settings import Choosing
 from waimai.policies.couriers.workforce import Workforce, earnings_of, let_choose
 from waimai.policies.learning.features import Frame, sides
@@ -30,6 +31,7 @@ from waimai.policies.learning.trainer import FIRST_SEED
 from waimai.policies.learning.weights import read_tensors, write_tensors
 from waimai.policies.plugins import build, find_class
 
+CHOOSERS = {"thompson": Thompson, "annealed": Annealed}
 CHECKPOINT_EVERY = 10
 BASELINE_EPISODES = 20  # The earnings model is held against each option's mean over so many past episodes.
 ENCODERS = "encoders/"

@@ -90,25 +90,18 @@ class Thompson:
             mean = (weight * target).sum(dim=0)
             deviation = (weight * (target - mean).square()).sum(dim=0).sqrt().clamp(LEAST_DEVIATION, 20)
             self.model.bias[:] = torch.cat([mean, deviation.expm1().log()])
-        self._fit(inputs, target, weight, learning_rate("cosine", progress, 1, 0.0, 1, 1))
         self.lessons += 1
-        self._stay_curious(progress, rng)
+        self.fit(inputs, target, weight, progress, rng)
 
-    def _stay_curious(self, progress: float, rng: np.random.Generator) -> None:
-        if self.lessons % RESET_EVERY == 0 and progress <= 0.5:
+    def fit(self, inputs: Features, target: Tensor, weight: Tensor, progress: float, rng: np.random.Generator) -> None:
+        """`target` and `weight` are [courier, option]; an option's weights add up to 1."""
+        for _ in range(self.steps):
+            mean, deviation = self.model(*inputs)
+            self.stepper.step((weight * surprise(target - mean, deviation)).sum(), self.rate * pace(progress))
+        if self.lessons % RESET_EVERY == 0 and progress <= 0.5:  # Keeps each decile trying things anew.
             adapter = self.lessons // RESET_EVERY % DECILES
             self.model.down.data[adapter] = torch.tensor(rng.standard_normal((len(PRIVATE), RANK)) / 2)
             self.model.up.data[adapter] = 0
-
-    def _fit(self, inputs: Features, target: Tensor, weight: Tensor, pace: float) -> None:
-        """`pace` falls from 1 to 0 over the training."""
-        for _ in range(self.steps):
-            mean, deviation = self.model(*inputs)
-            surprise = deviation.log() + (self._error(target - mean, weight) / deviation).square() / 2
-            self.stepper.step((weight * surprise).sum(), self.rate * pace)
-
-    def _error(self, error: Tensor, weight: Tensor) -> Tensor:
-        return error
 
     def state(self) -> dict[str, Tensor]:
         state = {f"model/{key}": value for key, value in self.model.state_dict().items()}
@@ -144,54 +137,15 @@ class Thompson:
         return torch.tensor(np.column_stack(private), dtype=torch.float32), torch.tensor(workforce.decile), encoded
 
 
-class Annealed(Thompson):
-    """The same, with draws that narrow until each courier takes the best mean.
-
-    Such couriers answer a good episode by all coming out, which makes the next a bad one. So the steps learn only who
-    earns more than whom. The level of all earnings moves part of the way to each episode's, and by Kesten's rule that
-    part shrinks whenever the level has overshot.
-    """
-
-    @validate_call(config=Section.model_config)
-    def __init__(self, rate: Positive = 5e-4, steps: Count = 2) -> None:
-        super().__init__(rate, steps)
-        self.overshoots, self.last_shortfall = 0.0, 0.0
-
-    def state(self) -> dict[str, Tensor]:
-        return super().state() | {"level": torch.tensor([self.overshoots, self.last_shortfall], dtype=torch.float64)}
-
-    def load_state(self, state: dict[str, Tensor]) -> None:
-        super().load_state(state)
-        self.overshoots, self.last_shortfall = state.get("level", torch.zeros(2)).tolist()
-
-    def _fit(self, inputs: Features, target: Tensor, weight: Tensor, pace: float) -> None:
-        @torch.no_grad()
-        def shortfall() -> Tensor:
-            return _level(target - self.model(*inputs)[0], weight)
-
-        before = shortfall()
-        super()._fit(inputs, target, weight, pace**2)
-        self.overshoots += before[0].item() * self.last_shortfall < 0
-        self.last_shortfall, part = before[0].item(), (1 + pace) / 4 / (1 + self.overshoots)
-        self.model.bias[: len(Choice)] += shortfall() - (1 - part) * before
-
-    def _stay_curious(self, progress: float, rng: np.random.Generator) -> None:
-        self.boldness = max(1 - 2 * progress, 0.0) ** 2
-
-    def _error(self, error: Tensor, weight: Tensor) -> Tensor:
-        return error - _level(error, weight)
+def surprise(error: Tensor, deviation: Tensor) -> Tensor:
+    """The Gaussian negative log-likelihood."""
+    return deviation.log() + (error / deviation).square() / 2
 
 
-def _level(error: Tensor, weight: Tensor) -> Tensor:
-    """For each option: the mean error over all who worked, or 0 for staying home."""
-    working = torch.tensor([1.0, 1.0, 0.0])
-    worked = (weight > 0) * working
-    return working * (worked * error).sum() / worked.sum().clamp(min=1)
+def pace(progress: float) -> float:
+    return learning_rate("cosine", progress, 1, 0.0, 1, 1)
 
 
 def _unit(workforce: Workforce) -> float:
     """The model's 1 is the whole run at the reference wage."""
     return workforce.roster.prior.reference_wage * workforce.roster.horizon_min
-
-
-CHOOSERS = {"thompson": Thompson, "annealed": Annealed}
