@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from waimai.scenarios.checking import check as check
     from waimai.scenarios.comparisons import Comparison as Comparison
     from waimai.scenarios.comparisons import compare as compare
+    from waimai.scenarios.grubhub.benchmark import grubhub as grubhub
     from waimai.scenarios.loader import load_scenario as load_scenario
     from waimai.scenarios.models import Model as Model
     from waimai.scenarios.models import make_model as make_model
@@ -44,6 +45,7 @@ _HOMES = {
     "scenarios.audits.audit": ("Audit", "audit"),
     "scenarios.checking": ("catalogue", "check"),
     "scenarios.comparisons": ("Comparison", "compare"),
+    "scenarios.grubhub.benchmark": ("grubhub",),
     "scenarios.loader": ("load_scenario",),
     "scenarios.results": ("Result", "load_result"),
     "scenarios.models": ("Model", "make_model"),

@@ -16,7 +16,7 @@ import typer
 
 import waimai
 from waimai import display
-from waimai.model.errors import WaimaiError, WaimaiWarning
+from waimai.model.errors import WaimaiError, WaimaiWarning, debugging
 from waimai.model.memory import rare_collection
 
 app = typer.Typer(
@@ -219,6 +219,32 @@ def report(
 
 
 @app.command()
+def grubhub(
+    instances: Annotated[Path, typer.Argument(help="An instance's folder, or a folder of them.")],
+    policy: Policy = None,
+    solutions: Annotated[Path | None, typer.Option(metavar="DIR", help="Check these instead of making any.")] = None,
+    settings: Settings = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Solve and check the Grubhub benchmark, and show the result beside the published ones."""
+    with _stdout_kept_clear(as_json), display.progress_bar("instances") as progress:
+        found = waimai.grubhub(
+            instances,
+            policy,
+            solutions=solutions,
+            settings=settings,
+            out=out,
+            overwrite=overwrite,
+            workers=workers,
+            progress=progress,
+        )
+    _show(found, display.show_grubhub, as_json, _kept(out))
+
+
+@app.command()
 def check(scenario: Scenario, policy: Policy = None, settings: Settings = None, as_json: Json = False) -> None:
     """Find the mistakes in a scenario, and try a policy on awkward markets."""
     with _stdout_kept_clear(as_json):
@@ -276,7 +302,7 @@ def main() -> None:
             warnings.showwarning = show_warning
             app()
     except WaimaiError as error:
-        if os.environ.get("WAIMAI_DEBUG", "0") not in ("", "0"):
+        if debugging():
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -36,7 +36,8 @@ def show_run(summary: dict[str, Any]) -> None:
         *_inputs(summary),
         (
             "Orders",
-            f"{figure('orders')}: {figure('delivered')} delivered ({figure('late')} late), {figure('lost')} lost",
+            f"{figure('orders')}: {figure('delivered')} delivered ({figure('late')} late), {figure('lost')} lost"
+            + f", {figure('cancelled')} cancelled" * bool(summary["cancelled"]),
         ),
         (
             "To the door",
@@ -136,6 +137,18 @@ def _cell(key: str, value: str | float | None) -> str:
     return number(value, ".0%" if key.endswith("share") else ".2f" if key.endswith("hour") else ".3f")
 
 
+def show_grubhub(found: dict[str, Any]) -> None:
+    table = Table("instances", "", box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in ("minutes to the door", "undelivered"):
+        table.add_column(title, justify="right")
+    for row in found["table"]:
+        table.add_row(
+            row["set"], row["method"], number(row["delivery_min"], ".2f"), number(row["undelivered_share"], ".2%")
+        )
+    _console().print(table)
+    say(f"All {len(found['instances'])} solutions pass the checker. {found['seconds']:,.0f} s in all.")
+
+
 def show_check(found: dict[str, Any]) -> None:
     _rows(
         ("Policy", found["policy"]),
@@ -183,6 +196,8 @@ def _inputs(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _map(found: dict[str, Any]) -> str:
     size = f"{found['nodes']:,} junctions, {found['edges']:,} streets"
+    if not found["edges"]:
+        return f"{found['name']}, {found['nodes']:,} places joined by straight lines"
     if found["generated"]:
         return f"a GENERATED city of {size}"
     return f"{found['name']}, {size} (cut as closed or unreachable: {found['cut_nodes']:,} and {found['cut_edges']:,})"

@@ -13,8 +13,9 @@ import waimai
 
 ANNEALED = ["choice.name=annealed"]
 CONSENT_ONLY = ['study.regimes=["no-regulation", "consent"]', "study.regret_seeds=2", "study.inference_seeds=0"]
+CONSENT_ONLY += ["choice.episodes=200"]
 VARIED = {
-    "placebo-thompson": ["policy.pricer=flat", "choice.episodes=150"],
+    "placebo-thompson": ["policy.pricer=flat"],
     "placebo": [*ANNEALED, "policy.pricer=flat"],
     "cold-start": [*ANNEALED, "privacy.cold_start=true"],
     "narrow": [*ANNEALED, "couriers.reservation=[0.97, 1.03]"],
@@ -26,7 +27,6 @@ STUDIES = {
     "offpeak": ("study-offpeak", "attention", []),
     "shenzhen": ("shenzhen", "holding", ANNEALED),
     **{name: ("study-peak", "myopic", CONSENT_ONLY + settings) for name, settings in VARIED.items()},
-    "peak-annealed": ("study-peak", "attention", ANNEALED),
 }
 STYLES = {"working": ",.1f", "delivered": ",.1f", "reward": ",.0f", "delivery_min": ".2f", "late_share": ".2%"}
 

@@ -8,6 +8,7 @@ from waimai.model import kernel
 from waimai.model.acceptance import built_in_curves
 from waimai.model.arrays import Bools, Floats, Ints, frozen
 from waimai.model.checks import Jobs
+from waimai.model.conditions import raining, speed_factor
 from waimai.model.fleet import Choice, Fleet
 from waimai.model.market import Market
 from waimai.model.orders import OrderBook, Status
@@ -30,6 +31,7 @@ class Boundary:
         self.prior = Prior(
             reservation=couriers.reservation,
             capacity=couriers.capacity,
+            speed=couriers.speed,
             reference_wage=couriers.reference_wage,
             trial_sigma=None if world.privacy.cold_start else world.privacy.trial_sigma,
             curve=curves.get(couriers.acceptance, curves["logistic"]),
@@ -38,7 +40,9 @@ class Boundary:
         pickup_first = rules.route == "pickup-first"
         cheapest = (reward.pay * couriers.reference_wage + 1e-4, reward.late, reward.delay + 1e-6)
         weights = (1.0, 0.0, 1e-4) if pickup_first else cheapest
-        self.terms = kernel.Terms(float(rules.counter_min), float(rules.door_min), pickup_first, *map(float, weights))
+        self.terms = kernel.Terms(
+            float(rules.counter_min), float(rules.door_min), pickup_first, rules.route == "trips", *map(float, weights)
+        )
         # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
         self.rng = np.random.default_rng(stream(world.seed, "policy").integers(2**63))
         self._summary: Summary | None = None
@@ -73,6 +77,8 @@ class Boundary:
             orders=orders,
             summary=self._summarise(minute),
             outcomes=outcomes,
+            raining=bool(raining(world, np.array(minute))),
+            speed_factor=speed_factor(world, minute),
             rules=world.rules,
             reward=world.reward,
             regulation=world.regulation,
@@ -113,6 +119,16 @@ class Boundary:
         count, pickups = fleet.planned[who] - fleet.done[who], is_pickup @ np.ones(planned.shape[1], int)
         load = count - 2 * pickups
         busy_min = np.maximum(fleet.since_min[who] - minute, 0)
+        if book.expected_min is not book.ready_min:
+            # One who waits at a counter would give away when the meal will be ready.
+            awaited = fleet.awaited[who]
+            waits = np.flatnonzero(awaited >= 0)
+            waits = waits[book.ready_min[awaited[waits]] > minute]
+            expected = book.seen_ready(awaited[waits], minute) + rules.counter_min / 2
+            busy_min[waits] = np.maximum(expected, fleet.counter_free_min[who[waits]]) - minute + 1e-6
+        order = stop >> 1
+        ready_min = book.seen_ready(order, minute)
+        stop_min = np.where(stop & 1, book.due_min[order] + kernel.LATE_TOLERANCE_MIN, ready_min) - minute
         stop_node, node, to_go = book.stop_node[stop], fleet.node[who], fleet.to_go[who]
         if blurred:
             node, to_go = self._blur.nodes(who, node), np.zeros(len(who))
@@ -121,17 +137,18 @@ class Boundary:
             to_go=to_go,
             busy_min=busy_min,
             at_counter=fleet.at_counter[who] & (busy_min > 0),
-            speed=np.where(shares, fleet.speed[who], sum(self.world.couriers.speed) / 2),
+            speed=np.where(shares, fleet.speed[who], sum(self.world.couriers.speed) / 2)
+            * speed_factor(self.world, minute),
             room=fleet.capacity[who] - load,
             stops=count,
             stop_node=spread(stop_node, 0, int),
             stop_is_pickup=is_pickup,
-            stop_min=spread(book.stop_min[stop] - minute + kernel.LATE_TOLERANCE_MIN * (stop & 1), np.nan),
+            stop_min=spread(stop_min, np.nan),
         )
         riders = kernel.Riders._make(map(frozen, riders))
         done, end = kernel.schedule(self.router.table, riders, self.terms)
 
-        order, shown = stop >> 1, shares[at // planned.shape[1]]
+        shown = shares[at // planned.shape[1]]
         column_of = np.empty(len(book.stop_node), int)
         column_of[stop] = at % planned.shape[1]
         stops = Stops(
@@ -144,7 +161,7 @@ class Boundary:
             order=spread(np.where(shown, order, -1), -1, int),
             price=spread(np.where(shown, book.price[order], np.nan), np.nan),
             placed_min=spread(book.placed_min[order], np.nan),
-            ready_min=spread(book.ready_min[order], np.nan),
+            ready_min=spread(ready_min, np.nan),
             eta_min=minute + done,
         )
         free_slots = riders.room + rules.queue - pickups
@@ -159,6 +176,8 @@ class Boundary:
             x_km=roads.xy_km[node, 0],
             y_km=roads.xy_km[node, 1],
             leaves_in_min=busy_min + riders.to_go / riders.speed,
+            at_counter=riders.at_counter,
+            off_min=shared(fleet.planned_end_min),
             speed=shared(fleet.speed),
             capacity=shared(fleet.capacity),
             accepted_mean=shared(fleet.accepted_mean),
@@ -170,12 +189,12 @@ class Boundary:
     def _orders(self, minute: float) -> tuple[Orders, Ints, Floats]:
         book, roads, reward = self.book, self.router.roads, self.world.reward
         row = np.flatnonzero(book.status == Status.OPEN.value)
-        pickup, dropoff = book.pickup[row], book.dropoff[row]
+        pickup, dropoff, ready_min = book.pickup[row], book.dropoff[row], book.seen_ready(row, minute)
         orders = Orders(
             id=row,
             placed_min=book.placed_min[row],
-            ready_min=book.ready_min[row],
-            expires_min=book.expires_min[row],
+            ready_min=ready_min,
+            expires_min=ready_min + self.world.rules.lost_after_min,
             due_min=book.due_min[row],
             pickup_node=roads.ids[pickup],
             pickup_x_km=roads.xy_km[pickup, 0],
@@ -187,7 +206,9 @@ class Boundary:
             direct_min=book.direct_min[row],
             revenue=reward.per_order + reward.per_km * book.direct_km[row],
         )
-        times = np.column_stack([orders.ready_min, orders.due_min + kernel.LATE_TOLERANCE_MIN]) - minute
+        if self.terms.trips:
+            ready_min = np.maximum(ready_min, minute)
+        times = np.column_stack([ready_min, orders.due_min + kernel.LATE_TOLERANCE_MIN]) - minute
         return orders, frozen(np.column_stack([pickup, dropoff]).astype(np.int32)), frozen(times.astype(np.float32))
 
     def _summarise(self, minute: float) -> Summary:
@@ -198,7 +219,7 @@ class Boundary:
             band = np.digitize(estimate, np.linspace(*world.couriers.reservation, BANDS + 1)[1:-1])
             withholding = int((fleet.choice == Choice.WITHHOLD).sum())
             level = world.demand.orders_per_hour * world.demand.sample
-            if world.demand.file:
+            if self.book.line is not None:
                 level = 60 * len(self.book) / world.end_min
             self._summary = Summary(np.bincount(band, minlength=BANDS), withholding, len(fleet), level)
         return self._summary

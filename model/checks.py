@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -117,7 +117,7 @@ class Checker:
 
     def _route(self, offer: Offer, courier: int) -> list[int]:
         market, stops = self.market, self.market.couriers.stops
-        if market.rules.route != "flexible":
+        if market.rules.route == "pickup-first":
             raise DecisionError('these rules fix the route. Leave out `stops`, or set rules.route = "flexible"')
         own = int(stops.planned[courier].sum())
         names: list[Any] = [*range(own), *((end, int(o)) for o in offer.orders for end in ("pickup", "dropoff"))]
@@ -136,7 +136,20 @@ class Checker:
                 raise DecisionError(f"stop {names[stop]} is a pickup that comes after its drop-off. Put it before")
             if (room := room + (-1 if stop in dropoff_of else 1)) < 0:
                 raise DecisionError(f"at stop {names[stop]} the courier is over capacity. Put a drop-off first")
+        if market.rules.route == "trips":
+            pickups = market.orders.pickup_node[[self.order_row[int(order)] for order in offer.orders]]
+            self._one_counter_a_trip(courier, [*stops.node[courier, :own], *pickups.repeat(2)], route, dropoff_of)
         return route
+
+    def _one_counter_a_trip(self, courier: int, nodes: list[int], route: list[int], pickups: Container[int]) -> None:
+        couriers = self.market.couriers
+        load, counter = couriers.load[courier], couriers.node[courier] if couriers.at_counter[courier] else None
+        for stop in route:
+            if stop in pickups and load and nodes[stop] != counter:
+                raise DecisionError(
+                    "a trip collects at one restaurant. Put every drop-off before the next trip's pickups"
+                )
+            load, counter = (load + 1, nodes[stop]) if stop in pickups else (load - 1, None)
 
     def _move(self, move: Move) -> tuple[int, int]:
         if not self.market.rules.moves:
@@ -144,7 +157,10 @@ class Checker:
         courier = self._courier(move)
         if not self.market.couriers.idle[courier]:
             raise DecisionError("this courier is working. Choose from market.couriers.idle")
-        return courier, int(self.market._router.roads.rows(_whole(move.node, "node")))
+        router = self.market._router
+        if not router.takes_moves(node := int(router.roads.rows(_whole(move.node, "node")))):
+            raise DecisionError("here a courier can be sent only to a restaurant. Give an order's pickup_node")
+        return courier, node
 
 
 def _whole(value: Any, name: str) -> int:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import mesa
+import numpy as np
 import simpy
 
 from waimai.model import kernel
@@ -25,6 +26,7 @@ class Courier(mesa.Agent):
         super().__init__(model)
         self.row = row
         self.clock, self.fleet, self.book, self.log = model.clock, model.fleet.cells, model.book.cells, model.log
+        self.traffic = model.traffic
         self.sent_to: int | None = None
         self.engaged_since: float | None = None
         self.served_until = 0.0
@@ -71,6 +73,17 @@ class Courier(mesa.Agent):
             self.engaged_since = minute
         self.send(None)
 
+    def give_up(self, order: int, minute: float) -> None:
+        """A cancelled order leaves the route. With nothing else to do, a rider stops at the next junction."""
+        fleet, row = self.model.fleet, np.array([self.row])
+        kept = [stop for stop in fleet.stops_ahead(row)[0].tolist() if stop >= 0 and stop >> 1 != order]
+        fleet.replan(row, np.array([kept + [-1] * (fleet.route.shape[1] - len(kept))]))
+        if kept or self.riding:
+            self.send(None if kept else self.fleet.node[self.row])
+        if not kept and self.served_until <= minute and self.engaged_since is not None:
+            self.log.trips.append((self.row, self.engaged_since, minute))
+            self.engaged_since = None
+
     def send(self, node: int | None) -> None:
         """A waiting courier is called, a riding one is interrupted, and one being served finishes first."""
         self.sent_to = node
@@ -84,7 +97,7 @@ class Courier(mesa.Agent):
     def set_out(self, target: int) -> float:
         """Ride from where the courier really is, first to the end of the present street. Returns the arrival time."""
         fleet, row = self.fleet, self.row
-        node, since, speed, former = fleet.node[row], fleet.since_min[row], fleet.speed[row], fleet.target[row]
+        node, since, speed, former = fleet.node[row], fleet.since_min[row], fleet.leg_speed[row], fleet.target[row]
         at_junction = since + fleet.to_go[row] / speed
         if former < 0:
             if since > self.served_until:
@@ -92,6 +105,9 @@ class Courier(mesa.Agent):
         elif former != target and at_junction > self.served_until + 1e-9:
             self.log.stops.append((row, "divert", -1, node, at_junction, at_junction))
             self.served_until = at_junction
+        if self.traffic and former != target:
+            speed = fleet.leg_speed[row] = fleet.speed[row] * self.traffic.factor(row, target, since)
+            fleet.to_go[row] = (at_junction - since) * speed  # The present street takes as long as it would have.
         fleet.target[row], self.riding = target, True
         return at_junction + self.model.minutes_to[target, node] / speed
 
@@ -101,7 +117,9 @@ class Courier(mesa.Agent):
         order, is_pickup = stop >> 1, not stop & 1
         if is_pickup:
             same_counter = fleet.at_counter[row] and arrive == self.served_until
-            book.picked_min[order], leave = _collect(arrive, book.ready_min[order], rules.counter_min / 2, same_counter)
+            ready = book.collect_min[order]
+            book.picked_min[order], leave = _collect(arrive, ready, rules.counter_min / 2, same_counter)
+            fleet.awaited[row], fleet.counter_free_min[row] = order, arrive + rules.counter_min * (not same_counter)
         else:
             leave = arrive + rules.door_min
         self.log.stops.append((row, "pickup" if is_pickup else "dropoff", order, fleet.node[row], arrive, leave))

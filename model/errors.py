@@ -1,6 +1,7 @@
 """The one kind of error, and of warning, that a user is meant to see."""
 
 import difflib
+import os
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,10 @@ class WaimaiError(Exception):
 
 class WaimaiWarning(UserWarning):
     """The work goes on, but not quite as asked."""
+
+
+def debugging() -> bool:
+    return os.environ.get("WAIMAI_DEBUG", "0") not in ("", "0")
 
 
 def warn(message: str) -> None:

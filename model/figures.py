@@ -52,6 +52,7 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
         "orders": len(orders),
         "delivered": len(delivered),
         "lost": int((orders.status == "lost").sum()),
+        "cancelled": int((orders.status == "cancelled").sum()),
         "late": int(orders.late.sum()),
         "on_time_share": _ratio(len(delivered) - orders.late.sum(), len(orders)),
         "pay": float(pay),

@@ -1,11 +1,13 @@
 """The couriers' state, as columns. This is the truth; `boundary` decides how much of it a policy sees."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from waimai.model.acceptance import built_in_curves
 from waimai.model.arrays import Bools, Cells, Floats, Ints
+from waimai.model.conditions import early_ends
 from waimai.model.roads.city import City
 from waimai.model.roads.router import Router
 from waimai.model.settings import World
@@ -20,10 +22,18 @@ class Choice(IntEnum):
     STAY_HOME = 2
 
 
+class Crew(NamedTuple):
+    """Listed couriers, in place of drawn ones: where each starts, and their shift."""
+
+    node: Ints
+    start_min: Floats
+    end_min: Floats
+
+
 class Fleet:
     """A row for every courier, those at home included. The row is the courier's id."""
 
-    def __init__(self, world: World, city: City) -> None:
+    def __init__(self, world: World, city: City, crew: Crew | None = None) -> None:
         settings, count = world.couriers, world.couriers.count
         # Drawn row by row, so a larger fleet holds the smaller one.
         draws = stream(world.seed, "couriers").random((count, 8))
@@ -31,18 +41,23 @@ class Fleet:
         self.speed = np.interp(draws[:, 1], (0, 1), settings.speed)
         self.capacity = (settings.capacity[0] + draws[:, 2] * (np.ptp(settings.capacity) + 1)).astype(int)
         self.choice = _fixed_choices(world, draws[:, 3])
-        self.shift_start_min, self.shift_end_min = _shifts(world, draws[:, 4])
+        crew = crew or Crew(city.density.scatter(draws[:, 5:]), *_shifts(world, draws[:, 4]))
+        self.shift_start_min, self.planned_end_min = crew.start_min.copy(), crew.end_min.copy()
+        self.shift_end_min = early_ends(world, crew.start_min, crew.end_min)
         self.accepted_mean, self.refused_mean = starting_means(world, self.reservation)
         self.offers = np.zeros(count, int)
         self._answer_key = stream(world.seed, "answers").integers(2**62)
 
         # At `since_min` a courier was `to_go` minutes (at speed factor 1) from the junction `node`.
         # While one is served at a stop, `since_min` lies ahead: it is when they will leave.
-        self.node = city.density.scatter(draws[:, 5:]).astype(int)
+        self.node = crew.node.astype(int)
+        self.leg_speed = self.speed.copy()
         self.to_go = np.zeros(count)
         self.since_min = self.shift_start_min.copy()
         self.target = np.full(count, -1)
         self.at_counter = np.zeros(count, bool)
+        self.awaited = np.full(count, -1)  # The order last stepped up for, and when that would be over were it ready.
+        self.counter_free_min = np.zeros(count)
 
         # The stops still to be reached are `route[done:planned]`, numbered as in the order book.
         self.route = np.zeros((count, 2 * world.most_orders), int)
@@ -57,7 +72,7 @@ class Fleet:
 
     def catch_up(self, router: Router, minute: float) -> None:
         """Bring every rider's position up to `minute`."""
-        router.ride(self.node, self.to_go, self.target, np.maximum(minute - self.since_min, 0) * self.speed)
+        router.ride(self.node, self.to_go, self.target, np.maximum(minute - self.since_min, 0) * self.leg_speed)
         np.maximum(self.since_min, minute, out=self.since_min)
 
     def stops_ahead(self, couriers: Ints) -> Ints:

@@ -38,6 +38,7 @@ class Orders(NamedTuple):
     picked_min: Floats
     delivered_min: Floats
     lost_min: Floats
+    cancelled_min: Floats
 
 
 class Couriers(NamedTuple):
@@ -65,7 +66,14 @@ class History:
         times = book.placed_min, book.ready_min, book.accepted_min, book.picked_min, book.delivered_min
         lost_min = np.where(book.status == Status.LOST.value, book.expires_min, np.nan)
         orders = Orders(
-            scored_orders(model), late_orders(model), book.courier, book.pickup, book.dropoff, *times, lost_min
+            scored_orders(model),
+            late_orders(model),
+            book.courier,
+            book.pickup,
+            book.dropoff,
+            *times,
+            lost_min,
+            book.cancelled_min,
         )
         end_min = np.where(fleet.shift_end_min < world.end_min, fleet.shift_end_min, np.inf)
         couriers = Couriers(
@@ -83,6 +91,7 @@ class History:
             pickup=roads.rows(orders.pickup_node),
             dropoff=roads.rows(orders.dropoff_node),
             lost_min=(orders.ready_min + world.rules.lost_after_min).where(orders.status == "lost"),
+            cancelled_min=orders.get("cancelled_min", np.nan),
         )
         starts = tables.stops[tables.stops.kind == "start"].set_index("courier").arrive_min
         start_min = starts.reindex(couriers.courier, fill_value=np.inf).to_numpy()
@@ -118,7 +127,7 @@ class History:
     def holding(self, minute: float) -> tuple[Ints, Ints]:
         """For each courier, how many orders they have accepted and not delivered, and how many of those they carry."""
         orders = self.orders
-        held = (orders.accepted_min + AFTER_MIN <= minute) & ~(self.done_min <= minute)
+        held = (orders.accepted_min + AFTER_MIN <= minute) & ~(np.fmin(self.done_min, orders.cancelled_min) <= minute)
         carried = held & (orders.picked_min <= minute)
         return self._by_courier(orders.courier[held]), self._by_courier(orders.courier[carried])
 
@@ -141,11 +150,14 @@ class History:
             return sums[0] / np.where(sums[1] > 0, sums[1], np.nan)
 
         taken, offered = total(orders.accepted_min + AFTER_MIN), offers.minute + AFTER_MIN
+        was_taken = np.isfinite(orders.accepted_min)
         delivery_min = orders.delivered_min - orders.placed_min
         return {
             "minute": minutes,
-            "waiting": total(orders.placed_min) - taken - total(orders.lost_min),
-            "under_way": taken - total(done_min),
+            "waiting": total(orders.placed_min)
+            - taken
+            - total(np.fmin(orders.lost_min, orders.cancelled_min)[~was_taken]),
+            "under_way": taken - total(np.fmin(done_min, orders.cancelled_min)[was_taken]),
             "delivered": total(done_min[orders.scored]),
             "lost": total(orders.lost_min[orders.scored]),
             "late": total(done_min[orders.scored & orders.late]),
@@ -170,4 +182,4 @@ def columns(table: pd.DataFrame, *names: str) -> list[np.ndarray]:
 
 
 def _lag(kind: str, world: World) -> float:
-    return world.rules.door_min / 2 if kind in AT_THE_DOOR else 0.0 if kind == "lost" else AFTER_MIN
+    return world.rules.door_min / 2 if kind in AT_THE_DOOR else 0.0 if kind in ("lost", "cancelled") else AFTER_MIN

@@ -30,6 +30,7 @@ class Terms(NamedTuple):
     counter_min: float
     door_min: float
     pickup_first: bool
+    trips: bool
     work_weight: float
     late_weight: float
     delay_weight: float
@@ -249,7 +250,9 @@ def _walk(block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int
         now[WORK, lane], now[_CLOCK, lane], now[PICKUP, lane] = plain_start, clock_start, _NEVER
         now[DELAY, lane], now[LATE, lane], now[WAIT, lane] = zero, zero, zero
 
-    last, at_counter = len(block.node) - 1, riders.at_counter[rider]
+    last, at_counter, load = len(block.node) - 1, riders.at_counter[rider], 0
+    for at in range(size if terms.trips else 0):
+        load += -1 if block.is_pickup[block.route[at]] else 1
     for at in range(size):
         stop = block.route[at]
         if not block.known[last, stop]:
@@ -263,6 +266,8 @@ def _walk(block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int
                 if stop >= own:
                     now[PICKUP, lane] = min(now[PICKUP, lane], arrive)
                     now[WAIT, lane] += max(zero, ready - arrive - half_counter)
+            for lane in range(width if terms.trips and load else 0):  # A trip collects at one counter only.
+                now[WORK, lane] += zero if at_counter & (legs[last, stop, lane] == zero) else np.float32(_NEVER)
         else:
             for lane in range(width):
                 leg = legs[last, stop, lane]
@@ -274,6 +279,7 @@ def _walk(block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int
                 if stop >= own:
                     now[DROPOFF, lane] = handed
         last, at_counter = stop, block.is_pickup[stop]
+        load += 1 if at_counter else -1
 
 
 @_inlined

@@ -36,7 +36,7 @@ def online_spans(model: Model) -> tuple[Floats, Floats]:
     fleet = model.fleet
     start = fleet.shift_start_min
     end = np.minimum(fleet.shift_end_min, min(model.world.end_min, model.minute))
-    for courier, _, finish in model.log.trips:
+    for courier, _, finish in () if model.world.rules.strict_shifts else model.log.trips:
         end[courier] = max(end[courier], finish)
     return start, np.where(fleet.choice == Choice.STAY_HOME, start, np.maximum(start, end))
 
@@ -84,6 +84,9 @@ def entries(model: Model) -> list[tuple[str, Entries]]:
 
     order = np.flatnonzero(book.status == Status.LOST)
     enter("lost", book.expires_min[order], book.courier[order], order, np.full(len(order), -rates.lost))
+
+    order = np.flatnonzero(book.status == Status.CANCELLED)
+    enter("cancelled", book.cancelled_min[order], book.courier[order], order, np.full(len(order), -rates.cancelled))
 
     # A bundle's orders share its costs equally, so each part is scored with its order.
     real = offers.orders >= 0

@@ -23,6 +23,7 @@ class Market:
     """A read-only copy of what the platform may know, with no path back to the model.
 
     `minute` is on the run's clock, where demand stops at `horizon_min`. `rng` is the policy's own random stream.
+    `speed_factor` is what the hour and the rain now do to everybody's speed.
     """
 
     minute: float
@@ -31,6 +32,8 @@ class Market:
     orders: Orders
     summary: Summary
     outcomes: Outcomes
+    raining: bool
+    speed_factor: float
     rules: Rules
     reward: RewardSettings
     regulation: Regulation
@@ -84,6 +87,10 @@ class Market:
         """Riding time between nodes at speed factor 1. The arguments broadcast."""
         roads = self._router.roads
         return self._router.minutes(roads.rows(origin), roads.rows(destination))
+
+    def travel_table(self, nodes: ArrayLike) -> tuple[Floats, Ints]:
+        """For compiled code: a table, and each node's place in it. `table[to, origin]` is as `travel_min` gives it."""
+        return self._router.table, self._router.roads.rows(nodes)
 
     def nearest_node(self, lon: ArrayLike, lat: ArrayLike) -> Ints:
         roads = self._router.roads

@@ -12,15 +12,16 @@ import simpy
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.boundary import Boundary
 from waimai.model.checks import Checker, DecisionError, Jobs
+from waimai.model.conditions import Traffic
 from waimai.model.courier import Courier
 from waimai.model.decisions import Move, Offer
-from waimai.model.demand import Demand, draw_demand, draw_preparation
+from waimai.model.demand import Demand, draw_demand
 from waimai.model.errors import WaimaiError, blame
-from waimai.model.fleet import Choice, Fleet, lawful, telling
+from waimai.model.fleet import Choice, Crew, Fleet, lawful, telling
 from waimai.model.log import Log, Offers
 from waimai.model.market import Market
 from waimai.model.memory import keep_large_blocks
-from waimai.model.orders import Order, OrderBook, Status, place_orders
+from waimai.model.orders import Order, OrderBook, Status, cancel_orders, place_orders
 from waimai.model.protocols import Acceptance, BasePay, Policy, Proposals
 from waimai.model.quotes import LEAST_WORK_MIN, Quotes
 from waimai.model.regulation import lawful_prices
@@ -55,6 +56,7 @@ class Model(mesa.Model):
         base_pay: BasePay,
         policy: Policy | None = None,
         listed: Demand | None = None,
+        crew: Crew | None = None,
     ) -> None:
         super().__init__(rng=world.seed)
         self.world, self.city, self.acceptance, self.policy = world, city, acceptance, policy
@@ -64,9 +66,8 @@ class Model(mesa.Model):
         keep_large_blocks()
         self._agent_ids = itertools.count(1)
         self.log = Log(world.rules.bundle)
-        demand = draw_demand(world, city, listed)
-        self.book = OrderBook(demand, draw_preparation(world, len(demand.placed_min)), city.router, world.rules)
-        self.fleet = Fleet(world, city)
+        self.book = OrderBook(draw_demand(world, city, listed), city.router, world)
+        self.fleet, self.traffic = Fleet(world, city, crew), Traffic(world) or None
         self.couriers = [Courier(self, row) for row in range(len(self.fleet))]
         self._boundary = Boundary(world, city.router, self.fleet, self.book, base_pay)
         self._outcomes = self._no_outcomes = _no_outcomes(world.rules.bundle)
@@ -154,6 +155,8 @@ class Model(mesa.Model):
             self.clock.run(until=self.minute + INSTANT_MIN)
             self.fleet.catch_up(self.city.router, self.minute)
             place_orders(self)
+            if self.world.conditions.cancel_share:
+                cancel_orders(self)
 
     def _offer(self, market: Market, who: Ints, jobs: Jobs) -> Outcomes:
         world, couriers = self.world, who[jobs.courier_row]
@@ -165,7 +168,11 @@ class Model(mesa.Model):
         overstated = np.maximum(quotes.work_min, LEAST_WORK_MIN) / np.maximum(felt.work_min, LEAST_WORK_MIN)
         wage, pay, work_min = quotes.wage(jobs.price), jobs.price * quotes.base_pay, felt.work_min.astype(float)
         proposals = self._proposals(market, couriers, felt, wage * overstated, pay)
-        accepted = self.fleet.answer(couriers, self._chance(proposals))
+        chance = self._chance(proposals)
+        if world.rules.strict_shifts:
+            picked_min = self.minute + felt._quoter.last_pickup_min(jobs.courier_row, jobs.order_rows, jobs.routes)
+            chance = chance * (picked_min <= self.fleet.planned_end_min[couriers] + 1e-4)
+        accepted = self.fleet.answer(couriers, chance)
         self.fleet.move_means(couriers, telling(wage, world), accepted, world.privacy.mean_step)
         self._assign(couriers[accepted], orders[accepted], jobs.routes[accepted], jobs.price[accepted])
 
@@ -215,6 +222,10 @@ class Model(mesa.Model):
         book, minute = self.book, self.minute
         book.status[taken], book.accepted_min[taken] = Status.ACCEPTED.value, minute
         book.courier[taken], book.price[taken] = couriers[job], price[job]
+        if (
+            self.world.rules.route == "trips"
+        ):  # A trip's meals change hands together, so not before the last is accepted.
+            book.collect_min[taken] = np.maximum(book.ready_min[taken], minute)
         for row in couriers.tolist():
             self.couriers[row].take_on(minute)
 

@@ -26,6 +26,13 @@ class Matcher(Protocol):
         """A score for each quote. The matching with the greatest total is offered; 0 or less is never offered."""
 
 
+class Planner(Protocol):
+    """In place of a matcher, for a rule that makes bundles, routes or moves."""
+
+    def propose(self, market: "Market") -> Iterable[Offer | Move]:
+        """One round's decisions. The pricer sets the offers' prices."""
+
+
 class Pricer(Protocol):
     """The pricing half of a hand rule."""
 

@@ -46,6 +46,25 @@ class Quoter:
         figures = frozen(kernel.quote(*inputs, frozen(courier_row), frozen(order_rows), routes))
         return Quotes(courier_row, order_rows, figures, self)
 
+    def last_pickup_min(self, courier_row: Ints, order_rows: Ints, routes: Ints) -> Floats:
+        """For each job on its route: the minutes from now until the last meal is picked up."""
+        riders = kernel.Riders._make(column[courier_row] for column in self.riders)
+        new = (order_rows[:, :, None] * 2 + (0, 1)).reshape(len(routes), -1)
+        own = riders.stops[:, None]
+        column = np.where(routes < own, routes, routes - own + routes.shape[1])
+
+        def laid_out(own_stops: np.ndarray, new_stops: np.ndarray) -> np.ndarray:
+            return frozen(np.take_along_axis(np.hstack([own_stops, new_stops]), column, 1).astype(own_stops.dtype))
+
+        riders = riders._replace(
+            stops=(routes >= 0).sum(axis=1),
+            stop_node=laid_out(riders.stop_node, self.order_node.ravel()[new]),
+            stop_is_pickup=laid_out(riders.stop_is_pickup, new % 2 == 0),
+            stop_min=laid_out(riders.stop_min, self.order_min.ravel()[new]),
+        )
+        done, _ = kernel.schedule(self.table, kernel.Riders._make(map(frozen, riders)), self.terms)
+        return np.where(riders.stop_is_pickup & (routes >= 0), done, -np.inf).max(axis=1)
+
     def nearest(self, courier_row: Ints, order_row: Ints, count: int) -> "Quotes":
         """Each order with the `count` couriers who pass closest to its pickup, grouped by courier."""
         pickups, pickup = np.unique(self.order_node[order_row, 0], return_inverse=True)

@@ -74,6 +74,7 @@ class MapSettings(Section):
     name: str | None = None
     place: str | None = None
     generated: bool = False
+    instance: str | None = None
     stand_in: bool = False
     extent: Annotated[list[float], Field(min_length=4, max_length=4)] | None = None
     speed_kmh: Positive | dict[str, Positive] = 20.0
@@ -91,8 +92,8 @@ class MapSettings(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.file) + bool(self.name or self.place) + self.generated != 1:
-            raise ValueError("give one of `file`, `name` (with its `place`) and `generated = true`")
+        if bool(self.file) + bool(self.name or self.place) + self.generated + bool(self.instance) != 1:
+            raise ValueError("give one of `file`, `name` (with its `place`), `generated = true` and `instance`")
         if self.name and not re.fullmatch(r"\w[\w. -]*", self.name):
             raise ValueError(f"{self.name!r} is not a plain name; give a path as `file`")
         if self.extent:
@@ -128,16 +129,19 @@ class DemandSettings(Section):
         return weights
 
 
-class Shift(Section):
+class Spell(Section):
     start: ClockTime
     end: ClockTime
-    share: Share
 
     @model_validator(mode="after")
     def _forwards(self) -> Self:
         if clock_minutes(self.end) <= clock_minutes(self.start):
             raise ValueError('`end` must follow `start`; past midnight, write "25:00"')
         return self
+
+
+class Shift(Spell):
+    share: Share
 
 
 class CourierSettings(Section):
@@ -190,11 +194,12 @@ class Rules(Section):
     late_after_min: Positive = 40.0
     counter_min: Minutes = 0.0
     door_min: Minutes = 0.0
-    route: Literal["pickup-first", "flexible"] = "pickup-first"
+    route: Literal["pickup-first", "flexible", "trips"] = "pickup-first"
     offers_en_route: bool = False
     bundle: Slots = 1
     queue: Annotated[int, Field(ge=0, le=20)] = 0
     moves: bool = False
+    strict_shifts: bool = False
 
 
 class PaySettings(Section):
@@ -223,6 +228,7 @@ class RewardSettings(Section):
     long_delay_after_min: Amount = 40.0
     price: Amount = 0.0
     refusal: Amount = 0.0
+    cancelled: Amount = 0.0
     lost: Amount = 0.0
     discount: Annotated[float, Field(gt=0, le=1)] = 0.9
 
@@ -234,6 +240,20 @@ class Regulation(Section):
     like_work_min: Positive = 10.0
     position_noise_m: Annotated[float, Field(ge=0, le=1e5)] = 0.0
     position_grid_m: Annotated[float, Field(ge=0, le=1e5)] = 0.0
+
+
+class Conditions(Section):
+    preparation_sigma: Share = 0.0
+    riding_sigma: Share = 0.0
+    speed_by_hour: (
+        Annotated[list[Annotated[float, Field(ge=0.05, le=10)]], Field(min_length=24, max_length=24)] | None
+    ) = None
+    rain: bool | list[Spell] = False
+    rain_speed: Annotated[float, Field(ge=0.05, le=1)] = 0.8
+    rain_demand: Annotated[float, Field(ge=1, le=10)] = 1.25
+    cancel_share: Share = 0.0
+    cancel_after_min: Positive = 10.0
+    leave_early_share: Share = 0.0
 
 
 class World(Section):
@@ -252,6 +272,7 @@ class World(Section):
     pay: PaySettings = PaySettings()
     reward: RewardSettings = RewardSettings()
     regulation: Regulation = Regulation()
+    conditions: Conditions = Conditions()
 
     @property
     def scored_span(self) -> tuple[float, float]:

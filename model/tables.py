@@ -48,6 +48,8 @@ def _orders(model: Model) -> pd.DataFrame:
         "accepted_min": book.accepted_min,
         "picked_min": book.picked_min,
         "delivered_min": book.delivered_min,
+        "cancelled_min": book.cancelled_min,
+        "expected_min": book.expected_min,
         "pickup_node": roads.ids[book.pickup],
         "dropoff_node": roads.ids[book.dropoff],
         "direct_km": book.direct_km,

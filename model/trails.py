@@ -49,7 +49,7 @@ class Trails:
                 _stops(moving, KINDS.index("move"), -1, fleet.target[moving], NEVER_MIN, NEVER_MIN),
             ]
         )
-        return cls(model.city.router, fleet.speed, np.concatenate([made, np.array(new, STOP)]), planned)
+        return cls(model.city.router, fleet.leg_speed.copy(), np.concatenate([made, np.array(new, STOP)]), planned)
 
     @classmethod
     def of_tables(cls, tables: Tables, router: Router) -> Self:
@@ -75,7 +75,12 @@ class Trails:
         )
         last, following = stops.take(at - 1), stops.take(at, mode="clip")
         target = np.where(following["courier"] == couriers, following["node"], last["node"])
-        return self.router.locate(last["node"], target, (minutes - last["leave_min"]) * self.speed[couriers])
+        # A finished leg tells its own speed.
+        took_min = np.maximum(following["arrive_min"] - last["leave_min"], 1e-9)
+        speed = np.where(
+            took_min < NEVER_MIN / 2, self.router.minutes(last["node"], target) / took_min, self.speed[couriers]
+        )
+        return self.router.locate(last["node"], target, (minutes - last["leave_min"]) * speed)
 
 
 def _stops(*fields: Ints | Floats | float) -> np.ndarray:

@@ -32,9 +32,9 @@ class Stops(ReadOnly):
 class Couriers(ReadOnly):
     """A row for each courier on shift: those who share in order, with those who withhold shuffled in among them.
 
-    `id` names the courier in an offer. A sharer's lasts; a withholder's is new each round. A withholder's `speed`,
-    `capacity`, `accepted_mean` and `refused_mean` are NaN. The position is the junction that the courier is at or
-    comes to next, and can leave in `leaves_in_min` minutes.
+    `id` names the courier in an offer. A sharer's lasts; a withholder's is new each round. A withholder's `off_min`,
+    `speed`, `capacity`, `accepted_mean` and `refused_mean` are NaN. The position is the junction that the courier is at
+    or comes to next, and can leave in `leaves_in_min` minutes. `off_min` is when the shift is planned to end.
     """
 
     id: Ints
@@ -47,6 +47,8 @@ class Couriers(ReadOnly):
     x_km: Floats
     y_km: Floats
     leaves_in_min: Floats
+    at_counter: Bools
+    off_min: Floats
     speed: Floats
     capacity: Floats
     accepted_mean: Floats
@@ -108,12 +110,13 @@ class Outcomes(ReadOnly):
 class Prior:
     """What is commonly known about couriers in general.
 
-    `reservation` and `capacity` are the fleet's ranges, `trial_sigma` is the spread of the trial prices (None after a
-    cold start), and `curve.at(wage, reservation)` is the platform's belief about acceptance.
+    `reservation`, `capacity` and `speed` are the fleet's ranges, `trial_sigma` is the spread of the trial prices (None
+    after a cold start), and `curve.at(wage, reservation)` is the platform's belief about acceptance.
     """
 
     reservation: tuple[float, float]
     capacity: tuple[int, int]
+    speed: tuple[float, float]
     reference_wage: float
     trial_sigma: float | None
     curve: Curve

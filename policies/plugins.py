@@ -82,6 +82,10 @@ def build(factory: Callable[..., Any], keys: Mapping[str, Any], kind: str, metho
     return built
 
 
+def first_line(documented: type) -> str:
+    return (inspect.getdoc(documented) or "").partition("\n")[0].replace("`", "")
+
+
 def keys_of(factory: Callable[..., Any]) -> list[str] | None:
     """The keys that a class takes, or None if it takes any."""
     if isinstance(factory, type) and issubclass(factory, BaseModel):

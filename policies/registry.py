@@ -1,6 +1,5 @@
 """From the name of a policy to something that makes a fresh one for each episode."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,13 +9,25 @@ from typing import Any
 
 from waimai.model.errors import WaimaiError, blame, suggest
 from waimai.model.protocols import Policy
+from waimai.model.storage import file_hash
+from waimai.policies.lookahead import values
 from waimai.policies.matchers import MATCHERS
-from waimai.policies.plugins import build, find_class, keys_of, source_hash
+from waimai.policies.plugins import build, find_class, first_line, keys_of, source_hash
 from waimai.policies.pricers import PRICERS
-from waimai.policies.rule import Rule
+from waimai.policies.rule import Priced, Rule
 
 GROUP = "waimai.policies"
-NETWORKS = {"attention": "waimai.policies.attention.network:AttentionNetwork"}
+# Imported only when they are used.
+HOMES = {
+    "rolling": "waimai.policies.planning.rolling:Rolling",
+    "lookahead": "waimai.policies.lookahead.policy:Lookahead",
+    "attention": "waimai.policies.attention.network:AttentionNetwork",
+}
+BUILT_IN = {name: first_line(matcher) for name, matcher in MATCHERS.items()} | {
+    "rolling": "Plans every courier's route by local search, and commits as late as it can.",
+    "lookahead": "The same planner with learned values and prices, and shipped weights for any city.",
+    "attention": "The learned assignment and pricing network, with shipped weights.",
+}
 
 
 @dataclass(frozen=True)
@@ -32,24 +43,24 @@ class Recipe:
 
 def policy_names() -> dict[str, str]:
     """Every policy that a bare name finds, with a line about each."""
-    names = {name: first_line(matcher) for name, matcher in MATCHERS.items()}
-    names["attention"] = "The learned assignment and pricing network, with shipped weights."
-    return names | {point.name: point.value for point in entry_points(group=GROUP) if point.name not in names}
-
-
-def first_line(documented: type) -> str:
-    return (inspect.getdoc(documented) or "").partition("\n")[0].replace("`", "")
+    return BUILT_IN | {point.name: point.value for point in entry_points(group=GROUP) if point.name not in BUILT_IN}
 
 
 def is_trained(name: str) -> bool:
     """Whether it is a training folder or a weights file. Neither hides a built-in name; write ./name for that."""
-    return name not in MATCHERS | NETWORKS and (Path(name).is_dir() or name.endswith(".safetensors"))
+    return name not in BUILT_IN and (Path(name).is_dir() or name.endswith(".safetensors"))
+
+
+def is_lookahead(name: str) -> bool:
+    """By name, or as a training folder or weights file of its own."""
+    path = Path(name) / "best.safetensors" if Path(name).is_dir() else Path(name)
+    return name == values.NAME or (is_trained(name) and path.is_file() and values.read_weights(path) is not None)
 
 
 def find_policy(name: str) -> Any:
     """The class behind a built-in name, an entry point, `module:Class` or `file.py:Class`."""
-    if name in MATCHERS or name in NETWORKS or ":" in name or name.endswith(".py"):
-        return find_class(NETWORKS.get(name, name), "policy", MATCHERS)
+    if name in BUILT_IN or ":" in name or name.endswith(".py"):
+        return find_class(HOMES.get(name, name), "policy", MATCHERS)
     for point in entry_points(group=GROUP, name=name):
         with blame(f"The entry point {name} = {point.value}, on being loaded,"):
             return point.load()
@@ -64,13 +75,23 @@ def is_network(found: Any) -> bool:
 
 
 def is_matcher(found: Any) -> bool:
-    return hasattr(found, "score") and not hasattr(found, "dispatch") and not is_network(found)
+    """Whether it takes a pricer: it scores pairs, or proposes whole offers."""
+    return (
+        (hasattr(found, "score") or hasattr(found, "propose"))
+        and not hasattr(found, "dispatch")
+        and not is_network(found)
+    )
 
 
 def pricing_keys(old: str, keys: Mapping[str, Any], new: str) -> dict[str, Any]:
     """The keys of policy `old` that go on to policy `new`: a new matcher keeps the old one's pricer."""
     with suppress(WaimaiError):  # A name that is wrong is reported where it is loaded.
-        if keys and is_matcher(matcher := find_policy(old)) and is_matcher(find_policy(new)):
+        if (
+            keys
+            and is_matcher(matcher := find_policy(old))
+            and is_matcher(find_policy(new))
+            and values.NAME not in (old, new)
+        ):
             own = keys if (named := keys_of(matcher)) is None else named
             return {key: value for key, value in keys.items() if key == "pricer" or key not in own}
     return {}
@@ -78,6 +99,12 @@ def pricing_keys(old: str, keys: Mapping[str, Any], new: str) -> dict[str, Any]:
 
 def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe:
     """`found` is the class itself, where the caller has it. Mistakes in the keys surface here, before any run."""
+    if found is None and is_lookahead(name):
+        from waimai.policies.lookahead.policy import Lookahead, weights_path
+
+        keys = dict(keys) if name == values.NAME else {"weights": name, **keys}
+        (recipe := _rule(Lookahead, keys)).make()
+        return Recipe(recipe.make, recipe.hashes | {"weights": file_hash(weights_path(keys.get("weights")))})
     if found is None and not is_trained(name):
         found = find_policy(name)
     if found is None or is_network(found):
@@ -97,8 +124,9 @@ def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe
 def _rule(matcher: Any, keys: Mapping[str, Any]) -> Recipe:
     """Keys go to the pricer if it names them, and otherwise to the matcher."""
     keys = dict(keys)
+    rule, method = (Rule, "score") if hasattr(matcher, "score") else (Priced, "propose")
     if hasattr(matcher, "price") and "pricer" not in keys:
-        return Recipe(lambda: Rule(*[build(matcher, keys, "matcher", "score")] * 2), {"policy": source_hash(matcher)})
+        return Recipe(lambda: rule(*[build(matcher, keys, "matcher", method)] * 2), {"policy": source_hash(matcher)})
     usual = "flat" if "price" in keys and "price" not in (keys_of(matcher) or ()) else "personal"
     pricer = find_class(str(keys.pop("pricer", usual)), "pricer", PRICERS)
     pricer_keys = {key: keys.pop(key) for key in keys_of(pricer) or () if key in keys}
@@ -107,6 +135,6 @@ def _rule(matcher: Any, keys: Mapping[str, Any]) -> Recipe:
             hint = suggest(key, [*known, "pricer", *(keys_of(pricer) or ())])
             raise WaimaiError(f"policy.{key}: {matcher.__name__} with {pricer.__name__} takes no such key. {hint}")
     return Recipe(
-        lambda: Rule(build(matcher, keys, "matcher", "score"), build(pricer, pricer_keys, "pricer", "price")),
+        lambda: rule(build(matcher, keys, "matcher", method), build(pricer, pricer_keys, "pricer", "price")),
         {"policy": source_hash(matcher), "pricer": source_hash(pricer)},
     )

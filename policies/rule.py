@@ -3,10 +3,10 @@
 import numpy as np
 
 from waimai.model.arrays import Floats
-from waimai.model.decisions import Offer
+from waimai.model.decisions import Move, Offer
 from waimai.model.errors import WaimaiError
 from waimai.model.market import Market
-from waimai.model.protocols import Matcher, Pricer
+from waimai.model.protocols import Matcher, Planner, Pricer
 from waimai.model.quotes import Quotes
 from waimai.policies.matching import best_quotes
 
@@ -18,9 +18,7 @@ class Rule:
         self.matcher, self.pricer = matcher, pricer
 
     def reset(self) -> None:
-        for part in (self.matcher, self.pricer):
-            if hasattr(part, "reset"):
-                part.reset()
+        _reset(self.matcher, self.pricer)
 
     def dispatch(self, market: Market) -> list[Offer]:
         quotes = self.matcher.candidates(market) if hasattr(self.matcher, "candidates") else market.quotes()
@@ -38,6 +36,31 @@ class Rule:
         if floor := market.regulation.price_floor:
             price = np.maximum(price, floor)  # The engine would raise it anyway, so score what will be paid.
         return _column(self.matcher.score(market, quotes, price), quotes, self.matcher, "score"), price
+
+
+class Priced:
+    """A planner proposes whole offers and moves, and a pricer says what each offer pays."""
+
+    def __init__(self, planner: Planner, pricer: Pricer) -> None:
+        self.planner, self.pricer = planner, pricer
+
+    def reset(self) -> None:
+        _reset(self.planner, self.pricer)
+
+    def dispatch(self, market: Market) -> list[Offer | Move]:
+        decisions = list(self.planner.propose(market))
+        if offers := [decision for decision in decisions if isinstance(decision, Offer)]:
+            quotes = market.quote(offers)
+            prices = _column(self.pricer.price(market, quotes), quotes, self.pricer, "price")
+            for offer, price in zip(offers, prices.tolist(), strict=True):
+                offer.price = price
+        return decisions
+
+
+def _reset(*parts: object) -> None:
+    for part in parts:
+        if hasattr(part, "reset"):
+            part.reset()
 
 
 def _column(values: Floats | float, quotes: Quotes, part: object, name: str) -> Floats:

@@ -4,8 +4,9 @@ import warnings
 from typing import Any
 
 from waimai.model.errors import WaimaiError
+from waimai.policies.plugins import first_line
 from waimai.policies.pricers import PRICERS
-from waimai.policies.registry import MATCHERS, NETWORKS, first_line, policy_names
+from waimai.policies.registry import BUILT_IN, policy_names
 from waimai.scenarios.loader import Overrides, Source, bundled_names, load_scenario
 from waimai.scenarios.runs import PolicyName, set_stage
 from waimai.scenarios.stage import Stage
@@ -37,7 +38,7 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
         from waimai.policies.couriers.choosing import Choices
 
         Choices.fresh(loaded.choice, model.roster(), None, 0)
-    is_built_in = loaded.policy_name in MATCHERS | NETWORKS and not stage.recipe.hashes.get("pricer")
+    is_built_in = loaded.policy_name in BUILT_IN and not stage.recipe.hashes.get("pricer")
     return {
         "policy": loaded.policy_name,
         "minutes": loaded.end_min,
@@ -66,7 +67,7 @@ def _try_policy(stage: Stage, policy: PolicyName) -> list[str]:
             "from market.rng, and keep state on `self`, not in the class or the module."
         )
     for name, settings in TRIALS.items():
-        if settings:
+        if settings and not (stage.crew and "couriers.count" in settings):
             try:
                 with warnings.catch_warnings(action="ignore"):
                     _opening(set_stage(stage.scenario, policy, None, settings))

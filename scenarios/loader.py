@@ -16,11 +16,15 @@ from waimai.model.errors import WaimaiError, suggest
 from waimai.model.settings import explain
 from waimai.model.storage import check_format
 from waimai.policies.plugins import anchor, split_file
-from waimai.policies.registry import MATCHERS, NETWORKS, pricing_keys
+from waimai.policies.registry import BUILT_IN, pricing_keys
+from waimai.scenarios.grubhub.instance import Instance, is_instance
 from waimai.scenarios.schema import FORMAT, Scenario
 from waimai.scenarios.text import read_text
 
 BUNDLED = Path(__file__).parent / "bundled"
+INSTANCE_PRESETS: dict[str, Any] = {
+    "rolling": {"horizon_min": 30, "urgency": 0, "busy": 0.3, "slack_min": 0, "nearest": 6, "scarcity": 0}
+}
 
 Source = str | Path | Scenario
 Overrides = Mapping[str, Any] | Iterable[str] | None
@@ -110,6 +114,8 @@ def _find(name: str, folder: Path) -> Path:
     path = folder / Path(name).expanduser()
     if (path / "best.safetensors").is_file():
         raise WaimaiError(f"{name} is a training folder, so it is a policy. Name a scenario, with --policy {name}.")
+    if is_instance(path):
+        return path.resolve()
     for candidate in (path, path / "scenario.toml", Path(f"{path}.toml")):
         if candidate.is_file():
             return candidate.resolve()
@@ -121,6 +127,9 @@ def _find(name: str, folder: Path) -> Path:
 def _file_layers(path: Path, children: tuple[Path, ...]) -> list[_Layer]:
     if path in children:
         raise WaimaiError(f"{children[-1]}: `extends` goes in a circle, back to {path.name}. Remove one.")
+    if path.is_dir():
+        own = {"map": {"instance": str(path)}, "policy": {"name": "rolling"}, "presets": INSTANCE_PRESETS}
+        return [_Layer(copy.deepcopy(own) | Instance.read(path).settings(), str(path))]
     text = read_text(path)
     try:
         settings = tomllib.loads(text)
@@ -176,7 +185,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         return (key for key in keys if isinstance(within.get(key), str) and within[key])
 
     for within in (table("map"), table("demand")):
-        for key in texts(within, "file"):
+        for key in texts(within, "file", "instance"):
             within[key] = str((folder / Path(within[key].replace("\\", "/")).expanduser()).resolve())
     presets = [table("presets", name) for name in table("presets")]
     for within in (
@@ -194,7 +203,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
             if (
                 key in ("name", "weights")
                 and trained
-                and value not in (*MATCHERS, *NETWORKS, "thompson", "annealed")
+                and value not in (*BUILT_IN, "thompson", "annealed")
                 and path.suffix != ".py"
             ):
                 within[key] = str(path.resolve())
@@ -211,8 +220,8 @@ def _drop_replaced(old: dict[str, Any], new: dict[str, Any]) -> None:
         return pair if isinstance(pair[0], dict) and isinstance(pair[1], dict) else ({}, {})
 
     was, now = both("map")
-    if any(now.get(key) and now[key] != was.get(key) for key in ("file", "name", "place", "generated")):
-        for key in ("file", "name", "place", "generated", "stand_in"):
+    if any(now.get(key) and now[key] != was.get(key) for key in ("file", "name", "place", "generated", "instance")):
+        for key in ("file", "name", "place", "generated", "instance", "stand_in"):
             was.pop(key, None)
     if isinstance(now.get("speed_kmh"), dict) and isinstance(was.get("speed_kmh", 20.0), int | float) and now:
         was["speed_kmh"] = {"default": was.get("speed_kmh", 20.0)}

@@ -11,9 +11,11 @@ import pandas as pd
 
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
-from waimai.model.roads.maps import load_city, settle_map
 from waimai.model.storage import check_format, whole
 from waimai.model.tables import Tables
+from waimai.scenarios.cities import open_map
+from waimai.scenarios.grubhub.instance import Instance
+from waimai.scenarios.grubhub.solution import write_solution
 from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.schema import Scenario
 
@@ -54,6 +56,8 @@ def write_run(result: Result, draft: Path, folder: Path) -> None:
     for table in fields(Tables):
         getattr(result, table.name).to_csv(draft / f"{table.name}.csv", index=False)
     (draft / "scenario.toml").write_text(result.scenario.to_toml(folder), "utf-8")
+    if instance := result.scenario.map.instance:
+        write_solution(Instance.read(Path(instance)), result, draft)
     write_json(draft / "summary.json", result.summary)
     (folder / REPORT).unlink(missing_ok=True)  # It is of other results.
 
@@ -90,8 +94,7 @@ def read_csv(path: Path, **options: Any) -> pd.DataFrame:
 def city_of(result: Result) -> City:
     """The map that a run was made on, which alone can make sense of its stops."""
     scenario = result.scenario
-    own = scenario.map.model_copy(update={"stand_in": False})
-    city = load_city(*settle_map(own, Path(scenario.folder) if scenario.folder else None))
+    _, city, _ = open_map(scenario.model_copy(update={"map": scenario.map.model_copy(update={"stand_in": False})}))
     if city.hash != scenario.provenance.get("map", city.hash):
         raise WaimaiError(f"The map {city.name} has changed since this run was made. Restore its file, or run anew.")
     return city

@@ -59,3 +59,11 @@ class Scenario(World):
         if saved_in:
             settings["provenance"] |= {"saved_in": str(saved_in)}
         return tomli_w.dumps(settings)
+
+
+def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Settings by their dotted keys."""
+    found: dict[str, Any] = {}
+    for key, value in table.items():
+        found |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return found

@@ -3,6 +3,7 @@
 import copy
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -13,18 +14,19 @@ from waimai.model.acceptance import built_in_curves
 from waimai.model.arrays import Ints
 from waimai.model.demand import Demand
 from waimai.model.errors import WaimaiError, suggest, warn
+from waimai.model.fleet import Crew
 from waimai.model.model import Model
 from waimai.model.pay import LinearPay
 from waimai.model.protocols import Acceptance, BasePay, Policy
 from waimai.model.roads.city import City
-from waimai.model.roads.maps import load_city, settle_map
 from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
 from waimai.policies.plugins import build, find_class, is_from_file, source_hash
-from waimai.policies.registry import MATCHERS, NETWORKS, Recipe, load_policy, policy_names
+from waimai.policies.registry import BUILT_IN, Recipe, load_policy, policy_names
+from waimai.scenarios.cities import open_map
 from waimai.scenarios.order_file import read_orders
 from waimai.scenarios.schema import Scenario
-from waimai.scenarios.workers import Answer, run_jobs
+from waimai.scenarios.workers import Answer, Pool
 
 
 class Stage:
@@ -48,14 +50,19 @@ class Stage:
         if with_policy:
             self.hashes |= self.recipe.hashes
 
-        settled, map_file = settle_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
+        settled, self.city, instance = open_map(scenario)
         self.scenario = scenario.model_copy(update={"map": settled})
-        self.city = load_city(settled, map_file)
         self.hashes["map"] = self.city.hash
         if with_policy:
             self._warn_of_unsuited_policy()
-        self.listed, self.order_rows = None, None
-        if scenario.demand.file:
+        self.listed, self.crew, self.order_rows = None, None, None
+        if instance:
+            if scenario.couriers.count != len(instance.couriers) or scenario.demand.file:
+                raise WaimaiError(
+                    f"{instance.name} lists its couriers and orders. Leave couriers.count and demand.file."
+                )
+            self.listed, self.crew = instance.demand(), instance.crew()
+        elif scenario.demand.file:
             self.listed, self.order_rows = read_orders(Path(scenario.demand.file), scenario, self.city.roads)
             self.hashes["demand"] = file_hash(Path(scenario.demand.file))
 
@@ -87,14 +94,14 @@ class Stage:
 
     def arguments(
         self, seed: int, orders_per_hour: float | None, policy: Policy | None
-    ) -> tuple[Scenario, City, Acceptance, BasePay, Policy | None, Demand | None]:
+    ) -> tuple[Scenario, City, Acceptance, BasePay, Policy | None, Demand | None, Crew | None]:
         """Those of a `Model`."""
         world = self.scenario.model_copy(update={"seed": seed})
         if orders_per_hour is not None:
             world = world.model_copy(
                 update={"demand": world.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
             )
-        return world, self.city, *self._parts(), policy, self.listed
+        return world, self.city, *self._parts(), policy, self.listed, self.crew
 
     def let_choose(self, model: Model) -> None:
         if weights := self.scenario.choice.weights:
@@ -116,7 +123,7 @@ class Stage:
         if (centre := self.recipe.trained_at) and np.hypot(*project(*centre, roads.centre)) > roads.xy_km.max() / 2:
             warn(f"{scenario.policy_name} was trained on another map, and may do badly on this one. Train it here.")
         for name in scenario.presets:
-            if name != scenario.policy_name and name not in MATCHERS | NETWORKS and name not in policy_names():
+            if name != scenario.policy_name and name not in BUILT_IN and name not in policy_names():
                 warn(f"presets.{name} is unused, as no policy has that name. {suggest(name, policy_names())}")
 
     def _parts(self) -> tuple[Acceptance, BasePay]:
@@ -130,13 +137,15 @@ class Stage:
 
 
 def run_staged(
-    work: Callable[..., Answer], jobs: Sequence[tuple[Stage, *tuple[Any, ...]]], workers: int
+    work: Callable[..., Answer], jobs: Sequence[tuple[Stage, *tuple[Any, ...]]], workers: int | Pool
 ) -> Iterator[tuple[int, Answer]]:
     """`run_jobs` for work whose first argument is a stage, which each worker loads for itself."""
-    if min(workers, len(jobs)) <= 1:
-        return run_jobs(work, jobs, 1)
-    portable = {stage: (stage.scenario.to_toml(), stage.portable_class) for stage in {job[0] for job in jobs}}
-    return run_jobs(_in_worker, [(work, portable[stage], *rest) for stage, *rest in jobs], workers)
+    with nullcontext(workers) if isinstance(workers, Pool) else Pool(min(workers, len(jobs))) as pool:
+        if not pool.executor:
+            yield from pool.run(work, jobs)
+            return
+        portable = {stage: (stage.scenario.to_toml(), stage.portable_class) for stage in {job[0] for job in jobs}}
+        yield from pool.run(_in_worker, [(work, portable[stage], *rest) for stage, *rest in jobs])
 
 
 def _in_worker(work: Callable[..., Answer], portable: tuple[str, type | None], *rest: Any) -> Answer:

@@ -3,7 +3,7 @@
 import json
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,23 @@ from typing import Any
 import torch
 
 from waimai.model.errors import WaimaiError, blame, warn
+from waimai.model.ledger import settle
 from waimai.model.storage import whole
+from waimai.policies.learning.course import STATE, Course
 from waimai.policies.learning.loading import Blueprint, find_device, plan_network
-from waimai.policies.learning.trainer import STATE, Trainer
+from waimai.policies.learning.trainer import Trainer
+from waimai.policies.lookahead import values
+from waimai.policies.lookahead.evolution import Evolver, Trial
+from waimai.policies.lookahead.policy import weights_path
 from waimai.policies.plugins import refuse_while_loading, source_hash, split_file
-from waimai.policies.registry import find_policy, is_network, is_trained, load_policy
+from waimai.policies.registry import find_policy, is_lookahead, is_network, is_trained, load_policy
 from waimai.policies.rule import Rule
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.results import FORMAT, claim_folder, write_json
 from waimai.scenarios.runs import PolicyName, Progress, name_policy
-from waimai.scenarios.schema import Scenario
-from waimai.scenarios.stage import Stage
+from waimai.scenarios.schema import Scenario, flattened
+from waimai.scenarios.stage import Stage, run_staged
+from waimai.scenarios.workers import Pool, count_workers
 
 OUTPUTS = ("best.safetensors", "latest.safetensors", STATE, "curves.csv", "curves.png", "evaluation.json")
 
@@ -58,31 +64,74 @@ def train(
     elif resume:
         warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 
-    blueprint = _plan(loaded, found, folder / "latest.safetensors" if resuming else start_from)
-    stage.hashes["policy"] = source_hash(blueprint.network_class)
-    card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
-    actor = blueprint.actor(find_device(device), loaded.seed)
-    trainer = Trainer(actor, stage.episode, _teacher(loaded), loaded.train, loaded.seed, folder, card)
+    weights, chosen = folder / "latest.safetensors" if resuming else start_from, find_device(device)
+    evolves = found is None and is_lookahead(loaded.policy_name)
+    with Pool(count_workers(loaded.train.threads) if evolves else 1) as pool:
+        trainer = (
+            _evolver(stage, weights, folder, chosen, pool)
+            if evolves
+            else _trainer(stage, found, weights, folder, chosen)
+        )
 
-    def report(trainer: Trainer) -> None:
-        if progress:
-            progress(trainer.done, trainer.total, f"best {trainer.best['evaluation']:,.0f}")
+        def report(trainer: Course) -> None:
+            if progress:
+                progress(min(trainer.done, trainer.total), trainer.total, f"best {trainer.best['evaluation']:,.0f}")
 
-    with blame(f"Training {blueprint.name}"):
-        if resuming:
-            trainer.resume()
-        else:
-            trainer.begin()
-        # Only now, with a network that plays, is anything in the folder touched. Drafts are what a kill cut short.
-        for stale in (*folder.glob(".draft-*"), *(folder / output for output in OUTPUTS if not resuming)):
-            stale.unlink(missing_ok=True)
-        _record(stage, trainer, start_from)
-        trainer.run(report)
+        with blame(f"Training {loaded.policy_name}"):
+            if resuming:
+                trainer.resume()
+            else:
+                trainer.begin()
+            # Only now, with a policy that plays, is anything in the folder touched. Drafts are what a kill cut short.
+            for stale in (*folder.glob(".draft-*"), *(folder / output for output in OUTPUTS if not resuming)):
+                stale.unlink(missing_ok=True)
+            _record(stage, trainer, start_from)
+            trainer.run(report)
     if trainer.done and not trainer.best["episode"]:
         warn("No evaluation beat the starting weights, which stay the best. Train longer, or set train.warm_episodes.")
     with whole(folder / "evaluation.json") as draft:
         write_json(draft, evaluation := _evaluation(trainer))
     return evaluation
+
+
+def _trainer(stage: Stage, found: Any, weights: str | Path | None, folder: Path, device: torch.device) -> Course:
+    scenario = stage.scenario
+    blueprint = _plan(scenario, found, weights)
+    stage.hashes["policy"] = source_hash(blueprint.network_class)
+    card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
+    actor = blueprint.actor(device, scenario.seed)
+    return Trainer(actor, stage.episode, _teacher(scenario), scenario.train, scenario.seed, folder, card)
+
+
+def _evolver(stage: Stage, weights: str | Path | None, folder: Path, device: torch.device, pool: Pool) -> Course:
+    scenario = stage.scenario
+    weights = weights or (None if scenario.policy_name == values.NAME else scenario.policy_name)
+    start = (
+        values.read_weights(weights_path(None if weights == values.NAME else str(weights)))
+        if weights
+        else values.blank()
+    )
+    if start is None or scenario.train.warm_episodes:
+        raise WaimaiError("lookahead starts only from weights of its own. Leave out --from and train.warm_episodes.")
+
+    def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
+        return [answer for _, answer in sorted(run_staged(_try, [(stage, trial) for trial in trials], pool))]
+
+    card = {"network": values.NAME, "version": version("waimai")}
+    return Evolver(start, play, scenario.train, scenario.seed, folder, card, device)
+
+
+def _try(stage: Stage, trial: Trial) -> tuple[float, float]:
+    """The reward, and all the costs that went into it."""
+    policy: Any = stage.recipe.make()
+    policy.planner.adopt(trial.weights)
+    if trial.withhold is not None:
+        stage = stage.varied("privacy", withhold=trial.withhold * (1 - stage.scenario.privacy.stay_home))
+    model = stage.episode(trial.seed, trial.orders_per_hour, policy)
+    while model.running:
+        model.step()
+    amount = settle(model).query("scored").amount
+    return float(amount.sum()), float(-amount[amount < 0].sum())
 
 
 def _plan(scenario: Scenario, found: Any, start_from: str | Path | None) -> Blueprint:
@@ -92,8 +141,8 @@ def _plan(scenario: Scenario, found: Any, start_from: str | Path | None) -> Blue
         return plan_network(name, None, keys, str(start_from or name))
     if not is_network(found := found or find_policy(name)):
         raise WaimaiError(
-            f"Policy {name} has nothing to train. Use --policy attention, or a torch.nn.Module with score() and "
-            "price(): `waimai new policy NAME --template network` writes one."
+            f"Policy {name} has nothing to train. Use --policy lookahead or attention, or a torch.nn.Module with "
+            "score() and price(): `waimai new policy NAME --template network` writes one."
         )
     return plan_network(name, found, keys, None if start_from is None else str(start_from))
 
@@ -115,14 +164,8 @@ def _portable(name: str, folder: Path) -> str:
 
 
 def _check_same(scenario: Scenario, recorded: Scenario) -> None:
-    def flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in table.items():
-            found |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        return found
-
     folder = recorded.folder
-    was, now = flat(recorded.to_dict()), flat(scenario.to_dict())
+    was, now = flattened(recorded.to_dict()), flattened(scenario.to_dict())
     for key in sorted(was.keys() | now.keys()):
         if was.get(key) != now.get(key) and key != "train.episodes" and not key.startswith("provenance."):
             raise WaimaiError(
@@ -131,12 +174,12 @@ def _check_same(scenario: Scenario, recorded: Scenario) -> None:
             )
 
 
-def _record(stage: Stage, trainer: Trainer, start_from: str | Path | None) -> None:
+def _record(stage: Stage, trainer: Course, start_from: str | Path | None) -> None:
     scenario = stage.scenario.model_copy(update={"provenance": stage.provenance()})
     with whole(trainer.folder / "scenario.toml") as draft:
         draft.write_text(scenario.to_toml(trainer.folder), "utf-8")
     path = trainer.folder / "settings.json"
-    device = trainer.actor.device
+    device = trainer.device
     record = {
         "format": FORMAT,
         **trainer.card,
@@ -152,7 +195,7 @@ def _record(stage: Stage, trainer: Trainer, start_from: str | Path | None) -> No
         write_json(draft, record)
 
 
-def _evaluation(trainer: Trainer) -> dict[str, Any]:
+def _evaluation(trainer: Course) -> dict[str, Any]:
     def figures(row: dict[str, Any]) -> dict[str, Any]:
         agreement = {key: value for key, value in row.items() if key.endswith("agreement")}
         return {"episode": row["episode"], "reward": row["evaluation"], **agreement}
@@ -162,7 +205,7 @@ def _evaluation(trainer: Trainer) -> dict[str, Any]:
         "format": FORMAT,
         "episodes": trainer.done,
         "seconds": rows[-1]["seconds"],
-        "skipped_steps": trainer.learner.skipped,
+        "skipped_steps": rows[-1].get("skipped", 0),
         "start": figures(rows[0]),
         **({"warm_start": figures(rows[warm])} if warm else {}),
         "best": figures(trainer.best),

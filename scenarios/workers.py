@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import loky
 
@@ -25,27 +25,48 @@ def count_workers(asked: int | None) -> int:
 def run_jobs(
     work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], workers: int, tick: Callable[[], None] | None = None
 ) -> Iterator[tuple[int, Answer]]:
-    """Yield each job's number and `work(*job)` as they finish. `tick` is called about every second meanwhile.
+    """Yield each job's number and `work(*job)` as they finish. `tick` is called about every second meanwhile."""
+    with Pool(min(workers, len(jobs))) as pool:
+        yield from pool.run(work, jobs, tick)
+
+
+class Pool:
+    """Workers that last for several batches of jobs. With one, the jobs run in this process.
 
     loky, because it can send a class defined in a notebook, and needs no `if __name__ == "__main__"` in a script.
     """
-    if min(workers, len(jobs)) <= 1:
-        yield from ((number, work(*job)) for number, job in enumerate(jobs))
-        return
-    pool = loky.ProcessPoolExecutor(
-        min(workers, len(jobs)), initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD
-    )
-    try:
-        waiting = {pool.submit(work, *job): number for number, job in enumerate(jobs)}
-        while waiting:
-            for future in wait(waiting, timeout=1, return_when=FIRST_COMPLETED).done:
-                yield waiting.pop(future), future.result()
-            if tick:
-                tick()
-    except BrokenExecutor as error:
-        raise WaimaiError("A worker process died: out of memory, or a plugin crashed it. Try --workers 1.") from error
-    finally:
-        pool.shutdown(kill_workers=True)
+
+    def __init__(self, workers: int) -> None:
+        self.executor = None
+        if workers > 1:
+            self.executor = loky.ProcessPoolExecutor(
+                workers, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.executor:
+            self.executor.shutdown(kill_workers=True)
+
+    def run(
+        self, work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], tick: Callable[[], None] | None = None
+    ) -> Iterator[tuple[int, Answer]]:
+        if not self.executor:
+            yield from ((number, work(*job)) for number, job in enumerate(jobs))
+            return
+        try:
+            waiting = {self.executor.submit(work, *job): number for number, job in enumerate(jobs)}
+            while waiting:
+                for future in wait(waiting, timeout=1, return_when=FIRST_COMPLETED).done:
+                    yield waiting.pop(future), future.result()
+                if tick:
+                    tick()
+        except BrokenExecutor as error:
+            raise WaimaiError(
+                "A worker process died: out of memory, or a plugin crashed it. Try --workers 1."
+            ) from error
 
 
 def _settle_in(parent: int) -> None:

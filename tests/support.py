@@ -1,5 +1,6 @@
 """What tests share: the outside data, a street that can be checked with a pencil, and seeded random scenarios."""
 
+import dataclasses
 from pathlib import Path
 
 import networkx as nx
@@ -59,6 +60,15 @@ def finish(model):
 def assert_same_tables(one, other):
     for name in TABLES:
         pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True, check_dtype=False)
+
+
+def everything_in(thing):
+    """Every array and number that hangs from a market, private fields included."""
+    if dataclasses.is_dataclass(thing):
+        return [part for field in dataclasses.fields(thing) for part in everything_in(getattr(thing, field.name))]
+    if isinstance(thing, tuple):
+        return [part for member in thing for part in everything_in(member)]
+    return [np.asarray(thing).tobytes()] if isinstance(thing, np.ndarray | int | float) else []
 
 
 FULLER = {

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from waimai.reports.streets import CREDIT
+from waimai.reports.streets import credit
 from waimai.reports.words import number
 
 # Okabe and Ito's, which colour-blind people can tell apart.
@@ -71,7 +71,7 @@ def tiles(items: Iterable[tuple[str, str, str]]) -> str:
 
 
 def place(found: dict[str, Any]) -> str:
-    return "a GENERATED city" if found["generated"] else f"{found['name']} ({CREDIT})"
+    return "a GENERATED city" if found["generated"] else f"{found['name']} ({credit(found)})"
 
 
 def short(name: str) -> str:

@@ -9,10 +9,11 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
+from waimai.model.arrays import Floats
 from waimai.model.history import History
 from waimai.model.roads.city import City
 from waimai.reports.page import COLOURS, panels, section, svg
-from waimai.reports.streets import CREDIT, street_lines
+from waimai.reports.streets import credit, street_lines
 from waimai.reports.words import clock
 from waimai.scenarios.results import Result, city_of
 
@@ -26,7 +27,7 @@ CURVES = {
     "reward": "Reward so far",
     "pay": "Pay so far",
 }
-HEXAGONS_ACROSS, FEWEST_ORDERS = 24, 3
+FEWEST_ORDERS, LEAST_RANGE_MIN = 3, 6.0
 
 
 def pictures(runs: dict[str, Result], of: str = "") -> str:
@@ -36,8 +37,8 @@ def pictures(runs: dict[str, Result], of: str = "") -> str:
         [
             section(
                 "As it happened",
-                f"{of}Totals count the orders placed in the shaded time. Pay goes out when an offer is accepted, and "
-                "revenue comes in at the door. “Lately” is the last five minutes.",
+                f"{of}Totals count the orders placed in the shaded, scored time. Pay goes out when an offer is "
+                "accepted, and revenue comes in at the door. “Lately” is the last five minutes.",
                 _curves(runs, cities),
             ),
             section(
@@ -45,7 +46,7 @@ def pictures(runs: dict[str, Result], of: str = "") -> str:
                 f"{of}A hexagon is coloured if at least {FEWEST_ORDERS} orders were delivered in it.",
                 _maps(runs, cities),
             ),
-            section("What couriers earned", f"{of}Pay for an hour online, in the scored time.", _earnings(runs)),
+            section("What couriers earned", f"{of}Pay for an hour online, over the whole run.", _earnings(runs)),
         ]
     )
 
@@ -78,11 +79,17 @@ def _curves(runs: dict[str, Result], cities: dict[str, City]) -> str:
 
 def _maps(runs: dict[str, Result], cities: dict[str, City]) -> str:
     figure, plots = panels(2, len(runs), 3.9)
+    across = int(np.clip(np.sqrt(max(run.summary["delivered"] for run in runs.values()) / 5), 5, 24))
     layers: tuple[list[Any], list[Any]] = [], []
     for (label, run), waits, losses in zip(runs.items(), plots[::2], plots[1::2], strict=True):
         roads, orders = cities[label].roads, run.orders[run.orders.scored]
         reach = max(np.abs(roads.xy_km).max(), 0.1)
-        grid = {"gridsize": HEXAGONS_ACROSS, "extent": (-reach, reach) * 2, "linewidths": 0, "alpha": 0.85}
+        grid = {
+            "gridsize": across,
+            "extent": (-reach, reach) * 2,
+            "linewidths": 0,
+            "alpha": 0.85 if across > 12 else 0.7,
+        }
         delivered, lost = orders[orders.status == "delivered"], orders[orders.status == "lost"]
         doors, counters = (roads.xy_km[roads.rows(nodes)].T for nodes in (delivered.dropoff_node, lost.pickup_node))
         minutes = (delivered.delivered_min - delivered.placed_min).to_numpy()
@@ -94,7 +101,8 @@ def _maps(runs: dict[str, Result], cities: dict[str, City]) -> str:
     for column, (hexagons, least) in enumerate(zip(layers, (None, 0), strict=True)):
         if len(values := np.concatenate([np.ma.compressed(layer.get_array()) for layer in hexagons])):
             low, high = np.percentile(values, (1, 99))
-            scale = Normalize(low, high) if least is None else Normalize(least, max(values.max(), 2))
+            spare = max(LEAST_RANGE_MIN - (high - low), 0) / 2
+            scale = Normalize(low - spare, high + spare) if least is None else Normalize(least, max(values.max(), 2))
             for layer, axes in zip(hexagons, plots[column::2], strict=True):
                 layer.set_norm(scale)
                 bar = figure.colorbar(
@@ -109,20 +117,23 @@ def _streets(axes: Any, city: City, title: str) -> None:
     lines = LineCollection(np.split(points, first[1:-1]), linewidths=0.25 + 0.15 * rank, colors="#b4bbc2", zorder=0)
     lines.set_rasterized(True)
     axes.add_collection(lines)
-    (west, south), (east, north) = points.min(axis=0) - 0.2, points.max(axis=0) + 0.2
+    (west, south), (east, north) = city.roads.xy_km.min(axis=0) - 0.3, city.roads.xy_km.max(axis=0) + 0.3
     axes.set(xlim=(west, east), ylim=(south, north), aspect="equal", title=title)
     axes.set_axis_off()
     axes.plot([west, west + 1], [south, south], color="#333333", clip_on=False)
     axes.annotate("1 km", (west, south), (0, 3), textcoords="offset points", size=8)
-    axes.text(
-        east, south, "A generated city" if city.generated else CREDIT, ha="right", va="top", size=7, color="#666666"
-    )
+    axes.text(east, south, credit(city.describe()), ha="right", va="top", size=7, color="#666666")
+
+
+def hourly_pay(run: Result) -> Floats:
+    """Of each courier who worked, from the least."""
+    working = run.couriers[run.couriers.online_min > 0]
+    return np.sort(60 * working.earnings / working.online_min)
 
 
 def _earnings(runs: dict[str, Result]) -> str:
     figure, (spread, lorenz) = panels(2, height=3, width_ratios=(2, 1))
-    working = [run.couriers[run.couriers.scored_online_min > 0] for run in runs.values()]
-    hourly = [np.sort(60 * rows.scored_earnings / rows.scored_online_min) for rows in working]
+    hourly = [hourly_pay(run) for run in runs.values()]
     bins = np.histogram_bin_edges(np.concatenate(hourly), min(max(max(map(len, hourly)) // 8, 8), 40))
     for pay, colour in zip(hourly, cycle(COLOURS)):
         spread.stairs(np.histogram(pay, bins)[0], bins, color=colour, linewidth=1.4, fill=len(runs) == 1)

@@ -31,7 +31,7 @@ def report(
     """
     folder = Path(results).expanduser() if isinstance(results, str | Path) else getattr(results, "folder", None)
     if out is None and folder is None:
-        raise WaimaiError('These results have no folder for their report. Name a file, as in out="report.html".')
+        raise WaimaiError('Name a file for the report, as in out="report.html"; or pass the results\' folder.')
     path = Path(out).expanduser() if out else Path(folder or "", REPORT)
     claim_file(path, overwrite=overwrite or (not out and path.is_file() and MARK.encode() in path.read_bytes()[:200]))
     loaded = _load(Path(results).expanduser()) if isinstance(results, str | Path) else results

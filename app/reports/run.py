@@ -3,14 +3,28 @@
 from itertools import cycle
 
 import numpy as np
+import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from waimai.reports.page import COLOURS, document, panels, paragraph, place, section, short, side_by_side, svg, tiles
-from waimai.reports.pictures import pictures
+from waimai.reports.page import (
+    COLOURS,
+    document,
+    panels,
+    paragraph,
+    place,
+    section,
+    short,
+    side_by_side,
+    svg,
+    table,
+    tiles,
+)
+from waimai.reports.pictures import hourly_pay, pictures
 from waimai.reports.words import number
 from waimai.scenarios.audits.fairness import gini
 from waimai.scenarios.comparisons import Comparison
 from waimai.scenarios.results import Result
+from waimai.scenarios.schema import flattened
 
 COMPARED = {
     "reward": ("Reward", ",.0f"),
@@ -25,16 +39,17 @@ COMPARED = {
     "utilisation": ("Couriers' time at work", ".1%"),
     "couriers": ("Couriers", ",.0f"),
 }
+UNSHOWN = ("description", "provenance.", "presets.", "train.", "study.")
 PLOTTED = ("reward", "lost", "late", "delivery_min")
 
 
 def run_page(result: Result) -> str:
-    summary, scenario, couriers = result.summary, result.scenario, result.couriers
+    summary, scenario = result.summary, result.scenario
 
     def of(key: str, style: str = ",.0f") -> str:
         return number(summary[key], style)
 
-    money, unequal = summary["currency"], gini(couriers.scored_earnings[couriers.scored_online_min > 0].to_numpy())
+    money, unequal = summary["currency"], gini(hourly_pay(result))
     headline = [
         ("Reward", of("reward"), money),
         ("Delivered", of("delivered"), f"of {of('orders')} orders; {of('lost')} lost"),
@@ -47,7 +62,7 @@ def run_page(result: Result) -> str:
             of("utilisation", ".0%"),
             f"{of('orders_per_courier_hour', '.1f')} orders an hour each",
         ),
-        ("Gini of earnings", number(unequal, ".2f"), "among those at work"),
+        ("Gini of hourly pay", number(unequal, ".2f"), "among those at work"),
     ]
     return document(
         f"A run under {short(summary['policy'])}",
@@ -72,6 +87,7 @@ def comparison_page(comparison: Comparison) -> str:
         paragraph(
             f"Seeds {seeds[0]} to {seeds[-1]}, on {maps}. Money is in {money}. waimai {comparison.summary['version']}."
         ),
+        _settings(comparison),
         section(
             f"Differences from {arms[0]['label']}",
             f"Means of {len(seeds)} paired differences, with 95% intervals. The table gives each below the arm's own "
@@ -81,6 +97,14 @@ def comparison_page(comparison: Comparison) -> str:
         ),
         pictures(comparison.first_runs, f"Seed {seeds[0]} alone. ") if comparison.first_runs else "",
     )
+
+
+def _settings(comparison: Comparison) -> str:
+    arms = [flattened(scenario.to_dict()) for scenario in comparison.scenarios.values()]
+    keys = [key for key in dict.fromkeys(key for arm in arms for key in arm) if not key.startswith(UNSHOWN)]
+    rows = [[key, *(short(str(arm.get(key, ""))) for arm in arms)] for key in keys]
+    differing = pd.DataFrame([row for row in rows if len(set(row[1:])) > 1], columns=["", *comparison.scenarios])
+    return section("What differs", "", table(differing))
 
 
 def _intervals(comparison: Comparison) -> str:

@@ -1,6 +1,6 @@
 """A map's streets as lines to draw."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.roads.network import Roads
 
 RANKS = {"motorway": 3, "trunk": 3, "primary": 2, "secondary": 1, "tertiary": 1}
-CREDIT = "© OpenStreetMap contributors"
 
 
 class Streets(NamedTuple):
@@ -17,6 +16,13 @@ class Streets(NamedTuple):
     xy_km: Floats
     first: Ints
     rank: Ints
+
+
+def credit(described: dict[str, Any]) -> str:
+    """What a map must say of itself, from `City.describe()`."""
+    if described["generated"]:
+        return "A generated city"
+    return "© OpenStreetMap contributors" if described["edges"] else "Straight lines"
 
 
 def street_lines(roads: Roads) -> Streets:

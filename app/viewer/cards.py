@@ -88,8 +88,8 @@ def _knowledge(history: History, courier: int, offers: Ints, error_m: float | No
         "Position": (*["exact" if error_m is None else f"{error_m:,.0f} m off"] * 2, "as drawn"),
         "Speed": (speed, "withheld", speed),
         "Capacity": (capacity, "can infer it", capacity),
-        "Accepted prices": (f"{accepted:.3f}", "withheld", ""),
-        "Refused prices": (f"{refused:.3f}", "withheld", ""),
+        "Running mean, taken": (f"{accepted:.3f}", "withheld", ""),
+        "Running mean, refused": (f"{refused:.3f}", "withheld", ""),
         "Reservation value": (
             f"about {(accepted + refused) / 2:.3f}",
             "unknown",
@@ -98,7 +98,7 @@ def _knowledge(history: History, courier: int, offers: Ints, error_m: float | No
     }
     known = int(couriers.choice[courier] != Choice.SHARE)
     rows: Table = [[name, fact[known], fact[2]] for name, fact in facts.items()]
-    return [["", "The platform knows", "True"], *rows]
+    return [["", "Platform knows", "True"], *rows]
 
 
 def order_card(feed: Feed, order: int, minute: float) -> Card:
@@ -114,6 +114,7 @@ def order_card(feed: Feed, order: int, minute: float) -> Card:
         "Picked up": orders.picked_min[order],
         "Delivered late" if orders.late[order] else "Delivered": orders.delivered_min[order],
         "Lost": orders.lost_min[order],
+        "Cancelled": orders.cancelled_min[order],
     }
     past = sorted(((name, at) for name, at in events.items() if at <= minute), key=lambda event: event[1])
     timeline: Table = [[name, clock(world, at), f"{at - placed:.1f}"] for name, at in past]

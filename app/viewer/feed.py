@@ -1,6 +1,7 @@
 """One run as a page is fed it: the fixed scene, then a reel of frames for each minute."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,9 @@ from waimai.model.errors import WaimaiError
 from waimai.model.history import GAUGES, History
 from waimai.model.roads.city import City
 from waimai.model.trails import Trails
-from waimai.reports.streets import street_lines
+from waimai.reports.streets import credit, street_lines
 from waimai.scenarios.models import Model
-from waimai.scenarios.results import city_of, load_result
+from waimai.scenarios.results import city_of, load_result, read_summary
 
 FRAMES = 12  # In a minute. The page glides in a straight line from each to the next, some 30 m.
 LOST_SHOWN_MIN = 1.5
@@ -33,24 +34,27 @@ class Feed:
         """From the tables and the map alone, so no plugin is loaded."""
         city = city_of(result := load_result(folder))
         history = History.of_tables(result, result.scenario, city.roads)
-        label = f"{folder.resolve().name} · {Path(result.scenario.policy_name).name}"
+        label = (
+            f"{_name(folder.resolve())} · {Path(result.scenario.policy_name).name} · {result.scenario.privacy.regime}"
+        )
         return Feed(label, city, history, Trails.of_tables(result, city.router))
 
     def reach(self, minute: float) -> None:
         """Make sure that `history` and `trails` go this far."""
 
     def series(self) -> dict[str, Floats]:
-        return self._gauges_after(0.0)
+        return self.history.gauges(np.r_[np.arange(1, last := self.history.last_min), last])
 
     def scene(self) -> dict[str, Any]:
         world, roads = self.history.world, self.city.roads
         return {
             "label": self.label,
             "currency": world.currency,
-            "generated": self.city.generated,
+            "credit": credit(self.city.describe()),
             "clock_min": -world.minute_of("0:00"),
             "scored": world.scored_span,
             "demand_ends": world.end_min,
+            "bounds": [*roads.xy_km.min(axis=0).tolist(), *roads.xy_km.max(axis=0).tolist()],
             "streets": street_lines(roads),
             "restaurants": roads.xy_km[np.unique(self.history.orders.pickup)],
             "choice": self.history.couriers.choice.astype(np.uint8),
@@ -78,7 +82,7 @@ class Feed:
 
     def _waiting(self, minute: int) -> dict[str, Any]:
         orders = self.history.orders
-        until = np.nan_to_num(np.fmin(orders.accepted_min, orders.lost_min), nan=np.inf)
+        until = np.nan_to_num(np.fmin.reduce([orders.accepted_min, orders.lost_min, orders.cancelled_min]), nan=np.inf)
         row = np.flatnonzero((orders.placed_min <= minute + 1) & (until >= minute - LOST_SHOWN_MIN))
         return {
             "id": row.astype(np.uint32),
@@ -89,9 +93,22 @@ class Feed:
             "lost": np.isfinite(orders.lost_min[row]).astype(np.uint8),
         }
 
-    def _gauges_after(self, minute: float) -> dict[str, Floats]:
-        last = self.history.last_min
-        return self.history.gauges(np.r_[np.arange(np.floor(minute) + 1, last), last])
+
+def _name(folder: Path) -> str:
+    """A comparison's run goes by its arm's label."""
+    with suppress(OSError, ValueError, LookupError):
+        return read_summary(folder.parent / "comparison.json")["arms"][int(folder.name.removeprefix("arm-")) - 1][
+            "label"
+        ]
+    return folder.name
+
+
+class Stopped(WaimaiError):
+    """A run that can go no further than `minute`."""
+
+    def __init__(self, error: WaimaiError, minute: float) -> None:
+        super().__init__(str(error))
+        self.minute = minute
 
 
 class LiveFeed(Feed):
@@ -115,12 +132,13 @@ class LiveFeed(Feed):
             self.history, self.trails = History.of_model(model), Trails.of_model(model, self.trails)
             self.last_min = None if model.running else self.history.last_min
         if self._failure and model.minute < minute:
-            raise self._failure
+            raise Stopped(self._failure, model.minute) from self._failure
 
     def series(self) -> dict[str, Floats]:
-        """The model's DataCollector. Its last row is a leap to the last delivery, which is filled in here."""
+        """The model's DataCollector, with the minutes between its rows filled in."""
         collected = {name: np.array(self.model.datacollector.model_vars[name]) for name in GAUGES}
-        if self.model.running:
+        between = np.setdiff1d(np.arange(1, collected["minute"].max(initial=0)), collected["minute"])
+        if not len(between):
             return collected
-        tail = self._gauges_after(collected["minute"][:-1].max(initial=0))
-        return {name: np.r_[collected[name][:-1], tail[name]] for name in GAUGES}
+        filled, order = self.history.gauges(between), np.r_[collected["minute"], between].argsort()
+        return {name: np.r_[collected[name], filled[name]][order] for name in GAUGES}

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.settings import Section, explain
-from waimai.policies.registry import MATCHERS, NETWORKS
-from waimai.scenarios.loader import Overrides, Source, bundled_names, load_scenario
+from waimai.policies.registry import BUILT_IN
+from waimai.scenarios.loader import Overrides, Source, bundled_names, load_scenario, parse_overrides
 from waimai.scenarios.models import Model
 from waimai.scenarios.runs import PolicyName, name_policy, set_stage
 from waimai.scenarios.schema import Scenario
@@ -44,28 +44,32 @@ class Menu:
         seed: int | None,
         settings: Overrides,
     ) -> None:
-        self.scenarios = {name: load_scenario(name) for name in bundled_names()}
-        self.policies: dict[str, PolicyName] = {name: name for name in (*MATCHERS, *NETWORKS)}
+        self._sources: dict[str, tuple[Source, dict[str, Any]]] = {name: (name, {}) for name in bundled_names()}
+        self.policies: dict[str, PolicyName] = {name: name for name in BUILT_IN}
         self._labels = {name: name for name in self.policies}
-        first, labels = policies[0] if policies else None, []
-        for number, source in enumerate(scenarios, 1):
-            labels.append(f"scenario {number}" if isinstance(source, Scenario) else str(source))
-            self.scenarios[labels[-1]] = load_scenario(source, settings, policy=name_policy(first)[0], seed=seed)
-        shown, is_regime = self.scenarios[labels[0]], beside in REGIMES
-        others = [self._offer(shown, policy) for policy in (*policies, *[beside] * (not is_regime)) if policy]
-        for label in labels:
-            self._offer(self.scenarios[label], first)
-        self.start = self._as_written(labels[0])
+        settings = dict(parse_overrides(settings)) | ({} if seed is None else {"seed": seed})
+        policies = [settings.pop("policy.name"), *policies] if "policy.name" in settings else policies
+        labels = [f"scenario {at}" if isinstance(one, Scenario) else str(one) for at, one in enumerate(scenarios, 1)]
+        self._sources |= {label: (source, settings) for label, source in zip(labels, scenarios, strict=True)}
+        self.scenarios = {label: load_scenario(*source) for label, source in self._sources.items()}
+        for scenario in self.scenarios.values():
+            self._label(scenario.policy_name, None)
+
+        def offer(policy: PolicyName) -> str:
+            """Loaded now, so that a mistake shows before the page does."""
+            return self._label(set_stage(scenarios[0], policy, None, settings).scenario.policy_name, policy)
+
+        offered = [offer(policy) for policy in policies or [None]]
+        self.start = self._as_written(labels[0]) | {"policy": offered[0]}
         if beside:
-            self.start |= {"beside_regime": beside} if is_regime else {"beside_policy": others[-1]}
+            self.start |= {"beside_regime": beside} if beside in REGIMES else {"beside_policy": offer(beside)}
 
     def describe(self) -> dict[str, Any]:
         scenarios = {
             label: {
                 "description": scenario.description,
                 "form": self._as_written(label),
-                "fixed": ["orders_per_hour"] * bool(scenario.demand.file)
-                + ["withhold"] * bool(scenario.choice.weights),
+                "fixed": _fixed(scenario),
             }
             for label, scenario in self.scenarios.items()
         }
@@ -80,12 +84,9 @@ class Menu:
 
     def scenario_file(self, values: dict[str, Any]) -> str:
         form = _read(values)
-        scenario, policy = self._side(form, form.policy, form.regime)
-        return load_scenario(scenario, policy=name_policy(policy)[0]).model_copy(update={"provenance": {}}).to_toml()
+        return self._side(form, form.policy, form.regime)[0].model_copy(update={"provenance": {}}).to_toml()
 
-    def _offer(self, scenario: Scenario, policy: PolicyName) -> str:
-        """Load a policy, or the scenario's own, so that a mistake shows before the page does. Returns its label."""
-        name = set_stage(scenario, policy).scenario.policy_name
+    def _label(self, name: str, policy: PolicyName) -> str:
         if name not in self._labels:
             short = policy.__name__ if isinstance(policy, type) else Path(name).name
             self._labels[name] = label = name if short in self.policies else short
@@ -108,16 +109,16 @@ class Menu:
         for kind, label, known in (("scenario", form.scenario, self.scenarios), ("policy", policy, self.policies)):
             if label not in known:
                 raise WaimaiError(f"No {kind} {label!r} was named when the viewer started. {suggest(label, known)}")
-        scenario = self.scenarios[form.scenario]
-        settings = {
-            "couriers.count": form.couriers,
-            "privacy.regime": regime,
-            "privacy.withhold": form.withhold if regime == "consent" else 0.0,
-            "seed": int(form.seed) if form.seed.isdecimal() and len(form.seed) < 30 else form.seed,
+        (source, own), fixed = self._sources[form.scenario], _fixed(self.scenarios[form.scenario])
+        boxes = {
+            "couriers": ("couriers.count", form.couriers),
+            "orders_per_hour": ("demand.orders_per_hour", form.orders_per_hour),
+            "regime": ("privacy.regime", regime),
+            "withhold": ("privacy.withhold", form.withhold if regime == "consent" else 0.0),
+            "seed": ("seed", int(form.seed) if form.seed.isdecimal() and len(form.seed) < 30 else form.seed),
         }
-        if not scenario.demand.file:
-            settings["demand.orders_per_hour"] = form.orders_per_hour
-        return load_scenario(scenario, settings), self.policies[policy]
+        settings = own | dict(setting for box, setting in boxes.items() if box not in fixed)
+        return load_scenario(source, settings, policy=name_policy(self.policies[policy])[0]), self.policies[policy]
 
 
 @dataclass
@@ -132,18 +133,26 @@ class Replays:
         feeds = [Feed.of_folder(folder) for folder in folders]
         if len(feeds) > 2 or len({feed.city.hash for feed in feeds}) > 1:
             raise WaimaiError("Only two runs on one map can be shown side by side. Name one run, or two such.")
-        if len({feed.history.orders.placed_min.tobytes() for feed in feeds}) > 1:
-            warn("These runs have different orders, so part of their difference is luck.")
         return Replays(feeds)
 
     def describe(self) -> None:
         return None
 
     def open(self, values: object) -> list[Feed]:
+        if len({feed.history.orders.placed_min.tobytes() for feed in self.feeds}) > 1:
+            warn("These runs have different orders or hours, so their difference is not the policy's alone.")
         return self.feeds
 
     def scenario_file(self, values: object) -> str:
         raise WaimaiError("A saved run has its settings in its own scenario.toml.")
+
+
+def _fixed(scenario: Scenario) -> list[str]:
+    """The boxes that a scenario's files decide."""
+    listed = (
+        ["couriers", "orders_per_hour"] if scenario.map.instance else ["orders_per_hour"] * bool(scenario.demand.file)
+    )
+    return listed + ["withhold"] * bool(scenario.choice.weights)
 
 
 def _read(values: dict[str, Any]) -> Form:

@@ -3,6 +3,7 @@
 import re
 import traceback
 import warnings
+from collections import defaultdict
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 import anywidget
 import numpy as np
 
-from waimai.model.errors import WaimaiError, WaimaiWarning
-from waimai.viewer.cards import courier_card, order_card
-from waimai.viewer.feed import ONE_AT_A_TIME, Feed
+from waimai.model.errors import WaimaiError, WaimaiWarning, debugging
+from waimai.viewer.cards import Card, courier_card, order_card
+from waimai.viewer.feed import ONE_AT_A_TIME, Feed, Stopped
 from waimai.viewer.menu import Menu, Replays
 
 WEB = Path(__file__).with_name("web")
@@ -26,48 +27,62 @@ def _script() -> str:
 
 
 class Viewer(anywidget.AnyWidget):
-    """Each has models of its own."""
+    """Each place where it is shown has runs of its own."""
 
     _esm, _css = _script(), (WEB / "viewer.css").read_text("utf-8")
 
     def __init__(self, menu: Menu | Replays) -> None:
         super().__init__()
-        self._menu, self._form = menu, menu.start
-        self._feeds: list[Feed] = []
+        self._showings: defaultdict[str, Showing] = defaultdict(lambda: Showing(menu))
         self.on_msg(self._answer)
 
     def press(self, button: str) -> None:
         self.send({"press": button})
 
     def _answer(self, _: object, request: dict[str, Any], __: object) -> None:
-        questions: dict[str, Any] = {"menu": self._ask_menu, "open": self._ask_open, "reels": self._ask_reels}
-        questions |= {"card": self._ask_card, "file": self._menu.scenario_file}
+        if request["ask"] == "leave":
+            self._showings.pop(request["showing"], None)
+            return
         buffers: list[bytes] = []
         try:
-            reply = {"answer": _packed(questions[request["ask"]](*request["with"]), buffers)}
+            answer = getattr(self._showings[request["showing"]], f"ask_{request['ask']}")(*request["with"])
+            reply = {"answer": _packed(answer, buffers)}
         except WaimaiError as error:
-            reply = {"error": str(error)}
+            if debugging():
+                traceback.print_exc()
+            reply = {"error": str(error), "reached": error.minute if isinstance(error, Stopped) else None}
         except Exception as error:
             traceback.print_exc()
             reply = {"error": f"waimai failed with {type(error).__name__}: {error}. The server has the traceback."}
-        self.send({"id": request.get("id")} | reply, buffers)
+        self.send({"id": request["id"]} | reply, buffers)
 
-    def _ask_menu(self) -> dict[str, Any]:
-        return {"menu": self._menu.describe(), "form": self._form}
 
-    def _ask_open(self, form: dict[str, Any]) -> dict[str, Any]:
+class Showing:
+    """The questions that a page may ask."""
+
+    def __init__(self, menu: Menu | Replays) -> None:
+        self.menu = menu
+        self.feeds: list[Feed] = []
+
+    def ask_menu(self) -> dict[str, Any]:
+        return {"menu": self.menu.describe(), "form": self.menu.start}
+
+    def ask_open(self, form: dict[str, Any]) -> dict[str, Any]:
         """If this fails, the run on show stays."""
         with ONE_AT_A_TIME, warnings.catch_warnings(record=True, category=WaimaiWarning, action="always") as said:
-            self._feeds, self._form = self._menu.open(form), form
+            self.feeds = self.menu.open(form)
         notes = dict.fromkeys(str(note.message) for note in said or () if note.category is WaimaiWarning)
-        return {"scenes": [feed.scene() for feed in self._feeds], "notes": list(notes)}
+        return {"scenes": [feed.scene() for feed in self.feeds], "notes": list(notes)}
 
-    def _ask_reels(self, minute: int) -> list[dict[str, Any]]:
-        return [feed.reel(minute) for feed in self._feeds]
+    def ask_reels(self, minute: int) -> list[dict[str, Any]]:
+        return [feed.reel(minute) for feed in self.feeds]
 
-    def _ask_card(self, side: int, kind: str, number: int, minute: float) -> Any:
-        self._feeds[side].reach(minute)
-        return CARDS[kind](self._feeds[side], number, minute)
+    def ask_card(self, side: int, kind: str, number: int, minute: float) -> Card:
+        self.feeds[side].reach(minute)
+        return CARDS[kind](self.feeds[side], number, minute)
+
+    def ask_file(self, form: dict[str, Any]) -> str:
+        return self.menu.scenario_file(form)
 
 
 def _packed(value: Any, buffers: list[bytes]) -> Any:

@@ -37,6 +37,10 @@ class Router:
     def minutes(self, origin: Ints, destination: Ints) -> Floats:
         return self.table[destination, origin]
 
+    def takes_moves(self, node: int) -> bool:
+        """Whether an idle courier may be sent there."""
+        return True
+
     def km(self, origin: Ints, destination: Ints) -> Floats:
         """The length of the quickest route."""
         return _route_km(self.table, self._edges, self.roads.km, np.array(origin, int), np.array(destination, int))

@@ -18,11 +18,11 @@ from waimai.model.protocols import Proposals
 from waimai.model.streams import stream
 from waimai.policies.attention.network import Mlp
 from waimai.policies.couriers.settings import Answering
+from waimai.policies.learning.course import FIRST_SEED
 from waimai.policies.learning.features import MINUTES
 from waimai.policies.learning.policy import torch_threads
 from waimai.policies.learning.rollout import Episode
 from waimai.policies.learning.stepper import Stepper
-from waimai.policies.learning.trainer import FIRST_SEED
 from waimai.policies.learning.updates import follow, learning_rate
 from waimai.policies.learning.weights import read_tensors, write_tensors
 

@@ -23,11 +23,11 @@ from waimai.policies.couriers.annealed import Annealed
 from waimai.policies.couriers.earnings import Encode, Thompson
 from waimai.policies.couriers.settings import Choosing
 from waimai.policies.couriers.workforce import Workforce, earnings_of, let_choose
+from waimai.policies.learning.course import FIRST_SEED
 from waimai.policies.learning.features import Frame, sides
 from waimai.policies.learning.loading import plan_network
 from waimai.policies.learning.pairs import COURIER_FIELDS
 from waimai.policies.learning.policy import torch_threads
-from waimai.policies.learning.trainer import FIRST_SEED
 from waimai.policies.learning.weights import read_tensors, write_tensors
 from waimai.policies.plugins import build, find_class
 

@@ -80,6 +80,11 @@ class Training(Section):
     most_kl: Positive = 0.05
     kl_weight: Amount = 1.0
 
+    spread: Positive = 0.5
+    """How far `lookahead`'s weights are moved each way in a pair of episodes."""
+    evolution_rate: Positive = 9.0
+    """Its step, for a difference in reward as large as all the run's costs."""
+
     evaluate_every: Count = 40
     """Episodes between evaluations, which are also the checkpoints."""
     evaluation_episodes: Count = 4

@@ -20,6 +20,7 @@ from waimai.model.memory import collection_by_hand
 from waimai.model.model import Model
 from waimai.model.streams import stream
 from waimai.policies.couriers.mixes import draw_mix
+from waimai.policies.learning.course import FIRST_SEED, STATE, Course
 from waimai.policies.learning.curves import Curves, Row
 from waimai.policies.learning.features import Frame, sides
 from waimai.policies.learning.imitation import agreement, gather_lessons
@@ -31,18 +32,13 @@ from waimai.policies.learning.updates import learning_rate
 from waimai.policies.learning.weights import read_tensors, write_tensors
 from waimai.policies.rule import Rule
 
-STATE = "state.safetensors"
-FIRST_SEED = 2**32  # Training's worlds start here, so no seed that people report on was ever trained on.
-
 
 class MakeEpisode(Protocol):
     def __call__(self, seed: int, orders_per_hour: float | None = None) -> Model: ...
 
 
 @dataclass
-class Trainer:
-    """`card` says how to rebuild the network, and goes into every weights file."""
-
+class Trainer(Course):
     actor: Actor
     make_episode: MakeEpisode
     make_teacher: Callable[[], Rule]
@@ -55,19 +51,11 @@ class Trainer:
         self.actor.frame = self.actor.frame or Frame.of(self.make_episode(0).roster())
         self.card = self.card | {"frame": asdict(self.actor.frame), "acting": self.actor.acting.model_dump()}
         self.learner = Learner(self.actor, self.settings)
-        self.rows: list[Row] = []
+        self.rows, self.device = [], self.actor.device
 
     @property
     def total(self) -> int:
         return self.settings.warm_episodes + self.settings.episodes
-
-    @property
-    def done(self) -> int:
-        return self.rows[-1]["episode"] if self.rows else 0
-
-    @property
-    def best(self) -> Row:
-        return max((row for row in self.rows if "evaluation" in row), key=lambda row: row["evaluation"])
 
     def resume(self) -> None:
         tensors, numbers = read_tensors(self.folder / STATE)
@@ -75,12 +63,11 @@ class Trainer:
         self.rows = numbers["rows"]
 
     def begin(self) -> None:
-        """Evaluate the starting weights, and write nothing: a network that cannot play fails here."""
         self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
         with torch_threads(self.settings.threads):
             self._evaluate()
 
-    def run(self, report: Callable[["Trainer"], None]) -> None:
+    def run(self, report: Callable[[Course], None]) -> None:
         settings, curves = self.settings, Curves(self.folder, self.rows)
         began = perf_counter() - self.rows[-1]["seconds"]
         try:
@@ -173,11 +160,7 @@ class Trainer:
             row |= agreement(self.actor, self.make_episode(seeds[0]), self.make_teacher, settings.top_k)
 
     def _checkpoint(self, curves: Curves) -> None:
-        """The state goes after the weights: it is what a resume trusts."""
-        row = self.rows[-1]
-        card = self.card | {"episode": self.done, "evaluation": row["evaluation"]}
-        for name in ("latest", "best") if self.best is row else ("latest",):
-            write_tensors(self.folder / f"{name}.safetensors", self.actor.network.state_dict(), card)
+        self.keep(self.actor.network.state_dict())
         tensors, numbers = self.learner.state()
         write_tensors(self.folder / STATE, tensors, numbers | {"rows": self.rows})
         curves.write()

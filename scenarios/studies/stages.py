@@ -12,7 +12,7 @@ from waimai.model.model import Model
 from waimai.policies.couriers.answers import train_answers
 from waimai.policies.couriers.choosing import Choices
 from waimai.policies.learning.loading import plan_network
-from waimai.policies.registry import find_policy, is_network, is_trained, load_policy
+from waimai.policies.registry import find_policy, is_lookahead, is_network, is_trained, load_policy
 from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
@@ -20,7 +20,9 @@ from waimai.scenarios.trainings import train
 
 
 def learns(scenario: Scenario) -> bool:
-    return is_trained(scenario.policy_name) or is_network(find_policy(scenario.policy_name))
+    """Whether it is fine-tuned. `lookahead` is not: one set of its weights serves every regime."""
+    name = scenario.policy_name
+    return not is_lookahead(name) and (is_trained(name) or is_network(find_policy(name)))
 
 
 def playable(scenario: Scenario) -> Scenario:

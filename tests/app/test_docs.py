@@ -12,6 +12,7 @@ import waimai
 from waimai.model import views
 from waimai.model.history import GAUGES
 from waimai.policies.learning.settings import Acting
+from waimai.policies.lookahead.policy import Lookahead
 from waimai.policies.matchers import MATCHERS
 from waimai.scenarios.loader import _keys
 from waimai.scenarios.schema import Scenario
@@ -51,7 +52,10 @@ def test_scenario_examples_load(text):
 
 
 def test_every_setting_column_and_field_is_described():
-    assert not unmentioned({key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training", "study")
+    assert not unmentioned(
+        {key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training", "study", "planners"
+    )
+    assert not unmentioned(Lookahead.model_fields, "planners")
     assert not unmentioned(Acting.model_fields, "training")
     assert not unmentioned({key for matcher in MATCHERS.values() for key in matcher.model_fields}, "policies")
     tables = views.Couriers, views.Stops, views.Orders, views.Outcomes, views.Summary, views.Prior

@@ -1,10 +1,9 @@
-import dataclasses
 import gc
 import types
 
 import numpy as np
 import pytest
-from support import FULLER
+from support import FULLER, everything_in
 
 import waimai
 from waimai.model.fleet import Choice, Fleet
@@ -13,15 +12,6 @@ from waimai.model.orders import OrderBook
 from waimai.model.settings import World
 
 HALF = {"privacy.withhold": 0.5, "privacy.summary": "every-round", "couriers.speed": [0.8, 1.2]}
-
-
-def everything_in(thing):
-    """Every array and number that hangs from a market, private fields included."""
-    if dataclasses.is_dataclass(thing):
-        return [part for field in dataclasses.fields(thing) for part in everything_in(getattr(thing, field.name))]
-    if isinstance(thing, tuple):
-        return [part for member in thing for part in everything_in(member)]
-    return [np.asarray(thing).tobytes()] if isinstance(thing, np.ndarray | int | float) else []
 
 
 def seen_after_changing(column, choice, settings):

@@ -34,7 +34,7 @@ export function charts(scene, runs, minute, end) {
     drawn.push(draw(chart, scene, [{ minute: times, gap }], minute, end));
   }
   const times = [0, end / 2, end].map((time) => h("span", {}, timeOfDay(scene, time)));
-  return [...drawn, h("div.times", {}, ...times)];
+  return [...drawn, h("div.times", {}, ...times), ...(runs.length === 2 ? [h("p", {}, "Left | right. The right is dashed.")] : [])];
 }
 
 export function difference([left, right], minute) {

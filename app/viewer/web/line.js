@@ -14,20 +14,27 @@ function unpacked(value, buffers) {
 
 /** Returns `ask(question, ...with)`, which promises the answer. `onPress` hears of buttons pressed from outside. */
 export function connect(model, onPress, signal) {
-  const waiting = new Map();
+  const [waiting, showing] = [new Map(), Math.random().toString(36)];
   const hear = (message, buffers) => {
     if (message.press) return onPress(message.press);
     const promise = waiting.get(message.id);
     waiting.delete(message.id);
-    if ("error" in message) promise?.reject(new Error(message.error));
+    if ("error" in message) promise?.reject(Object.assign(new Error(message.error), { reached: message.reached }));
     else promise?.resolve(unpacked(message.answer, buffers));
   };
   model.on("msg:custom", hear);
-  signal.addEventListener("abort", () => model.off("msg:custom", hear));
+  signal.addEventListener("abort", () => {
+    model.off("msg:custom", hear);
+    model.send({ showing, ask: "leave" });
+  });
   return (ask, ...values) =>
     new Promise((resolve, reject) => {
       const id = Math.random().toString(36);
       waiting.set(id, { resolve, reject });
-      model.send({ id, ask, with: values });
+      try {
+        model.send({ id, showing, ask, with: values });
+      } catch {
+        reject(new Error("The line to Python is down. Reload the page, or run the cell again."));
+      }
     });
 }

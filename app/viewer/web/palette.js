@@ -20,7 +20,7 @@ export const STREETS = [
   { colour: "#4c617b", width: 2 },
 ];
 export const AGES = ["#8d5c78", "#b873a0", "#e88fc0", "#ffd6ec"];
-const EARNINGS = ["#4a64b0", "#2c8fa8", "#35b779", "#a5db36", "#fdf0a0"];
+const EARNINGS = ["#4a64b0", "#8a8fb0", "#c4b38f", "#eed25a", "#fffbd0"];
 
 /** For each way of colouring couriers: a legend of [colour, text], and each courier's entry in it. */
 export const COLOURINGS = {

@@ -17,14 +17,13 @@ export class Pane {
     this.clock = h("div.clock");
     this.phase = h("div.phase");
     this.ruler = h("div.ruler");
-    const credit = scene.generated ? "A generated city" : "© OpenStreetMap contributors";
     this.node = h(
       "div.pane",
       {},
       this.ground,
       this.canvas,
       h("div.heading", {}, this.clock, h("div.label", {}, scene.label), this.phase),
-      h("div.credit", {}, this.ruler, credit),
+      h("div.credit", {}, this.ruler, scene.credit),
     );
     new ResizeObserver(onMove).observe(this.node);
     this.listen(onPick, onMove);
@@ -55,6 +54,9 @@ export class Pane {
     });
     canvas.addEventListener("pointercancel", () => (drag = null));
     canvas.addEventListener("wheel", (event) => {
+      // In a notebook the wheel scrolls the page, until the map has been clicked.
+      const fillsPage = getComputedStyle(canvas.closest(".wm-viewer")).position === "fixed";
+      if (!fillsPage && !canvas.matches(":focus") && !event.ctrlKey) return;
       event.preventDefault();
       camera.magnify(this.view, Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : 0.002)), event.offsetX, event.offsetY);
       onMove();

@@ -22,8 +22,7 @@ export class Player {
   }
 
   seek(minute) {
-    this.minute = this.until = Math.min(Math.max(minute, 0), this.end);
-    if (this.minute < this.failed) this.failed = Infinity;
+    this.minute = this.until = Math.min(Math.max(minute, 0), this.end, Math.max(this.failed - 1e-4, 0));
   }
 
   step() {
@@ -60,7 +59,8 @@ export class Player {
       this.reels.set(minute, reels.map((reel) => ({ ...reel, minute })));
       if (reels.every((reel) => reel.last_min !== null)) this.end = Math.max(...reels.map((reel) => reel.last_min));
     } catch (error) {
-      this.failed = minute;
+      this.failed = Math.floor(error.reached ?? minute);
+      if (this.minute >= this.failed) this.seek(this.minute);
       this.onError(error);
     }
     this.asking = false;

@@ -23,7 +23,7 @@ export class Settings {
       return h("label", {}, text, field);
     });
     const changed = ({ target }) => {
-      if (target === this.fields.scenario) this.fill({ ...this.scenarios.get(target.value).form, ...this.beside });
+      if (target === this.fields.scenario) this.changeScenario();
       this.refresh();
       onChange();
     };
@@ -36,7 +36,7 @@ export class Settings {
       ...labels.slice(1, -2),
       h("h2", {}, "Side by side, on the same orders"),
       ...labels.slice(-2),
-      h("footer", {}, h("button", { type: "button", onclick: onSave }, "Save as a file"), h("button.main", {}, "Apply")),
+      h("footer", {}, h("button", { type: "button", title: "The first run's settings", onclick: onSave }, "Save as a file"), h("button.main", {}, "Apply")),
     );
     this.fill(form);
     this.settle(form);
@@ -47,9 +47,12 @@ export class Settings {
     return Object.fromEntries(Object.entries(this.fields).map(([name, field]) => [name, read(field)]));
   }
 
-  get beside() {
-    const { beside_policy, beside_regime } = this.form;
-    return { beside_policy, beside_regime };
+  /** The new scenario's settings, but for a policy or a seed that was chosen by hand. */
+  changeScenario() {
+    const { form } = this;
+    const [old, next] = [this.scenario, form.scenario].map((name) => this.scenarios.get(name).form);
+    const kept = ["policy", "seed", "beside_policy", "beside_regime"].filter((name) => form[name] !== old[name]);
+    this.fill({ ...next, ...Object.fromEntries(kept.map((name) => [name, form[name]])) });
   }
 
   /** The names of the settings that differ from the run on show. */
@@ -66,6 +69,7 @@ export class Settings {
 
   fill(form) {
     for (const [name, field] of Object.entries(this.fields)) field.value = form[name];
+    this.scenario = form.scenario;
   }
 
   refresh() {
@@ -75,6 +79,7 @@ export class Settings {
     write(this.description, description);
     for (const [name, field] of Object.entries(this.fields)) {
       field.disabled = fixed.includes(name) || (name === "withhold" && noChoice);
+      field.classList.toggle("wm-unused", fixed.includes(name));
       field.classList.toggle("wm-changed", waiting.includes(name));
     }
   }

@@ -3,12 +3,7 @@ import { INK, STREETS } from "./palette.js";
 
 /** Looks at `x`, `y` in km. At a `zoom` of 1 the whole map fits. Panes side by side share one. */
 export class Camera {
-  constructor(points) {
-    const bounds = [Infinity, Infinity, -Infinity, -Infinity];
-    points.forEach((value, at) => {
-      bounds[at % 2] = Math.min(bounds[at % 2], value);
-      bounds[2 + (at % 2)] = Math.max(bounds[2 + (at % 2)], value);
-    });
+  constructor(bounds) {
     this.bounds = bounds;
     this.home();
   }

@@ -112,7 +112,7 @@ class View {
   }
 
   show(scenes) {
-    const camera = new Camera(scenes[0].streets.xy_km);
+    const camera = new Camera(scenes[0].bounds);
     if (String(camera.bounds) !== String(this.camera?.bounds)) this.camera = camera;
     this.panes = scenes.map(
       (scene, side) => new Pane(scene, this.camera, (picked) => this.pick(picked && { side, ...picked }), () => (this.shown = {})),
@@ -197,7 +197,7 @@ class View {
     picked.asking = false;
     if (picked !== this.picked || !picked.card) return;
     this.card.replaceChildren(...cardParts(picked.card, (next) => this.pick(next && { side: picked.side, ...next })));
-    this.card.classList.toggle("wm-right", this.panes.length === 2 && picked.side === 0);
+    this.card.style.left = `calc(${50 * picked.side}% + 12px)`;
     this.card.hidden = false;
     this.shown.minute = null;
   }

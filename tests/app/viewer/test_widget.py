@@ -29,8 +29,8 @@ def notebook(monkeypatch):
             widget, replies = waimai.view(*arguments, **keywords), []
         widget.send = lambda reply, buffers=None: replies.append(reply)
 
-        def ask(question, *values):
-            widget._handle_custom_msg({"id": 1, "ask": question, "with": values}, [])
+        def ask(question, *values, showing=""):
+            widget._handle_custom_msg({"id": 1, "showing": showing, "ask": question, "with": values}, [])
             if "error" in replies[-1]:
                 raise WaimaiError(replies[-1]["error"])
             return replies[-1]["answer"]
@@ -44,8 +44,9 @@ def live(**settings):
     return LiveFeed("", waimai.make_model("tiny", "holding", settings=MIXED | settings))
 
 
-def test_watching_does_not_change_a_run_and_a_replay_shows_the_same():
-    settings = {"regulation.position_noise_m": 200}
+@pytest.mark.parametrize("every", [1, 3])
+def test_watching_does_not_change_a_run_and_a_replay_shows_the_same(every):
+    settings = {"regulation.position_noise_m": 200, "rules.dispatch_every": every}
     result = waimai.run("tiny", "holding", settings=MIXED | settings, out="run")
     feed, replay = live(**settings), Feed.of_folder(Path("run"))
     for minute in range(int(replay.last_min) + 1):
@@ -75,7 +76,7 @@ def test_a_card_tells_what_the_platform_is_shown_and_no_more():
             assert means == pytest.approx((seen.accepted_mean[row], seen.refused_mean[row]))
             assert known["Speed"] == f"{seen.speed[row]:.2f}"
         else:
-            assert (known["Speed"], known["Accepted prices"], known["Reservation value"]) == (
+            assert (known["Speed"], known["Running mean, taken"], known["Reservation value"]) == (
                 "withheld",
                 "withheld",
                 "unknown",
@@ -122,6 +123,20 @@ def test_a_class_from_a_notebook_can_be_watched_beside_a_regime(notebook):
     assert [scene["label"] for scene in scenes] == ["Idle · consent", "Idle · ban"]
 
 
+def test_each_side_gets_the_keys_that_a_run_would():
+    Path("eager.toml").write_text('extends = "tiny"\n[policy]\nname = "holding"\nurgency = 0\nlate_bar = 1.1\n')
+    menu = Menu(["eager.toml"], ["nearest"], "holding", None, ["policy.price=1.4"])
+    for feed, policy in zip(menu.open(menu.start), ("nearest", "holding"), strict=True):
+        assert_same_tables(finish(feed.model), waimai.run("eager.toml", policy, settings=["policy.price=1.4"]))
+
+
+def test_a_widget_shown_twice_keeps_its_runs_apart(notebook):
+    ask = notebook("tiny")
+    ask("open", form := ask("menu")["form"])
+    ask("open", form | {"couriers": 2}, showing="below")
+    assert ask("card", 0, "courier", 15, 5)["tables"]
+
+
 def test_saved_settings_run_as_they_were_watched():
     menu = Menu(["tiny"], ["holding"], None, 4, ["policy.price=1.1"])
     form = menu.start | {"couriers": 7, "withhold": 0.4, "orders_per_hour": 90}
@@ -133,6 +148,6 @@ def test_saved_settings_run_as_they_were_watched():
 def test_a_replay_loads_no_plugin_and_takes_no_settings(notebook):
     waimai.run("tiny", waimai.new("policy", "mine"), out="run")
     Path("mine.py").unlink()
-    assert notebook("run")("open", None)["scenes"][0]["label"] == "run · mine.py:Mine"
+    assert notebook("run")("open", None)["scenes"][0]["label"] == "run · mine.py:Mine · consent"
     with pytest.raises(WaimaiError, match="replayed as it was"):
         notebook("run", "nearest")

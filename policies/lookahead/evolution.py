@@ -1,0 +1,138 @@
+"""Training `lookahead` by an evolution strategy, on the reward of whole runs.
+
+One order's reward depends on who else shares its trip, so credit handed to single offers teaches the wrong thing. Here
+each world is played twice, with the weights moved opposite ways, and the difference in reward points uphill.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from waimai.model.streams import stream
+from waimai.policies.learning.course import FIRST_SEED, STATE, Course
+from waimai.policies.learning.curves import Curves
+from waimai.policies.learning.settings import Training
+from waimai.policies.learning.weights import read_tensors, write_tensors
+from waimai.policies.lookahead.values import Weights
+
+VARIED = 0.25  # The share of worlds that get another level of demand, and the share in which some withhold.
+MOST_DIFFERENCE = 0.04  # Of the costs: one wild pair must not decide a step.
+
+
+class Trial(NamedTuple):
+    """Without `orders_per_hour` or `withhold`, the world is as the scenario has it."""
+
+    weights: Weights
+    seed: int
+    orders_per_hour: float | None = None
+    withhold: float | None = None
+
+
+Play = Callable[[Sequence[Trial]], list[tuple[float, float]]]
+"""Each trial's reward, and the scale by which a difference in reward is judged."""
+
+
+@dataclass
+class Evolver(Course):
+    start: Weights
+    play: Play
+    settings: Training
+    seed: int
+    folder: Path
+    card: dict[str, Any]
+    device: torch.device
+
+    def __post_init__(self) -> None:
+        self.rows = []
+        self.point = torch.cat([torch.from_numpy(part).flatten() for part in self.start.values()]).to(self.device)
+        self.mean = self.point.clone()
+        """A running mean of the points, which is what is evaluated and kept."""
+
+    @property
+    def total(self) -> int:
+        return self.settings.episodes
+
+    def resume(self) -> None:
+        tensors, numbers = read_tensors(self.folder / STATE)
+        self.point, self.mean, self.rows = (
+            tensors["point"].to(self.device),
+            tensors["mean"].to(self.device),
+            numbers["rows"],
+        )
+
+    def begin(self) -> None:
+        self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
+        self._evaluate()
+
+    def run(self, report: Callable[[Course], None]) -> None:
+        every, curves, began = (
+            self.settings.evaluate_every,
+            Curves(self.folder, self.rows),
+            perf_counter() - self.rows[-1]["seconds"],
+        )
+        try:
+            if not self.done:
+                self._checkpoint(curves)
+            while (first := self.done) < self.total:
+                report(self)
+                rewards = self._step(first, pairs=min(self.settings.together, -(-(self.total - first) // 2)))
+                rows = [
+                    {"episode": first + at, "phase": "evolve", "reward": reward} for at, reward in enumerate(rewards, 1)
+                ]
+                self.rows += [row | {"seconds": perf_counter() - began} for row in rows]
+                if self.done // every > first // every or self.done >= self.total:
+                    self._evaluate()
+                    self._checkpoint(curves)
+            report(self)
+        finally:
+            curves.close()
+
+    def _step(self, first: int, pairs: int) -> list[float]:
+        settings, rng = self.settings, stream(self.seed, "evolution", first)
+        ways = torch.from_numpy(rng.choice(np.array([-1, 1], np.float32), (pairs, len(self.point)))).to(self.device)
+        points = self.point + settings.spread * torch.stack([ways, -ways], dim=1)
+        worlds = [self._world(rng) for _ in range(pairs)]
+        trials = [
+            Trial(self._weights(point), *world) for pair, world in zip(points, worlds, strict=True) for point in pair
+        ]
+        reward, scale = ways.new_tensor(self.play(trials)).reshape(pairs, 2, 2).unbind(dim=2)
+        difference = ((reward[:, 0] - reward[:, 1]) / scale.mean(dim=1).clamp(min=1e-9)).clamp(
+            -MOST_DIFFERENCE, MOST_DIFFERENCE
+        )
+        self.point += settings.evolution_rate * difference @ ways / (1 + first / 200) ** 0.5
+        self.mean.lerp_(self.point, min(3 * 2 * pairs / (first + 2 * pairs), 1.0))
+        return reward.flatten().tolist()
+
+    def _world(self, rng: np.random.Generator) -> tuple[int, float | None, float | None]:
+        span, (busier, private) = self.settings.orders_per_hour, rng.random(2) < VARIED
+        rate = float(rng.uniform(*span)) if span and busier else None
+        return (
+            int(rng.integers(FIRST_SEED, 2**62)),
+            rate,
+            float(rng.random()) if private and self.settings.mixes else None,
+        )
+
+    def _weights(self, point: Tensor) -> Weights:
+        parts = point.cpu().split([part.size for part in self.start.values()])
+        return {
+            name: part.numpy().reshape(like.shape).copy()
+            for (name, like), part in zip(self.start.items(), parts, strict=True)
+        }
+
+    def _evaluate(self) -> None:
+        seeds = stream(self.seed, "evaluation").integers(FIRST_SEED, 2**62, self.settings.evaluation_episodes).tolist()
+        self.rows[-1]["evaluation"] = fmean(
+            reward for reward, _ in self.play([Trial(self._weights(self.mean), seed) for seed in seeds])
+        )
+
+    def _checkpoint(self, curves: Curves) -> None:
+        self.keep({name: torch.from_numpy(part) for name, part in self._weights(self.mean).items()})
+        write_tensors(self.folder / STATE, {"point": self.point, "mean": self.mean}, {"rows": self.rows})
+        curves.write()
