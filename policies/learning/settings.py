@@ -80,9 +80,9 @@ class Training(Section):
     most_kl: Positive = 0.05
     kl_weight: Amount = 1.0
 
-    spread: Positive = 0.5
+    spread: Positive = 1.2
     """How far `lookahead`'s weights are moved each way in a pair of episodes."""
-    evolution_rate: Positive = 9.0
+    evolution_rate: Positive = 14.0
     """Its step, for a difference in reward as large as all the run's costs."""
 
     evaluate_every: Count = 40

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -155,12 +156,16 @@ def _cell(text: str, column: str, place: str) -> str | float:
         if len(text.split()) != 1:
             raise WaimaiError(f"{place}, column {column}: {text!r} is not a name. Give one word.")
         return text
+    if column in ("x", "y") and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
+        raise WaimaiError(f"{place}, column {column}: the point in {text} may mark thousands. Give whole metres.")
     try:
         value = float(text)
     except ValueError:
         value = math.nan
     if not math.isfinite(value) or (value < 0 and column not in ("x", "y")):
-        raise WaimaiError(f"{place}, column {column}: {text!r} will not do. Put a number of 0 or more there.")
+        raise WaimaiError(
+            f"{place}, column {column}: {text!r} will not do. Put a plain number there; no time is below 0."
+        )
     if column.endswith("_time") and not value.is_integer():
         raise WaimaiError(f"{place}, column {column}: {text} is not a whole minute. Round it.")
     return value

@@ -131,6 +131,7 @@ def test_a_route_that_mixes_restaurants_and_a_move_to_a_door_are_refused():
         ("o9 1 1 0 r7 4", "line 5: its restaurant"),
         ("o1 1 1 0 r1 4", "line 5: this order is listed twice"),
         ("o9 1 1 5 r1 4", "line 5: it is ready before"),
+        ("o9 3.742 1 0 r1 4", "line 5, column x: the point"),
         ("o9 1 1 0 r1", "line 5, column ready_time"),
     ],
 )
