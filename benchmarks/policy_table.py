@@ -19,7 +19,8 @@ def arms_for(scenario: str) -> dict[str, dict[str, Any]]:
     teacher = waimai.load_scenario(scenario).train.teacher
     if keys := [f"{key} = {value}" for key, value in teacher.items() if key != "name"]:
         arms[f"`{teacher['name']}` with `{', '.join(keys)}`"] = {f"policy.{k}": v for k, v in teacher.items()}
-    return arms | {"`attention`, shipped": {"policy.name": "attention"}}
+    arms["`attention`, shipped"] = {"policy.name": "attention"}
+    return arms | {"`rolling`, `personal`": {"policy.name": "rolling"}, "`lookahead`": {"policy.name": "lookahead"}}
 
 
 def main() -> None:

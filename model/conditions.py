@@ -44,9 +44,9 @@ class Traffic:
         return bool(conditions.riding_sigma or conditions.speed_by_hour or conditions.rain)
 
     def factor(self, courier: int, target: int, minute: float) -> float:
-        """A courier's luck on the way to one place is the same under every policy."""
+        """A courier's luck on the way to one place, in one quarter of an hour, is the same under every policy."""
         sigma = self.world.conditions.riding_sigma
-        slowed = luck(sigma, keyed_uniform(self.key, courier, target)).item() if sigma else 1.0
+        slowed = luck(sigma, keyed_uniform(self.key, courier, target, int(minute // 15))).item() if sigma else 1.0
         return speed_factor(self.world, minute) / slowed
 
 

@@ -125,9 +125,10 @@ def _rule(matcher: Any, keys: Mapping[str, Any]) -> Recipe:
     """Keys go to the pricer if it names them, and otherwise to the matcher."""
     keys = dict(keys)
     rule, method = (Rule, "score") if hasattr(matcher, "score") else (Priced, "propose")
-    if hasattr(matcher, "price") and "pricer" not in keys:
+    fixes_price = "price" in keys and "price" not in (keys_of(matcher) or ())
+    if hasattr(matcher, "price") and "pricer" not in keys and not (fixes_price and keys_of(matcher) is not None):
         return Recipe(lambda: rule(*[build(matcher, keys, "matcher", method)] * 2), {"policy": source_hash(matcher)})
-    usual = "flat" if "price" in keys and "price" not in (keys_of(matcher) or ()) else "personal"
+    usual = "flat" if fixes_price else "personal"
     pricer = find_class(str(keys.pop("pricer", usual)), "pricer", PRICERS)
     pricer_keys = {key: keys.pop(key) for key in keys_of(pricer) or () if key in keys}
     if (known := keys_of(matcher)) is not None:

@@ -257,6 +257,8 @@ def _locate(key: str, problem: str, layers: list[_Layer]) -> str:
             break
     else:
         layer = next((layer for layer in reversed(layers) if layer.text), layers[0])
+    if not parts:  # Settings that clash, of which no one layer is to blame.
+        return problem[0].upper() + problem[1:]
     if not layer.text:
         return f"{layer.place}: {problem}"
     return f"{layer.place}{_line(layer.text, parts)}: {key + ': ' if key else ''}{problem}"

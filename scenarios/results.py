@@ -9,13 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from waimai.model.errors import WaimaiError
+from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City
 from waimai.model.storage import check_format, whole
 from waimai.model.tables import Tables
 from waimai.scenarios.cities import open_map
+from waimai.scenarios.grubhub.checker import check_solution
 from waimai.scenarios.grubhub.instance import Instance
-from waimai.scenarios.grubhub.solution import write_solution
+from waimai.scenarios.grubhub.solution import solution
 from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.schema import Scenario
 
@@ -57,9 +58,21 @@ def write_run(result: Result, draft: Path, folder: Path) -> None:
         getattr(result, table.name).to_csv(draft / f"{table.name}.csv", index=False)
     (draft / "scenario.toml").write_text(result.scenario.to_toml(folder), "utf-8")
     if instance := result.scenario.map.instance:
-        write_solution(Instance.read(Path(instance)), result, draft)
+        _write_solution(Instance.read(Path(instance)), result, draft, folder)
     write_json(draft / "summary.json", result.summary)
     (folder / REPORT).unlink(missing_ok=True)  # It is of other results.
+
+
+def _write_solution(instance: Instance, result: Result, draft: Path, folder: Path) -> None:
+    try:
+        check_solution(instance, files := solution(instance, result))
+    except WaimaiError as error:
+        warn(f"The settings depart from the benchmark's, so no solution files are written. {error}")
+        for name in files:
+            (folder / name).unlink(missing_ok=True)
+        return
+    for name, text in files.items():
+        (draft / name).write_text(text, "utf-8", newline="\n")
 
 
 def load_result(folder: str | Path) -> Result:

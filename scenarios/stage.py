@@ -59,7 +59,7 @@ class Stage:
         if instance:
             if scenario.couriers.count != len(instance.couriers) or scenario.demand.file:
                 raise WaimaiError(
-                    f"{instance.name} lists its couriers and orders. Leave couriers.count and demand.file."
+                    f"{instance.name} lists its couriers and orders. Leave out couriers.count and demand.file."
                 )
             self.listed, self.crew = instance.demand(), instance.crew()
         elif scenario.demand.file:

@@ -88,7 +88,8 @@ def train(
             _record(stage, trainer, start_from)
             trainer.run(report)
     if trainer.done and not trainer.best["episode"]:
-        warn("No evaluation beat the starting weights, which stay the best. Train longer, or set train.warm_episodes.")
+        advice = "Train longer" if evolves else "Train longer, or set train.warm_episodes"
+        warn(f"No evaluation beat the starting weights, which stay the best. {advice}.")
     with whole(folder / "evaluation.json") as draft:
         write_json(draft, evaluation := _evaluation(trainer))
     return evaluation

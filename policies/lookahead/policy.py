@@ -56,7 +56,8 @@ class Lookahead(Rolling):
     def keys(self, market: Market) -> Rolling:
         factors = values.outputs(self._weights, "holding", working=values.working(market))
         if "holding" in self.without:
-            return self.model_copy(update={name: Rolling.model_fields[name].default for name in factors})
+            unset = factors.keys() - self.model_fields_set
+            return self.model_copy(update={name: Rolling.model_fields[name].default for name in unset})
         return self.model_copy(update={name: getattr(self, name) * float(np.exp(by)) for name, by in factors.items()})
 
     def valued(self, market: Market, problem: Problem) -> Problem:

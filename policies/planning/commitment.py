@@ -12,13 +12,13 @@ from waimai.policies.planning.search import compiled
 
 
 @compiled
-def due(problem: Problem, plan: Plan, every: float, lead: float, ahead: float, slack: float) -> tuple[Ints, Bools]:
+def due(problem: Problem, plan: Plan, lead: float, ahead: float, slack: float) -> tuple[Ints, Bools]:
     """For each courier: how many of their planned orders to offer now, and else whether to set out for the first.
 
     Offers come `lead` minutes before the courier needs them, and a courier sets out `slack` minutes early.
     """
     count, leaves = np.zeros(len(problem.node), np.int64), np.zeros(len(problem.node), np.bool_)
-    opened, half = 2 * len(problem.expires), problem.counter_min / 2
+    opened, half, every = 2 * len(problem.expires), problem.counter_min / 2, problem.every
     for courier in range(len(problem.node)):
         clock, load, accepted = problem.start[courier], problem.load[courier], problem.stops[courier]
         at_counter, seen, length = problem.at_counter[courier], 0, plan.length[courier]
@@ -34,7 +34,8 @@ def due(problem: Problem, plan: Plan, every: float, lead: float, ahead: float, s
                     leaves[courier] |= at == 0 and ready - arrive < every + slack
                     now = max(arrive, ready) < lead if problem.moves else max(clock, ready - arrive + clock) < every
                     now &= seen == 1
-                if now or problem.expires[stop >> 1] <= problem.weights.notice_min:
+                queued = (seen - 1) // problem.bundle * every  # For the offers that must go before it.
+                if now or problem.expires[stop >> 1] <= problem.weights.notice_min + queued:
                     count[courier] = seen
             at_counter = problem.is_pickup[stop]
             clock = collect(arrive, problem.minute[stop], half, same)[1] if at_counter else arrive + problem.door_min
@@ -56,7 +57,7 @@ def commit(
     market: Market, orders: Ints, problem: Problem, plan: Plan, lead_min: float, ahead_min: float, slack_min: float
 ) -> list[Offer | Move]:
     couriers, rules, opened = market.couriers, market.rules, 2 * len(orders)
-    count, leaves = due(problem, plan, float(rules.dispatch_every), float(lead_min), float(ahead_min), float(slack_min))
+    count, leaves = due(problem, plan, float(lead_min), float(ahead_min), float(slack_min))
     count = np.minimum(count, np.minimum(couriers.free_slots, rules.bundle)) * couriers.available
     ids, decisions = market.orders.id[orders].tolist(), list[Offer | Move]()
     for courier in np.flatnonzero(count).tolist():
@@ -70,7 +71,8 @@ def commit(
         bundle = [ids[order] for order in offered]
         decisions.append(Offer(couriers.id.item(courier), bundle, 1.0, None if problem.pickup_first else stops))
     for courier in np.flatnonzero(leaves & (count == 0) & couriers.idle & rules.moves).tolist():
-        if (node := market.orders.pickup_node[orders[plan.route[courier, 0] >> 1]]) != couriers.node[courier]:
+        node = market.orders.pickup_node[orders[plan.route[courier, 0] >> 1]]
+        if node != couriers.node[courier] or couriers.leaves_in_min[courier] > 1e-6:  # They may be bound beyond it.
             decisions.append(Move(couriers.id.item(courier), node))
     return decisions
 

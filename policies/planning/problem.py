@@ -49,12 +49,15 @@ class Problem(NamedTuple):
     opening: Floats
     spare: Floats
     # The rules.
+    every: float
+    bundle: int
     counter_min: float
     door_min: float
     one_counter: bool
     pickup_first: bool
     en_route: bool
     moves: bool
+    strict_shifts: bool
     weights: Weights
 
 
@@ -97,12 +100,15 @@ def pose(market: Market, orders: Ints, weights: Weights, busy: float) -> Problem
         opening=np.zeros(len(couriers)),
         spare=np.zeros(len(couriers)),
         off=np.nan_to_num(couriers.off_min - now, nan=1e9, posinf=1e9),
+        every=float(rules.dispatch_every),
+        bundle=rules.bundle,
         counter_min=float(rules.counter_min),
         door_min=float(rules.door_min),
         one_counter=rules.route == "trips",
         pickup_first=rules.route == "pickup-first",
         en_route=rules.offers_en_route,
         moves=rules.moves,
+        strict_shifts=rules.strict_shifts,
         weights=Weights._make(map(float, weights)),
     )
 

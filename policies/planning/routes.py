@@ -41,6 +41,7 @@ def walk(problem: Problem, plan: Plan, courier: int, row: int, length: int) -> t
     clock, pace, load, cost = problem.start[courier], problem.pace[courier], problem.load[courier], 0.0
     at_counter, accepted, wage = problem.at_counter[courier], problem.stops[courier], problem.wage[courier]
     slots, dropped, busy = problem.slots[courier], 0, problem.busy[courier]
+    next_round, in_offer, at_last_pickup = 0.0, 0, 0.0
     for at in range(length):
         stop, leg = plan.route[row, at], plan.legs[row, at]
         arrive = clock + leg * pace
@@ -62,16 +63,21 @@ def walk(problem: Problem, plan: Plan, courier: int, row: int, length: int) -> t
                     return IMPOSSIBLE, 0.0
                 if (problem.pickup_first and clock > last_offer + 1) or (not problem.en_route and accepted > load):
                     return IMPOSSIBLE, 0.0
-                if problem.one_counter and leave - half > problem.off[courier]:
+                if in_offer == problem.bundle:  # A courier gets one offer a round.
+                    next_round, in_offer = next_round + problem.every, 0
+                if not (problem.en_route or in_offer):
+                    next_round = max(next_round, np.ceil(at_last_pickup / problem.every) * problem.every)
+                in_offer += 1
+                if next_round >= problem.expires[stop >> 1]:
                     return IMPOSSIBLE, 0.0
                 if not load and not accepted:
                     offered = arrive + waited if problem.moves else clock + waited
                     paid = min(leave - max(min(offered, last_offer), clock), paid)
-            elif problem.one_counter and leave - half > problem.off[courier]:
+            if problem.strict_shifts and leave - half > problem.off[courier]:
                 return IMPOSSIBLE, 0.0
             cost += problem.opening[courier] * (load == 0)
             cost += wage * paid + busy * (leave - clock - waited) + weights.waiting * waited
-            load, at_counter = load + 1, True
+            load, at_counter, at_last_pickup = load + 1, True, arrive
         else:
             leave = arrive + problem.door_min
             handed = arrive + problem.door_min / 2

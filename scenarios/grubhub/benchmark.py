@@ -49,6 +49,8 @@ def grubhub(
     folders = [root] if is_instance(root) else sorted(path for path in root.glob("*") if is_instance(path))
     if not folders:
         raise WaimaiError(f"{instances} holds no instance. Give a folder with orders.txt, or a folder of such folders.")
+    if solutions is not None and (policy or settings):
+        raise WaimaiError("Given solutions are only checked. Leave out the policy and the settings.")
     target = None if out is None else claim_folder(out, overwrite=overwrite)
     if solutions is None:
         set_stage(folders[0], policy, None, overrides := dict(parse_overrides(settings)))
@@ -56,9 +58,8 @@ def grubhub(
         answers = run_jobs(_solve, jobs, count_workers(workers))
     else:
         given = Path(solutions).expanduser()
-        answers = run_jobs(
-            _judge, [(folder, given if folder == root else given / folder.name) for folder in folders], 1
-        )
+        alone = folders == [root] and not (given / root.name).is_dir()
+        answers = run_jobs(_judge, [(folder, given if alone else given / folder.name) for folder in folders], 1)
     rows = {}
     for number, row in answers:
         rows[number] = row

@@ -47,6 +47,7 @@ class _Checker:
             self.parameters[f"{end} service minutes"] / 2 for end in ("pickup", "dropoff")
         )
         self.orders, self.couriers = (table.to_dict("index") for table in (instance.orders, instance.couriers))
+        self.tick = 0.5 if self.half_counter % 1 or self.half_door % 1 else 1.0
         self.places = instance.restaurants.to_dict("index") | self.orders
 
     def check(self, files: Mapping[str, str]) -> dict[str, Any]:
@@ -54,20 +55,28 @@ class _Checker:
         done: dict[str, tuple[float, float, str]] = {}
         for courier, theirs in bundles.items():
             done |= self._deliver(courier, sorted(theirs, key=lambda bundle: bundle.picked), iter(stays[courier]))
+        for courier, visits in stays.items():
+            doors = sorted(stay.place for stay in visits if stay.place in self.orders)
+            carried = sorted(order for bundle in bundles[courier] for order in bundle.orders)
+            _require(doors == carried, COURIERS, f"{courier} goes to a door with nothing to deliver there")
         unreported = dict(done)
         for where, (order, *times, courier) in _rows(files, ORDERS):
             _require(order in unreported, where, f"{order} is in no bundle, or is listed twice")
             known = self.orders[order]["placement_time"], self.orders[order]["ready_time"], *unreported.pop(order)
-            _require((*_times(times, where), courier) == known, where, f"by the other files this row is {known}")
+            given = *_times(times, where, self.tick), courier
+            _require(given == known, where, f"by the other files this row is {known}")
         _require(not unreported, ORDERS, f"{next(iter(unreported), '')} is delivered but not listed")
         return self._figures(done)
 
     def _stays(self, files: Mapping[str, str]) -> dict[str, list[Stay]]:
         stays = {name: [Stay("0", courier["on_time"], math.inf)] for name, courier in self.couriers.items()}
+        moving = None
         for where, (courier, departure, origin, destination) in _rows(files, COURIERS):
             _require(courier in stays, where, f"there is no courier {courier}")
-            _require(destination in self.places or destination == "0", where, f"there is no place {destination}")
-            last, (left,) = stays[courier].pop(), _times([departure], where)
+            _require(destination in self.places, where, f"{destination} is no restaurant or order")
+            _require(courier == moving or len(stays[courier]) == 1, where, f"{courier}'s moves are not together")
+            moving = courier
+            last, (left,) = stays[courier].pop(), _times([departure], where, self.tick)
             _require(origin == last.place, where, f"{courier} is at {last.place}, not {origin}")
             _require(left >= last.arrived, where, f"{courier} is not there to leave until {last.arrived:g}")
             ends = (self.couriers[courier] if name == "0" else self.places[name] for name in (origin, destination))
@@ -84,7 +93,7 @@ class _Checker:
             for order in orders:
                 _require(order in self.orders and order not in taken, where, f"{order} is unknown, or assigned twice")
                 taken.add(order)
-            times, rows = _times([assigned, picked], where), [self.orders[order] for order in orders]
+            times, rows = _times([assigned, picked], where, self.tick), [self.orders[order] for order in orders]
             bundle = Bundle(where, times[0], times[1], orders)
             _require(len({row["restaurant"] for row in rows}) == 1, where, "the bundle is from several restaurants")
             _require(bundle.assigned >= max(row["placement_time"] for row in rows), where, "an order is not yet placed")
@@ -147,12 +156,13 @@ def _rows(files: Mapping[str, str], name: str) -> Iterator[tuple[str, list[str]]
             yield where, cells
 
 
-def _times(cells: list[str], where: str) -> tuple[float, ...]:
+def _times(cells: list[str], where: str, tick: float) -> tuple[float, ...]:
     try:
         times = tuple(map(float, cells))
     except ValueError:
         times = (math.nan,)
     _require(all(map(math.isfinite, times)), where, "a time is not a number")
+    _require(all((time / tick).is_integer() for time in times), where, "a time is not a whole minute")
     return times
 
 

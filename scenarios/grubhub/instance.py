@@ -68,6 +68,8 @@ class Instance:
                 raise WaimaiError(f"{folder / name}, line {table.line[broken].iloc[0]}: {problem}. Mend that row.")
         if len(restaurants) + len(orders) + len(couriers) > MOST_NODES:
             raise WaimaiError(f"{folder} has over {MOST_NODES:,} places. Split it into smaller instances.")
+        # Doors become nodes in this order, which must not tell a policy which is next.
+        orders = orders.sort_values(["x", "y", "line"])
         return Instance(folder.name, restaurants, orders, couriers, parameters.iloc[0].to_dict())
 
     @cached_property

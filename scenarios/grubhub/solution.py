@@ -1,7 +1,5 @@
 """A run of an instance as the benchmark's three solution files."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -42,11 +40,6 @@ def solution(instance: Instance, tables: Tables) -> dict[str, str]:
     delivered = done.sort_values("line")[["name", "placed_min", "ready_min", "picked_min", "delivered_min", "by"]]
     rows = {ASSIGNMENTS: trips.sort_values("accepted_min", kind="stable"), ORDERS: delivered, COURIERS: moves}
     return {name: "\n".join([HEADERS[name], *map(_line, table.to_numpy()), ""]) for name, table in rows.items()}
-
-
-def write_solution(instance: Instance, tables: Tables, folder: Path) -> None:
-    for name, text in solution(instance, tables).items():
-        (folder / name).write_text(text, "utf-8", newline="\n")
 
 
 def _line(cells: np.ndarray) -> str:

@@ -59,6 +59,31 @@ def test_they_keep_every_rule_in_any_market_and_repeat_themselves(policy):
         assert waimai.run("tiny", policy, settings=random_settings(seed)).summary["delivered"]
 
 
+@pytest.mark.parametrize("every", [1, 5])
+def test_no_more_orders_are_lost_than_myopic_loses_while_couriers_stand_idle(every):
+    settings = {"couriers.count": 60, "rules.dispatch_every": every, "policy.price": 1.4}
+    lost = [
+        sum(waimai.run("tiny", name, seed=seed, settings=settings).summary["lost"] for seed in range(4))
+        for name in ("rolling", "myopic")
+    ]
+    assert lost[0] <= lost[1] + 1
+
+
+def test_under_strict_shifts_nothing_is_offered_that_must_be_refused():
+    shifts = [{"start": "12:00", "end": "12:15", "share": 0.5}, {"start": "12:00", "end": "13:00", "share": 0.5}]
+    settings = FULLER | {"rules.strict_shifts": True, "couriers.acceptance": "always", "couriers.shifts": shifts}
+    assert waimai.run("tiny", "rolling", settings=settings).summary["refusals"] <= 1
+
+
+def test_lookahead_takes_a_fixed_price_and_an_ablation_keeps_the_users_keys():
+    runs = [
+        waimai.run("tiny", "lookahead", settings={"policy": {"price": 1.2, "without": ["holding"], "urgency": urgency}})
+        for urgency in (0, 50)
+    ]
+    assert set(runs[0].offers.price) == {1.2}
+    assert runs[0].summary["delivery_min"] > runs[1].summary["delivery_min"]
+
+
 def test_lookahead_raises_its_price_as_an_orders_time_runs_out(tmp_path):
     settings = {"couriers__acceptance": "logistic", "reward__pay": 1, "reward__per_order": 30, "privacy__withhold": 1}
     model = street_model(tmp_path, [(0, A, D)], **STREET | settings | {"policy__name": "lookahead"})
@@ -79,7 +104,7 @@ def test_beliefs_close_in_on_a_sharer_from_a_cold_start():
 
 def test_evolution_climbs_a_known_hill(tmp_path):
     def play(trials):
-        return [(-sum(((part - 0.8) ** 2).sum() for part in trial.weights.values()), 400.0) for trial in trials]
+        return [(-sum(((part - 0.8) ** 2).sum() for part in trial.weights.values()), 2000.0) for trial in trials]
 
     evolver = Evolver(values.blank(), play, Training(episodes=400, evaluate_every=400), 0, tmp_path, {}, "cpu")
     evolver.begin()

@@ -93,6 +93,9 @@ def test_a_run_writes_the_solution_that_a_pencil_gives(cli):
         ({"c1 20 o1 o2": ""}, "never goes to o2"),
         ({"9 24 c1": "9 23 c1"}, "by the other files"),
         ({"o2 1 9 9 24 c1": ""}, "delivered but not listed"),
+        ({"c1 20 o1 o2": "c1 20 o1 o2\nc1 40 o2 o3"}, "nothing to deliver"),
+        ({"c1 20 o1 o2": "c1 20 o1 o2\nc1 40 o2 0"}, "no restaurant or order"),
+        ({"c1 20 o1 o2": "c1 20 o1 o2\nc1 40.5 o2 r1"}, "whole minute"),
         ({"9 24 c1": "9 nan c1"}, "not a number"),
     ],
 )
@@ -114,6 +117,13 @@ def test_the_engine_lets_no_policy_break_a_rule(policy):
         assert (row["delivered"], row["pay"]) == (summary["delivered"], pytest.approx(summary["pay"]))
         assert row["delivery_min"] == pytest.approx(summary["delivery_min"], abs=1e-3)
     assert len(waimai.grubhub("all", solutions="out")["instances"]) == 5
+    assert waimai.grubhub("all/3", solutions="out")["instances"]
+
+
+def test_a_run_under_other_rules_writes_no_solution():
+    with pytest.warns(waimai.WaimaiWarning, match="no solution files"):
+        waimai.run(write_instance(PENCIL), "nearest", settings={"rules.door_min": 2}, out="run")
+    assert not list(Path("run").glob("solution*"))
 
 
 def test_a_route_that_mixes_restaurants_and_a_move_to_a_door_are_refused():
