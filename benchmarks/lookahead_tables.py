@@ -14,6 +14,7 @@ ABLATION = {
     "Without its pricing": LOOKAHEAD | {"policy.pricer": "personal"},
     "Without its value": LOOKAHEAD | {"policy.without": ["value"]},
     "Without its holding": LOOKAHEAD | {"policy.without": ["holding"]},
+    "Without its training": LOOKAHEAD | {"policy.without": ["training"]},
 }
 ELSEWHERE: dict[str, tuple[str, dict[str, Any]]] = {
     "`hong-kong`": ("hong-kong", {}),

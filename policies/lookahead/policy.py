@@ -26,8 +26,8 @@ SCARCITY = 0.4  # How much of a cheap courier's saving is owed to later orders, 
 class Lookahead(Rolling):
     weights: str | None = None
     """A training folder or a weights file; by default the shipped ones."""
-    without: list[Literal["value", "holding"]] = Field(default=[])
-    """For ablations: these parts are as in `rolling`. To go without the pricing, name a `pricer`."""
+    without: list[Literal["value", "holding", "training"]] = Field(default=[])
+    """For ablations: a part as in `rolling`, or weights of 0. To go without the pricing, name a `pricer`."""
     least_price: Amount = 0.8
     ahead_min: Amount = 3.0
     notice_min: Amount = 4.0
@@ -41,7 +41,7 @@ class Lookahead(Rolling):
     def model_post_init(self, _: object) -> None:
         if (weights := values.read_weights(path := weights_path(self.weights))) is None:
             raise WaimaiError(f"{path} holds another network's weights. Name its folder as the policy.")
-        self._weights = weights
+        self._weights = values.blank() if "training" in self.without else weights
 
     def adopt(self, weights: values.Weights) -> None:
         self._weights = weights
