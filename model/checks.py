@@ -39,13 +39,14 @@ class Jobs:
 
 
 def rows_of(ids: Ints, wanted: ArrayLike, kind: Literal["courier", "order"]) -> Ints:
-    """The rows of some ids. A market's ids rise from row to row."""
+    """The rows of some ids."""
     wanted = np.ravel(wanted)
     if len(wanted) and wanted.dtype.kind not in "iu":
         raise DecisionError(f"market.quotes takes {kind} ids, not {wanted.dtype} values. Pass market.{kind}s.id[mask].")
     if len(unknown := wanted[~np.isin(wanted, ids)]):
         raise DecisionError(f"market.quotes: {_UNKNOWN[kind].format(unknown[0])}.")
-    return np.searchsorted(ids, wanted)
+    rising = ids.argsort()
+    return rising[np.searchsorted(ids, wanted, sorter=rising)]
 
 
 class Checker:

@@ -48,7 +48,7 @@ class Menu:
         self.policies: dict[str, PolicyName] = {name: name for name in BUILT_IN}
         self._labels = {name: name for name in self.policies}
         settings = dict(parse_overrides(settings)) | ({} if seed is None else {"seed": seed})
-        policies = [settings.pop("policy.name"), *policies] if "policy.name" in settings else policies
+        policies = [str(settings.pop("policy.name")), *policies] if "policy.name" in settings else policies
         labels = [f"scenario {at}" if isinstance(one, Scenario) else str(one) for at, one in enumerate(scenarios, 1)]
         self._sources |= {label: (source, settings) for label, source in zip(labels, scenarios, strict=True)}
         self.scenarios = {label: load_scenario(*source) for label, source in self._sources.items()}

@@ -80,6 +80,8 @@ def test_list_and_check(cli):
         "nearest",
         "myopic",
         "holding",
+        "rolling",
+        "lookahead",
         "attention",
     }
     assert "study-offpeak" in cli("list")[1]

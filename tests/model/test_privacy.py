@@ -49,6 +49,14 @@ def test_withholders_get_fresh_handles_shuffled_rows_and_no_order_ids():
     assert len(speeds) == 10
 
 
+def test_quotes_can_be_asked_for_by_id_among_sharers_and_withholders():
+    model = waimai.make_model("tiny", settings=HALF)
+    model.apply([])
+    market = model.observe()
+    for courier in market.couriers.id:
+        assert set(market.quotes(couriers=[courier]).courier) == {courier}
+
+
 def test_ties_on_a_coarse_grid_do_not_go_against_withholders():
     settings = {"couriers.count": 100, "demand.orders_per_hour": 150, "regulation.position_grid_m": 1000}
     settings |= {"privacy.withhold": 0.5, "policy.price": 1.2}
