@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from waimai.maps import add_map as add_map
+    from waimai.maps import cached_maps as cached_maps
     from waimai.model.decisions import Move as Move
     from waimai.model.decisions import Offer as Offer
     from waimai.model.errors import WaimaiError as WaimaiError
@@ -12,11 +14,14 @@ if TYPE_CHECKING:
     from waimai.model.protocols import Proposals as Proposals
     from waimai.model.quotes import Quotes as Quotes
     from waimai.policies.learning.pairs import Pairs as Pairs
+    from waimai.reports.report import calibrate as calibrate
     from waimai.reports.report import report as report
     from waimai.reports.report import study as study
+    from waimai.reports.report import sweep as sweep
     from waimai.scaffold import new as new
     from waimai.scenarios.audits.audit import Audit as Audit
     from waimai.scenarios.audits.audit import audit as audit
+    from waimai.scenarios.calibration import Calibration as Calibration
     from waimai.scenarios.checking import catalogue as catalogue
     from waimai.scenarios.checking import check as check
     from waimai.scenarios.comparisons import Comparison as Comparison
@@ -29,20 +34,23 @@ if TYPE_CHECKING:
     from waimai.scenarios.results import load_result as load_result
     from waimai.scenarios.runs import run as run
     from waimai.scenarios.studies.study import Study as Study
+    from waimai.scenarios.sweeps.sweep import Sweep as Sweep
     from waimai.scenarios.trainings import train as train
     from waimai.viewer.view import view as view
 
 # Imported on first use: `waimai --help` should not wait for Mesa, nor a hand rule for torch.
 _HOMES = {
+    "maps": ("add_map", "cached_maps"),
     "model.decisions": ("Move", "Offer"),
     "model.errors": ("WaimaiError", "WaimaiWarning"),
     "model.market": ("Market",),
     "model.protocols": ("Proposals",),
     "model.quotes": ("Quotes",),
     "policies.learning.pairs": ("Pairs",),
-    "reports.report": ("report", "study"),
+    "reports.report": ("calibrate", "report", "study", "sweep"),
     "scaffold": ("new",),
     "scenarios.audits.audit": ("Audit", "audit"),
+    "scenarios.calibration": ("Calibration",),
     "scenarios.checking": ("catalogue", "check"),
     "scenarios.comparisons": ("Comparison", "compare"),
     "scenarios.grubhub.benchmark": ("grubhub",),
@@ -51,6 +59,7 @@ _HOMES = {
     "scenarios.models": ("Model", "make_model"),
     "scenarios.runs": ("run",),
     "scenarios.studies.study": ("Study",),
+    "scenarios.sweeps.sweep": ("Sweep",),
     "scenarios.trainings": ("train",),
     "viewer.view": ("view",),
 }

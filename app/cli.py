@@ -37,6 +37,9 @@ Settings = Annotated[
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the results in this folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
 Workers = Annotated[int | None, typer.Option(help="Processes; by default one a core.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster: tcp://HOST:PORT, or a scheduler file.")
+]
 Report = Annotated[
     bool, typer.Option("--report", help="Write an HTML page too: in --out, or else as SCENARIO-report.html.")
 ]
@@ -89,6 +92,7 @@ def compare(
     out: Out = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
+    cluster: Cluster = None,
     report: Report = False,
     as_json: Json = False,
 ) -> None:
@@ -105,6 +109,7 @@ def compare(
             out=out,
             overwrite=overwrite,
             workers=workers,
+            cluster=cluster,
             progress=progress,
         )
     if page:
@@ -127,6 +132,8 @@ def train(
     resume: Annotated[bool, typer.Option("--resume", help="Carry on from the last checkpoint in --out.")] = False,
     settings: Settings = None,
     overwrite: Overwrite = False,
+    workers: Workers = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Train a network. Its folder is then a policy."""
@@ -142,6 +149,8 @@ def train(
             resume=resume,
             settings=settings,
             overwrite=overwrite,
+            workers=workers,
+            cluster=cluster,
             progress=progress,
         )
     _show(evaluation, display.show_training, as_json, _next("run", scenario, "--policy", str(out)))
@@ -157,6 +166,7 @@ def study(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default SCENARIO-study.")] = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Let couriers learn to choose under each privacy regime, and compare the regimes. Run it again to resume."""
@@ -171,9 +181,68 @@ def study(
             settings=settings,
             overwrite=overwrite,
             workers=workers,
+            cluster=cluster,
             progress=progress,
         )
     _show(found.summary, display.show_study, as_json, f"The report is {out / 'report.html'}")
+
+
+@app.command()
+def sweep(
+    file: Annotated[Path, typer.Argument(help="A sweep's file; `waimai new sweep NAME` writes one.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default FILE-sweep, beside the file.")] = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Run a grid of settings, policies and seeds into one table. Run it again to resume. Exits 1 if a cell failed."""
+    with _stdout_kept_clear(as_json), display.progress_bar("cells") as progress:
+        found = waimai.sweep(file, out=out, overwrite=overwrite, workers=workers, cluster=cluster, progress=progress)
+    _show(found.summary, display.show_sweep, as_json, _kept(found.folder, found.folder / "report.html"))
+    raise typer.Exit(int(len(found.failures) > 0))
+
+
+@app.command("map", context_settings={"ignore_unknown_options": True})  # A box may start with a minus.
+def add_map(
+    source: Annotated[
+        str | None,
+        typer.Argument(help="A place, WEST,SOUTH,EAST,NORTH, a GeoJSON area, a map file, a table of nodes, or a name."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="What scenarios will call it, as map.name.")] = None,
+    edges: Annotated[Path | None, typer.Option(metavar="FILE", help="The table of edges, for one of nodes.")] = None,
+    crs: Annotated[str | None, typer.Option(help="Of the nodes' x and y, if not degrees: EPSG:32650, say.")] = None,
+    area: Annotated[Path | None, typer.Option(metavar="FILE", help="Show it with this service area.")] = None,
+    picture: Annotated[Path | None, typer.Option(metavar="FILE", help="By default in the cache.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the cached map of this name.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Fetch or import a map, and say what is in it. With nothing named, list the maps at hand."""
+    if source in (None, "list"):
+        _show(waimai.cached_maps(), display.show_maps, as_json)
+        return
+    if str(source).startswith("--"):
+        raise WaimaiError(f"There is no option {source}. See `waimai map --help`.")
+    with _stdout_kept_clear(as_json):
+        found = waimai.add_map(source, name, edges=edges, crs=crs, area=area, picture=picture, overwrite=overwrite)
+    use = f'Use it in a scenario as:\n[map]\nname = "{found["name"]}"'
+    _show(found, display.show_map, as_json, None if found["generated"] else use)
+
+
+@app.command()
+def calibrate(
+    orders: Annotated[Path, typer.Argument(help="A table of orders: CSV, Parquet or xlsx.")],
+    scenario: Annotated[str, typer.Option(help="The scenario that has the map, and all but the demand.")] = "shenzhen",
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default ORDERS-fitted.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Fit generated demand to a log of orders, and show the fit. The folder is then a scenario."""
+    with _stdout_kept_clear(as_json):
+        found = waimai.calibrate(orders, scenario, out=out, settings=settings, overwrite=overwrite)
+    last = f"The report is {found.folder / 'report.html'}\n{_next('run', os.path.relpath(found.folder))}"
+    _show(found.summary, display.show_calibration, as_json, last)
 
 
 @app.command()
@@ -210,11 +279,13 @@ def view(
 
 @app.command()
 def report(
-    folder: Annotated[Path, typer.Argument(help="The folder of a run, a comparison or a study.")],
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default report.html in the folder.")] = None,
+    folder: Annotated[Path, typer.Argument(help="The folder of a run, a comparison, a study or a sweep.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default report.html in the folder; or an .xlsx.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write saved results as one HTML page."""
+    """Write saved results as one HTML page, or as a workbook."""
     display.say(f"The report is {waimai.report(folder, out, overwrite=overwrite)}")
 
 
@@ -260,14 +331,14 @@ def catalogue(as_json: Json = False) -> None:
 
 @app.command()
 def new(
-    kind: Annotated[str, typer.Argument(help="scenario or policy.")],
+    kind: Annotated[str, typer.Argument(help="scenario, sweep or policy.")],
     name: Annotated[str, typer.Argument(help="The file to write.")],
     template: Annotated[str | None, typer.Option(help="For a policy: plain, matcher or network.")] = None,
 ) -> None:
-    """Write a scenario or a policy to start from."""
+    """Write a scenario, a sweep or a policy to start from."""
     made = waimai.new(kind, name, template=template)
-    if kind == "scenario":
-        display.say(_next("run", made))
+    if kind != "policy":
+        display.say(_next("run" if kind == "scenario" else kind, made))
     elif template == "network":
         display.say(
             _next(

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
 
-from waimai.reports.words import number
+from waimai.reports.words import left_out, number
 
 # The figures of a comparison that fit a screen, with their formats.
 COMPARED = {
@@ -93,6 +93,75 @@ def show_comparison(summary: dict[str, Any], figures: dict[str, str] = COMPARED)
     say(f"Seeds {seeds[0]} to {seeds[-1]}, paired with {arms[0]['label']}. * The interval leaves out 0.")
     for described in dict.fromkeys(_map(arm["map"]) for arm in arms):
         say(f"Map: {described}")
+
+
+def show_sweep(summary: dict[str, Any]) -> None:
+    from waimai.reports.sweep import headlines
+
+    if summary["means"]:
+        _frame(headlines(summary))
+    runs, failures = len(summary["runs"]), summary["failures"]
+    say(f"{runs:,} runs, of which {summary['kept']:,} were done before. ± is half a 95% interval.")
+    for described in summary["maps"]:
+        say(f"Map: {_map(described)}")
+    if failures:
+        say(f"{len(failures):,} cells FAILED, and are listed in failures.csv. Running again tries them anew.")
+    distinct = {tuple(str(failure[axis]) for axis in summary["axes"]): failure for failure in failures[::-1]}
+    for failure in list(distinct.values())[:-6:-1]:
+        say(f"  {', '.join(f'{key} {failure[key]}' for key in (*summary['axes'], 'seed'))}: {failure['error']}")
+
+
+def show_calibration(summary: dict[str, Any]) -> None:
+    from waimai.reports.calibration import GAPS, fit_table
+
+    fitted, demand = summary["fitted"], summary["fitted"]["demand"]
+    cooking = "not in the log, so as the scenario has it"
+    if "preparation_min" in demand:
+        cooking = "mean {preparation_min:g} min, shape {preparation_shape:g}".format(**demand)
+    _rows(
+        *_inputs(summary),
+        (
+            "Hours",
+            "{minutes:g} minutes from {start_time}, up to {demand[orders_per_hour]:,.0f} an hour".format(**fitted),
+        ),
+        ("Places", f"{summary['restaurants']:,} restaurants"),
+        ("Trips", "median {trip_km:g} km, shape {trip_shape:g}".format(**demand)),
+        ("Preparation", cooking),
+    )
+    _frame(fit_table(summary))
+    say(GAPS)
+
+
+def show_map(found: dict[str, Any]) -> None:
+    _rows(
+        ("Map", _map(found)),
+        (
+            "Size",
+            "{:g} by {:g} km".format(*found["size_km"])
+            + f", with {found['street_km']:,.0f} km of street, each way counted",
+        ),
+        ("Extent", ", ".join(map(str, found["extent"]))),
+        ("Routing", f"at {found['scale']} scale"),
+        *((title.capitalize(), found[title]) for title in ("file", "picture") if found[title]),
+    )
+
+
+def show_maps(maps: list[dict[str, Any]]) -> None:
+    _rows(
+        *((found["name"], f"{found['bytes'] / 1e6:.1f} MB  {found['file']}  {found['source'] or ''}") for found in maps)
+    )
+    if not maps:
+        say('There are no maps yet. Fetch one, as in: waimai map "Futian District, Shenzhen, China"')
+
+
+def _frame(rows: Any) -> None:
+    """A DataFrame of text."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for at, name in enumerate(rows):
+        table.add_column(name, justify="right" if at else "left", overflow="fold")
+    for row in rows.itertuples(index=False):
+        table.add_row(*row)
+    _console().print(table)
 
 
 def show_training(evaluation: dict[str, Any]) -> None:
@@ -190,8 +259,9 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int, str], None]]:
 
 def _inputs(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Map", _map(found["map"])
-    if rows := found.get("order_file"):
-        yield "Order file", "{rows:,} rows: {outside:,} off the map, {after_end:,} after the end".format(**rows)
+    for kind in ("order", "courier", "restaurant"):
+        if rows := found.get(f"{kind}_file"):
+            yield f"{kind.capitalize()} file", left_out(rows)
 
 
 def _map(found: dict[str, Any]) -> str:

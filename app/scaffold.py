@@ -8,12 +8,16 @@ from waimai.model.errors import WaimaiError, suggest
 from waimai.model.storage import whole
 
 TEMPLATES = Path(__file__).parent / "templates"
-KINDS = {"scenario": (".toml", ["scenario"]), "policy": (".py", ["plain", "matcher", "network"])}
+KINDS = {
+    "scenario": (".toml", ["scenario"]),
+    "sweep": (".toml", ["sweep"]),
+    "policy": (".py", ["plain", "matcher", "network"]),
+}
 _IMPORTED = {"Market", "Offer", "Pairs", "Quotes"}
 
 
 def new(kind: str, name: str | Path, *, template: str | None = None) -> str:
-    """Write a "scenario" or a "policy" that runs as it is, and return the name by which `run` takes it.
+    """Write a "scenario", a "sweep" or a "policy" that runs as it is, and return the name by which it is run.
 
     A policy's `template` is "plain", "matcher" or "network".
     """
@@ -35,4 +39,4 @@ def new(kind: str, name: str | Path, *, template: str | None = None) -> str:
     text = (TEMPLATES / f"{template}{suffix}").read_text("utf-8")
     with whole(path) as draft:
         draft.write_text(re.sub("|".join(words), lambda found: words[found[0]], text), "utf-8")
-    return str(path) if kind == "scenario" else f"{path}:{class_name}"
+    return str(path) if suffix == ".toml" else f"{path}:{class_name}"

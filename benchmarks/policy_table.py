@@ -4,7 +4,10 @@ python benchmarks/policy_table.py study-peak --set couriers.count=500 --also "no
 """
 
 import argparse
+import re
 from typing import Any
+
+from tune_rivals import TUNED
 
 import waimai
 
@@ -19,6 +22,8 @@ def arms_for(scenario: str) -> dict[str, dict[str, Any]]:
     teacher = waimai.load_scenario(scenario).train.teacher
     if keys := [f"{key} = {value}" for key, value in teacher.items() if key != "name"]:
         arms[f"`{teacher['name']}` with `{', '.join(keys)}`"] = {f"policy.{k}": v for k, v in teacher.items()}
+    for matcher, tuned in TUNED.items() if scenario == "shenzhen" else ():
+        arms[f"`{matcher}`, `personal`, tuned"] = {"policy": {"name": matcher} | tuned}
     arms["`attention`, shipped"] = {"policy.name": "attention"}
     return arms | {"`rolling`, `personal`": {"policy.name": "rolling"}, "`lookahead`": {"policy.name": "lookahead"}}
 
@@ -28,8 +33,10 @@ def main() -> None:
     parser.add_argument("scenario")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE")
     parser.add_argument("--also", nargs=2, action="append", default=[], metavar=("LABEL", "POLICY"))
+    parser.add_argument("--only", metavar="PATTERN", default="", help="Run the first row, and those that match.")
     asked = parser.parse_args()
     arms = arms_for(asked.scenario) | {label: {"policy.name": policy} for label, policy in asked.also}
+    arms = {label: arm for at, (label, arm) in enumerate(arms.items()) if not at or re.search(asked.only, label)}
     comparison = waimai.compare(asked.scenario, arms=arms, settings=asked.set, seeds=20, seed=FIRST_SEED)
 
     print("| Policy | Reward | Against the first row (95%) | Lost | Late | Refused | Median minutes |")

@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from scipy import stats
 
 import waimai
+from waimai.scenarios.comparisons import half_interval
 
 ANNEALED = ["choice.name=annealed"]
 CONSENT_ONLY = ['study.regimes=["no-regulation", "consent"]', "study.regret_seeds=2", "study.inference_seeds=0"]
@@ -26,6 +26,7 @@ STUDIES = {
     "peak": ("study-peak", "attention", []),
     "offpeak": ("study-offpeak", "attention", []),
     "shenzhen": ("shenzhen", "holding", ANNEALED),
+    "lookahead": ("study-peak", "lookahead", ANNEALED + CONSENT_ONLY[1:]),
     **{name: ("study-peak", "myopic", CONSENT_ONLY + settings) for name, settings in VARIED.items()},
 }
 STYLES = {"working": ",.1f", "delivered": ",.1f", "reward": ",.0f", "delivery_min": ".2f", "late_share": ".2%"}
@@ -70,7 +71,7 @@ def most_at_peak(peak: waimai.Study, offpeak: waimai.Study) -> list[dict[str, st
         return working.sub(working.pop("no-regulation"), axis=0)
 
     gaps = brought_out(peak) - brought_out(offpeak)
-    half = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
+    half = half_interval(gaps)
     return [{"Regime": name, "Peak less off-peak": change("working", gaps[name].mean(), half[name])} for name in gaps]
 
 

@@ -1,6 +1,6 @@
 """The orders of one run: drawn from street density, or sampled from a table."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,11 +15,10 @@ from waimai.model.streams import stream
 BEARINGS = 12  # Directions tried for each home.
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """Orders by time of placement. `line` is each one's line in its file, if they came from one.
 
-    Without `ready_min`, cooking times are drawn.
+    Without `ready_min` or `preparation_min`, cooking times are drawn: around `usual_min`, if the restaurants have one.
     """
 
     placed_min: Floats
@@ -27,15 +26,26 @@ class Demand:
     dropoff: Ints
     line: Ints | None = None
     ready_min: Floats | None = None
+    usual_min: Floats | None = None
+    preparation_min: Floats | None = None
+    order_id: np.ndarray | None = None
+    restaurant_id: np.ndarray | None = None
 
     def take(self, rows: Ints) -> "Demand":
-        line = None if self.line is None else self.line[rows]
-        ready_min = None if self.ready_min is None else self.ready_min[rows]
-        return Demand(self.placed_min[rows], self.pickup[rows], self.dropoff[rows], line, ready_min)
+        return Demand._make(None if column is None else column[rows] for column in self)
 
 
-def draw_demand(world: World, city: City, listed: Demand | None) -> Demand:
-    demand = listed or _generate(world, city)
+class Restaurants(NamedTuple):
+    """`weight` is in proportion to a restaurant's orders."""
+
+    node: Ints
+    weight: Floats
+    preparation_min: Floats | None = None
+    id: np.ndarray | None = None
+
+
+def draw_demand(world: World, city: City, listed: Demand | Restaurants | None) -> Demand:
+    demand = listed if isinstance(listed, Demand) else _generate(world, city, listed or _restaurants(world, city))
     count = len(demand.placed_min)
     kept = stream(world.seed, "sample").permutation(count)[: round(world.demand.sample * count)]
     return demand.take(np.sort(kept))
@@ -44,8 +54,10 @@ def draw_demand(world: World, city: City, listed: Demand | None) -> Demand:
 def draw_ready(world: World, demand: Demand) -> tuple[Floats, Floats]:
     """When each meal is expected to be ready, and when it really is."""
     shape, placed_min, expected = world.demand.preparation_shape, demand.placed_min, demand.ready_min
-    if expected is None:
-        mean = world.demand.preparation_min
+    if demand.preparation_min is not None:
+        expected = placed_min + demand.preparation_min
+    elif expected is None:
+        mean = world.demand.preparation_min if demand.usual_min is None else demand.usual_min
         expected = placed_min + stream(world.seed, "preparation").gamma(shape, mean / shape, len(placed_min))
     if not (sigma := world.conditions.preparation_sigma):
         return expected, expected
@@ -54,31 +66,35 @@ def draw_ready(world: World, demand: Demand) -> tuple[Floats, Floats]:
     )
 
 
-def _generate(world: World, city: City) -> Demand:
+def _restaurants(world: World, city: City) -> Restaurants:
+    settings = world.demand
+    node, fame = city.density.sites(settings.restaurants, settings.concentration, settings.city_seed)
+    return Restaurants(node, np.exp(settings.popularity_sigma * ndtri(fame)))
+
+
+def _generate(world: World, city: City, restaurants: Restaurants) -> Demand:
     """Rain adds orders of its own to those of a dry day."""
-    usual = _poisson(world, city, world.demand.orders_per_hour, stream(world.seed, "orders"))
+    usual = _poisson(world, city, restaurants, world.demand.orders_per_hour, stream(world.seed, "orders"))
     if not world.conditions.rain:
         return usual
     rate = world.demand.orders_per_hour * (world.conditions.rain_demand - 1)
-    more = _poisson(world, city, rate, stream(world.seed, "rain"))
+    more = _poisson(world, city, restaurants, rate, stream(world.seed, "rain"))
     more = more.take(np.flatnonzero(raining(world, more.placed_min)))
-    both = Demand(
-        np.r_[usual.placed_min, more.placed_min], np.r_[usual.pickup, more.pickup], np.r_[usual.dropoff, more.dropoff]
-    )
+    both = Demand._make(None if one is None else np.r_[one, other] for one, other in zip(usual, more, strict=True))
     return both.take(both.placed_min.argsort())
 
 
-def _poisson(world: World, city: City, per_hour: float, rng: np.random.Generator) -> Demand:
+def _poisson(world: World, city: City, restaurants: Restaurants, per_hour: float, rng: np.random.Generator) -> Demand:
     settings = world.demand
     placed = np.sort(rng.uniform(0, world.end_min, rng.poisson(per_hour * world.end_min / 60)))
     if settings.by_hour:
         hour = ((placed - world.minute_of("0:00")) // 60 % 24).astype(int)
         placed = placed[rng.random(len(placed)) * max(settings.by_hour) < np.array(settings.by_hour)[hour]]
 
-    restaurants, fame = city.density.sites(settings.restaurants, settings.concentration, settings.city_seed)
-    popularity = np.exp(settings.popularity_sigma * ndtri(fame))
-    pickup = rng.choice(restaurants, len(placed), p=popularity / popularity.sum())
-    return Demand(placed, pickup, _homes(pickup, city, settings, rng))
+    chosen = rng.choice(len(restaurants.node), len(placed), p=restaurants.weight / restaurants.weight.sum())
+    usual_min, ids = (None if column is None else column[chosen] for column in restaurants[2:])
+    pickup = restaurants.node[chosen]
+    return Demand(placed, pickup, _homes(pickup, city, settings, rng), usual_min=usual_min, restaurant_id=ids)
 
 
 def _homes(pickup: Ints, city: City, settings: DemandSettings, rng: np.random.Generator) -> Ints:
@@ -90,4 +106,4 @@ def _homes(pickup: Ints, city: City, settings: DemandSettings, rng: np.random.Ge
     lon = roads.lon[pickup, None] + km * np.cos(bearing) / east_km
     lat = roads.lat[pickup, None] + km * np.sin(bearing) / north_km
     chosen = ((city.density.at(lon, lat) + 1e-9) / rng.exponential(size=lon.shape)).argmax(axis=1)
-    return roads.snap(lon[np.arange(count), chosen], lat[np.arange(count), chosen])[0]
+    return city.density.nearest(lon[np.arange(count), chosen], lat[np.arange(count), chosen])

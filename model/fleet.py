@@ -23,11 +23,16 @@ class Choice(IntEnum):
 
 
 class Crew(NamedTuple):
-    """Listed couriers, in place of drawn ones: where each starts, and their shift."""
+    """Listed couriers: where each starts, their shift, and more. What is not listed is drawn."""
 
-    node: Ints
-    start_min: Floats
-    end_min: Floats
+    node: Ints | None = None
+    start_min: Floats | None = None
+    end_min: Floats | None = None
+    reservation: Floats | None = None
+    speed: Floats | None = None
+    capacity: Ints | None = None
+    choice: Ints | None = None
+    id: np.ndarray | None = None
 
 
 class Fleet:
@@ -37,20 +42,22 @@ class Fleet:
         settings, count = world.couriers, world.couriers.count
         # Drawn row by row, so a larger fleet holds the smaller one.
         draws = stream(world.seed, "couriers").random((count, 8))
-        self.reservation = np.interp(draws[:, 0], (0, 1), settings.reservation)
-        self.speed = np.interp(draws[:, 1], (0, 1), settings.speed)
-        self.capacity = (settings.capacity[0] + draws[:, 2] * (np.ptp(settings.capacity) + 1)).astype(int)
-        self.choice = _fixed_choices(world, draws[:, 3])
-        crew = crew or Crew(city.density.scatter(draws[:, 5:]), *_shifts(world, draws[:, 4]))
-        self.shift_start_min, self.planned_end_min = crew.start_min.copy(), crew.end_min.copy()
-        self.shift_end_min = early_ends(world, crew.start_min, crew.end_min)
+        crew = crew or Crew()
+        self.ids = None if crew.id is None else crew.id.tolist()
+        self.reservation = _or_else(crew.reservation, np.interp(draws[:, 0], (0, 1), settings.reservation))
+        self.speed = _or_else(crew.speed, np.interp(draws[:, 1], (0, 1), settings.speed))
+        capacity = settings.capacity[0] + draws[:, 2] * (np.ptp(settings.capacity) + 1)
+        self.capacity = _or_else(crew.capacity, capacity.astype(int))
+        self.choice = lawful(_or_else(crew.choice, _fixed_choices(world, draws[:, 3])), world.privacy.regime)
+        self.shift_start_min, self.planned_end_min = map(_or_else, crew[1:3], _shifts(world, draws[:, 4]))
+        self.shift_end_min = early_ends(world, self.shift_start_min, self.planned_end_min)
         self.accepted_mean, self.refused_mean = starting_means(world, self.reservation)
         self.offers = np.zeros(count, int)
         self._answer_key = stream(world.seed, "answers").integers(2**62)
 
         # At `since_min` a courier was `to_go` minutes (at speed factor 1) from the junction `node`.
         # While one is served at a stop, `since_min` lies ahead: it is when they will leave.
-        self.node = crew.node.astype(int)
+        self.node = (city.density.scatter(draws[:, 5:]) if crew.node is None else crew.node).astype(int)
         self.leg_speed = self.speed.copy()
         self.to_go = np.zeros(count)
         self.since_min = self.shift_start_min.copy()
@@ -97,6 +104,10 @@ class Fleet:
             means[couriers[answers]] += step * (wage[answers] - means[couriers[answers]])
 
 
+def _or_else(listed: np.ndarray | None, drawn: np.ndarray) -> np.ndarray:
+    return drawn if listed is None else listed.copy()
+
+
 def telling(wage: Floats, world: World) -> Floats:
     """What of a wage goes into the price means: a fixed fee for almost no added work says nothing about the courier."""
     return np.minimum(wage, 2 * world.couriers.reservation[1])
@@ -114,7 +125,7 @@ def _fixed_choices(world: World, uniform: Floats) -> Ints:
     rank, count = uniform.argsort().argsort(), len(uniform)
     choice = np.where(rank < round(world.privacy.withhold * count), Choice.WITHHOLD, Choice.SHARE)
     choice[rank >= count - round(world.privacy.stay_home * count)] = Choice.STAY_HOME
-    return lawful(choice, world.privacy.regime)
+    return choice
 
 
 def _shifts(world: World, uniform: Floats) -> tuple[Floats, Floats]:

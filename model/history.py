@@ -1,7 +1,8 @@
 """A run up to now, live or from its tables, in a form that can be asked about any past moment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,8 @@ class History:
     couriers: Couriers
     offers: Offers
     ledger: Entries
+    ids: dict[str, Sequence[str] | None]
+    """The user's own, of each "order" and "courier", if their tables have them."""
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
@@ -80,9 +83,9 @@ class History:
             fleet.choice, fleet.reservation, fleet.speed, fleet.capacity, fleet.shift_start_min, end_min
         )
         parts = [rows._replace(minute=rows.minute + _lag(kind, world)) for kind, rows in entries(model)]
-        return cls(
-            world, orders, couriers, model.log.offers(), Entries._make(map(np.concatenate, zip(*parts, strict=True)))
-        )
+        ledger = Entries._make(map(np.concatenate, zip(*parts, strict=True)))
+        ids: dict[str, Any] = {"order": book.ids.get("order_id"), "courier": fleet.ids}
+        return cls(world, orders, couriers, model.log.offers(), ledger, ids)
 
     @classmethod
     def of_tables(cls, tables: Tables, world: World, roads: Roads) -> Self:
@@ -112,7 +115,12 @@ class History:
             Couriers._make(columns(couriers, *Couriers._fields)),
             Offers(offers.minute.to_numpy(), offers.courier.to_numpy(), bundles, *terms),
             Entries._make(columns(ledger, *Entries._fields)),
+            {"order": orders.get("order_id"), "courier": couriers.get("courier_id")},
         )
+
+    def name(self, kind: str, number: int) -> str:
+        """What the user calls an "order" or a "courier"."""
+        return str(number) if (ids := self.ids[kind]) is None else ids[number]
 
     @property
     def done_min(self) -> Floats:

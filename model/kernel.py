@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.roads.labels import Table
 
 LANES = 128
 LATE_TOLERANCE_MIN = 1e-4  # Quotes are single precision, and must agree with the ledger about an order just in time.
@@ -61,7 +62,7 @@ def collect(arrive: float, ready: float, half_service: float, same_counter: bool
 
 
 @njit(cache=True)
-def schedule(table: Floats, riders: Riders, terms: Terms) -> tuple[Floats, Floats]:
+def schedule(table: Table, riders: Riders, terms: Terms) -> tuple[Floats, Floats]:
     """When each planned stop will be done, and when each route would end at speed factor 1."""
     done, end = np.full(riders.stop_min.shape, np.nan), np.empty(len(riders.node))
     for rider in range(len(riders.node)):
@@ -82,7 +83,7 @@ def schedule(table: Floats, riders: Riders, terms: Terms) -> tuple[Floats, Float
 
 
 @njit(cache=True, fastmath=True)
-def reach(table: Floats, riders: Riders, couriers: Ints, pickups: Ints) -> Floats:
+def reach(table: Table, riders: Riders, couriers: Ints, pickups: Ints) -> Floats:
     """[pickup, courier]: minutes to the pickup from the closest of the courier's position and planned stops."""
     places = np.empty((len(couriers) * (riders.stop_node.shape[1] + 1), 2), np.uint32)  # Node and column.
     count = 0
@@ -218,7 +219,7 @@ def _load_new_stops(
 
 
 @_inlined
-def _look_up_leg(block: _Block, table: Floats, last: int, stop: int, own: int, lanes: int) -> None:
+def _look_up_leg(block: _Block, table: Table, last: int, stop: int, own: int, lanes: int) -> None:
     """Only new stops differ from lane to lane."""
     node, legs, to_new, from_new = block.node, block.legs, stop >= own, own <= last < len(block.node) - 1
     to, origin = node[stop, 0], node[last, 0]
@@ -239,7 +240,7 @@ def _look_up_leg(block: _Block, table: Floats, last: int, stop: int, own: int, l
 
 
 @_inlined
-def _walk(block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int, size: int, lanes: int) -> None:
+def _walk(block: _Block, table: Table, riders: Riders, terms: Terms, rider: int, size: int, lanes: int) -> None:
     """Follow `block.route` in every lane, into `block.now`."""
     now, legs, stop_min, own, width = block.now, block.legs, block.stop_min, riders.stops[rider], _padded(lanes)
     zero, one, pace = np.float32(0), np.float32(1), np.float32(1 / riders.speed[rider])
@@ -310,7 +311,7 @@ def _fits(block: _Block, room: int, size: int) -> bool:
 
 @_inlined
 def _search(
-    block: _Block, table: Floats, riders: Riders, terms: Terms, rider: int, size: int, lanes: int, given: bool
+    block: _Block, table: Table, riders: Riders, terms: Terms, rider: int, size: int, lanes: int, given: bool
 ) -> None:
     """Try the given route, or every order of the drop-offs, or every place for the last order's two stops."""
     pickups, pickup_at, dropoff_at, more = 0, 0, 1, True
@@ -339,7 +340,7 @@ def _search(
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def quote(
-    table: Floats,
+    table: Table,
     riders: Riders,
     planned: tuple[Floats, Floats],
     order_node: Ints,

@@ -32,13 +32,13 @@ class Log:
     """Courier, start_min and end_min of each unbroken spell of work."""
 
     def offers(self) -> Offers:
-        return self._joined(self.rounds)
+        return self.joined(self.rounds)
 
     def offers_at(self, minute: float) -> Offers:
         """Those of the round just played, which was at `minute`."""
-        return self._joined([part for part in self.rounds[-1:] if part.minute[0] == minute])
+        return self.joined([part for part in self.rounds[-1:] if part.minute[0] == minute])
 
-    def _joined(self, rounds: list[Offers]) -> Offers:
+    def joined(self, rounds: list[Offers]) -> Offers:
         none = np.empty(0)
         empty = Offers(
             none, none.astype(int), np.empty((0, self.bundle), int), none, none, none, none, none, none.astype(bool)

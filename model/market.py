@@ -11,11 +11,12 @@ from waimai.model.checks import Checker, DecisionError, rows_of
 from waimai.model.decisions import Offer
 from waimai.model.errors import WaimaiError
 from waimai.model.quotes import Quoter, Quotes
+from waimai.model.roads.labels import Table
 from waimai.model.roads.router import Router
 from waimai.model.settings import Regulation, RewardSettings, Rules
 from waimai.model.views import Couriers, Orders, Outcomes, Prior, Summary
 
-MOST_PAIRS = 4_000_000  # Beyond this, `quotes` keeps each order's nearest couriers.
+MOST_PAIRS = 4_000_000  # Beyond this, `quotes` goes by neighbourhood on any map.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Market:
         """Quote every available courier for every open order, or only those with the given ids.
 
         `nearest` keeps so many couriers for each order: those who are, or will stop, closest to its pickup.
-        Rows are grouped by courier.
+        On a city-scale map an order is quoted only for the couriers of its neighbourhood. Rows are grouped by courier.
         """
         courier_row = np.flatnonzero(self.couriers.available)
         if couriers is not None:
@@ -56,13 +57,12 @@ class Market:
         order_row = np.arange(len(self.orders))
         if orders is not None:
             order_row = np.unique(rows_of(self.orders.id, orders, "order"))
-        if nearest is None and len(courier_row) * len(order_row) > MOST_PAIRS:
-            nearest = max(MOST_PAIRS // len(order_row), 30)
         if nearest is not None and nearest < 1:
             raise WaimaiError(f"market.quotes(nearest={nearest}) leaves no couriers. Ask for 1 or more.")
+        if self.city_scale or len(courier_row) * len(order_row) > MOST_PAIRS:
+            return self._quoter.nearby(courier_row, order_row, nearest)
         if nearest is None or nearest >= len(courier_row):
             return self._quoter.grid(courier_row, order_row)
-
         return self._quoter.nearest(courier_row, order_row, nearest)
 
     def quote_pairs(self, courier_row: ArrayLike, order_row: ArrayLike) -> Quotes:
@@ -88,13 +88,18 @@ class Market:
         roads = self._router.roads
         return self._router.minutes(roads.rows(origin), roads.rows(destination))
 
-    def travel_table(self, nodes: ArrayLike) -> tuple[Floats, Ints]:
+    def travel_table(self, nodes: ArrayLike) -> tuple[Table, Ints]:
         """For compiled code: a table, and each node's place in it. `table[to, origin]` is as `travel_min` gives it."""
         return self._router.table, self._router.roads.rows(nodes)
 
     def nearest_node(self, lon: ArrayLike, lat: ArrayLike) -> Ints:
         roads = self._router.roads
         return roads.ids[roads.snap(lon, lat)[0]]
+
+    @property
+    def city_scale(self) -> bool:
+        """Whether the map is too large for a policy to weigh every courier against every order."""
+        return self._router.city_scale
 
     @property
     def centre(self) -> tuple[float, float]:

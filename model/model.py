@@ -15,7 +15,7 @@ from waimai.model.checks import Checker, DecisionError, Jobs
 from waimai.model.conditions import Traffic
 from waimai.model.courier import Courier
 from waimai.model.decisions import Move, Offer
-from waimai.model.demand import Demand, draw_demand
+from waimai.model.demand import Demand, Restaurants, draw_demand
 from waimai.model.errors import WaimaiError, blame
 from waimai.model.fleet import Choice, Crew, Fleet, lawful, telling
 from waimai.model.log import Log, Offers
@@ -55,12 +55,12 @@ class Model(mesa.Model):
         acceptance: Acceptance,
         base_pay: BasePay,
         policy: Policy | None = None,
-        listed: Demand | None = None,
+        listed: Demand | Restaurants | None = None,
         crew: Crew | None = None,
     ) -> None:
         super().__init__(rng=world.seed)
         self.world, self.city, self.acceptance, self.policy = world, city, acceptance, policy
-        self.minutes_to: Any = city.router.table.data
+        self.minutes_to: Any = getattr(city.router.table, "data", city.router.table)
         self.clock = simpy.Environment()
         self.round = 0
         keep_large_blocks()

@@ -38,6 +38,9 @@ class OrderBook:
     def __init__(self, demand: Demand, router: Router, world: World) -> None:
         count, rules = len(demand.placed_min), world.rules
         self.line = demand.line
+        named = {"order_id": demand.order_id, "restaurant_id": demand.restaurant_id}
+        self.ids = {name: ids for name, ids in named.items() if ids is not None}
+        """The user's own, which no policy sees."""
         self.placed_min = demand.placed_min
         self.expected_min, self.ready_min = draw_ready(world, demand)
         self.collect_min = self.ready_min.copy()  # The earliest that it may be picked up.

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from waimai.model import kernel
 from waimai.model.arrays import Floats, Ints, ReadOnly, frozen
 from waimai.model.errors import WaimaiError, blame
+from waimai.model.neighbours import USUAL, neighbourhoods
 from waimai.model.protocols import BasePay
+from waimai.model.roads.labels import Table
 from waimai.model.settings import RewardSettings
 from waimai.model.views import Couriers, Orders
 
@@ -22,7 +24,7 @@ class Quoter:
 
     couriers: Couriers
     orders: Orders
-    table: Floats
+    table: Table
     riders: kernel.Riders
     planned: tuple[Floats, Floats]
     order_node: Ints
@@ -65,6 +67,15 @@ class Quoter:
         done, _ = kernel.schedule(self.table, kernel.Riders._make(map(frozen, riders)), self.terms)
         return np.where(riders.stop_is_pickup & (routes >= 0), done, -np.inf).max(axis=1)
 
+    def nearby(self, courier_row: Ints, order_row: Ints, count: int | None) -> "Quotes":
+        """Each order with the couriers of its neighbourhood; with a `count`, that many, even at a hot spot."""
+        pickups_km = np.column_stack([self.orders.pickup_x_km, self.orders.pickup_y_km])[order_row]
+        by_stops = not self.terms.pickup_first
+        which, courier = neighbourhoods(
+            self.couriers, courier_row, pickups_km, count or USUAL, by_stops=by_stops, widen=count is None
+        )
+        return replace(self.pairs(courier, order_row[which]), by_neighbourhood=True)
+
     def nearest(self, courier_row: Ints, order_row: Ints, count: int) -> "Quotes":
         """Each order with the `count` couriers who pass closest to its pickup, grouped by courier."""
         pickups, pickup = np.unique(self.order_node[order_row, 0], return_inverse=True)
@@ -87,6 +98,8 @@ class Quotes(ReadOnly):
     _figures: Floats
     _quoter: Quoter
     _grid: tuple[Ints, Ints] | None = None
+    by_neighbourhood: bool = False
+    """Whether these are so few of all pairs that `as_table` would be wasteful."""
 
     def __len__(self) -> int:
         return len(self.courier_row)

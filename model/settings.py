@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import zoneinfo
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -23,6 +24,7 @@ ROAD_CLASSES = (
     *("living_street", "service", "cycleway", "track", "path", "pedestrian", "footway"),
 )
 MOST_DROPOFFS_PERMUTED = 6
+MOST_NODES, MOST_COURIERS, MOST_ORDERS = 2_000_000, 1_000_000, 20_000_000
 
 
 def _as_span(value: object) -> object:
@@ -46,6 +48,32 @@ def _as_clock_time(value: object) -> object:
     return text
 
 
+def _is_box(box: list[float]) -> list[float]:
+    west, south, east, north = box if len(box) == 4 else (0, 0, 0, 0)
+    if not (-180 <= west < east <= min(180, west + 3) and -85 <= south < north <= min(85, south + 3)):
+        raise ValueError("give [west, south, east, north] in degrees, at most three degrees a side")
+    return box
+
+
+def _as_date(value: object) -> str:
+    try:
+        return datetime.date.fromisoformat(str(value)).isoformat()
+    except ValueError:
+        raise ValueError('write a date such as "2025-03-31"') from None
+
+
+def _is_zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'{name!r} is not a time zone; write one such as "Asia/Shanghai" or "UTC"') from None
+    return name
+
+
+def _as_datum(value: object) -> object:
+    return value.lower().replace("-", "") if isinstance(value, str) else value
+
+
 def clock_minutes(clock_time: str) -> int:
     hours, minutes = clock_time.split(":")
     return 60 * int(hours) + int(minutes)
@@ -61,6 +89,8 @@ Slots = Annotated[int, Field(ge=1, le=20)]
 Span = Annotated[tuple[Positive, Positive], BeforeValidator(_as_span), AfterValidator(_rising)]
 SlotSpan = Annotated[tuple[Slots, Slots], BeforeValidator(_as_span), AfterValidator(_rising)]
 ClockTime = Annotated[str, BeforeValidator(_as_clock_time)]
+Box = Annotated[list[float], AfterValidator(_is_box)]
+Datum = Annotated[Literal["wgs84", "gcj02", "bd09"], BeforeValidator(_as_datum)]
 
 
 class Section(BaseModel):
@@ -69,15 +99,34 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
+class Listing(Section):
+    """Where a table of the user's is, and how to read it."""
+
+    file: str | None = None
+    sheet: str | None = None
+    columns: dict[str, str] = Field(default={})
+    coordinates: Datum | None = None
+    snap_m: Positive = 500.0
+    outside: Literal["error", "drop"] = "error"
+    invalid: Literal["error", "drop"] = "error"
+
+
 class MapSettings(Section):
     file: str | None = None
+    nodes: str | None = None
+    edges: str | None = None
+    crs: str | None = None
     name: str | None = None
     place: str | None = None
+    bbox: Box | None = None
     generated: bool = False
     instance: str | None = None
     stand_in: bool = False
-    extent: Annotated[list[float], Field(min_length=4, max_length=4)] | None = None
+    extent: Box | None = None
     speed_kmh: Positive | dict[str, Positive] = 20.0
+    junctions: Annotated[int, Field(ge=9, le=MOST_NODES)] | None = None
+    area: str | None = None
+    scale: Literal["auto", "district", "city"] = "auto"
     closed: list[str] = Field(default=["motorway", "motorway_link"])
 
     @field_validator("speed_kmh", "closed")
@@ -92,23 +141,27 @@ class MapSettings(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.file) + bool(self.name or self.place) + self.generated + bool(self.instance) != 1:
-            raise ValueError("give one of `file`, `name` (with its `place`), `generated = true` and `instance`")
+        named = self.name or self.place or self.bbox
+        if sum(map(bool, (self.file, self.nodes, named, self.generated, self.instance))) != 1 or (
+            self.place and self.bbox
+        ):
+            raise ValueError(
+                "give one of `file`, `nodes` with `edges`, `name` (with its `place` or `bbox`), `generated = true` and "
+                "`instance`"
+            )
+        if bool(self.nodes) != bool(self.edges):
+            raise ValueError("`nodes` and `edges` go together; give both")
         if self.name and not re.fullmatch(r"\w[\w. -]*", self.name):
             raise ValueError(f"{self.name!r} is not a plain name; give a path as `file`")
-        if self.extent:
-            west, south, east, north = self.extent
-            if not (-180 <= west < east <= min(180, west + 1) and -85 <= south < north <= min(85, south + 1)):
-                raise ValueError("`extent` is [west, south, east, north] in degrees, at most one degree a side")
-        elif self.generated or self.stand_in:
+        if not self.extent and (self.generated or self.stand_in):
             raise ValueError("a generated city needs `extent = [west, south, east, north]`")
         return self
 
 
-class DemandSettings(Section):
-    orders_per_hour: Annotated[float, Field(ge=0, le=1e6)] = 2000.0
+class DemandSettings(Listing):
+    orders_per_hour: Annotated[float, Field(ge=0, le=1e7)] = 2000.0
     by_hour: Annotated[list[Amount], Field(min_length=24, max_length=24)] | None = None
-    restaurants: Annotated[int, Field(ge=1, le=100_000)] = 800
+    restaurants: Annotated[int, Field(ge=1, le=1_000_000)] = 800
     concentration: Annotated[float, Field(ge=0, le=10)] = 2.0
     popularity_sigma: Annotated[float, Field(ge=0, le=5)] = 0.7
     city_seed: Seed = 0
@@ -116,9 +169,7 @@ class DemandSettings(Section):
     trip_shape: Annotated[float, Field(ge=0.5, le=100)] = 1.75
     preparation_min: Minutes = 0.0
     preparation_shape: Positive = 9.41
-    file: str | None = None
-    outside: Literal["error", "drop"] = "error"
-    snap_m: Positive = 500.0
+    coordinates: Datum = "wgs84"
     sample: Share = 1.0
 
     @field_validator("by_hour")
@@ -144,8 +195,8 @@ class Shift(Spell):
     share: Share
 
 
-class CourierSettings(Section):
-    count: Annotated[int, Field(ge=0, le=100_000)] = 1000
+class CourierSettings(Listing):
+    count: Annotated[int, Field(ge=0, le=MOST_COURIERS)] = 1000
     reservation: Span = (0.85, 1.15)
     speed: Span = (1.0, 1.0)
     capacity: SlotSpan = (3, 3)
@@ -264,9 +315,13 @@ class World(Section):
     warmup_minutes: Minutes = 0.0
     cooldown_minutes: Minutes = 0.0
     start_time: ClockTime = "12:00"
+    date: Annotated[str, BeforeValidator(_as_date)] | None = None
+    time_zone: Annotated[str, AfterValidator(_is_zone)] | None = None
+    day_first: bool | None = None
     currency: str = "units"
     demand: DemandSettings = DemandSettings()
     couriers: CourierSettings = CourierSettings()
+    restaurants: Listing = Listing()
     privacy: PrivacySettings = PrivacySettings()
     rules: Rules = Rules()
     pay: PaySettings = PaySettings()
@@ -297,8 +352,8 @@ class World(Section):
             raise ValueError(
                 f'a rules.queue, or a couriers.capacity over {MOST_DROPOFFS_PERMUTED}, needs `rules.route = "flexible"`'
             )
-        if not self.demand.file and self.demand.orders_per_hour * self.end_min / 60 > 5e6:
-            raise ValueError("that is over 5,000,000 orders; lower demand.orders_per_hour or minutes")
+        if not self.demand.file and self.demand.orders_per_hour * self.end_min / 60 > MOST_ORDERS:
+            raise ValueError(f"that is over {MOST_ORDERS:,} orders; lower demand.orders_per_hour or minutes")
         return self
 
 

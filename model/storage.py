@@ -1,5 +1,6 @@
 """Where files are kept, and how they come to appear whole or not at all."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -34,7 +35,8 @@ def whole(path: Path) -> Iterator[Path]:
         else:
             draft.replace(path)
     except OSError as error:
-        raise WaimaiError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+        fix = "Make room, and run it again" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose another place"
+        raise WaimaiError(f"Cannot write {path}: {error.strerror or error}. {fix}.") from error
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)

@@ -8,6 +8,7 @@ import pandas as pd
 from waimai.model.arrays import Floats, Ints
 from waimai.model.fleet import Choice
 from waimai.model.ledger import late_orders, online_spans, overlap, scored_orders, settle
+from waimai.model.log import Offers
 from waimai.model.model import Model
 from waimai.model.orders import Status
 
@@ -25,10 +26,23 @@ class Tables:
 
 
 def tabulate(model: Model) -> Tables:
-    stops, offers, ledger = _stops(model), _offers(model), settle(model)
+    stops, offers, ledger = _stops(model), offers_table(model, model.log.offers()), settle(model)
     couriers = _couriers(model, stops, offers, ledger)
     ledger = ledger.assign(courier=_ids(ledger.courier.to_numpy()), order=_ids(ledger.order.to_numpy()))
-    return Tables(_orders(model), stops, offers, ledger, couriers)
+    return Tables(*(with_own_ids(table, model) for table in (orders_table(model), stops, offers, ledger, couriers)))
+
+
+def with_own_ids(table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """The user's ids, each beside the run's number for that order or courier."""
+    for column, ids in (("order", model.book.ids.get("order_id")), ("courier", model.fleet.ids)):
+        if ids is not None and column in table:
+            table = table.drop(columns=f"{column}_id", errors="ignore")
+            own = np.append(np.asarray(ids, object), "")[table[column].to_numpy(int, na_value=-1)]
+            table.insert(table.columns.get_loc(column) + 1, f"{column}_id", pd.Series(own, table.index, str))
+    if (ids := model.book.ids.get("order_id")) is not None and "orders" in table:
+        bundles = [" | ".join([ids[int(order)] for order in bundle.split()]) for bundle in table.orders]
+        table.insert(table.columns.get_loc("orders") + 1, "order_ids", pd.Series(bundles, table.index, str))
+    return table
 
 
 def _ids(values: Ints) -> pd.arrays.IntegerArray:
@@ -36,51 +50,48 @@ def _ids(values: Ints) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(values.astype(np.int64), values < 0)
 
 
-def _orders(model: Model) -> pd.DataFrame:
+def orders_table(model: Model, rows: Ints | slice = slice(None)) -> pd.DataFrame:
     book, roads = model.book, model.city.roads
+    pickup, dropoff = book.pickup[rows], book.dropoff[rows]
+    times = ("placed_min", "ready_min", "accepted_min", "picked_min", "delivered_min", "cancelled_min", "expected_min")
     columns = {
-        "order": np.arange(len(book)),
-        "scored": scored_orders(model),
-        "status": STATUS_NAMES[book.status],
-        "courier": _ids(book.courier),
-        "placed_min": book.placed_min,
-        "ready_min": book.ready_min,
-        "accepted_min": book.accepted_min,
-        "picked_min": book.picked_min,
-        "delivered_min": book.delivered_min,
-        "cancelled_min": book.cancelled_min,
-        "expected_min": book.expected_min,
-        "pickup_node": roads.ids[book.pickup],
-        "dropoff_node": roads.ids[book.dropoff],
-        "direct_km": book.direct_km,
-        "direct_min": book.direct_min.astype(float),
-        "straight_km": roads.straight_km(book.pickup, book.dropoff),
-        "late": late_orders(model),
+        "order": np.arange(len(book))[rows],
+        "scored": scored_orders(model)[rows],
+        "status": STATUS_NAMES[book.status[rows]],
+        "courier": _ids(book.courier[rows]),
+        **{name: getattr(book, name)[rows] for name in times},
+        "pickup_node": roads.ids[pickup],
+        "dropoff_node": roads.ids[dropoff],
+        "direct_km": book.direct_km[rows],
+        "direct_min": book.direct_min[rows].astype(float),
+        "straight_km": roads.straight_km(pickup, dropoff),
+        "late": late_orders(model)[rows],
+        **({} if book.line is None else {"line": book.line[rows]}),
+        **{name: pd.Series(ids[rows], dtype=str) for name, ids in book.ids.items()},
     }
-    return pd.DataFrame(columns if book.line is None else columns | {"line": book.line})
+    return pd.DataFrame(columns)
+
+
+def made_stops(model: Model, first: int = 0) -> pd.DataFrame:
+    """In the order in which they were reached, from the `first` on."""
+    types = {"courier": int, "kind": str, "order": int, "node": int, "arrive_min": float, "leave_min": float}
+    stops = pd.DataFrame(model.log.stops[first:], columns=list(types)).astype(types)
+    return stops.assign(order=_ids(stops.order.to_numpy()), node=model.city.roads.ids[stops.node.to_numpy()])
 
 
 def _stops(model: Model) -> pd.DataFrame:
-    types = {"courier": int, "kind": str, "order": int, "node": int, "arrive_min": float, "leave_min": float}
-    stops = pd.DataFrame(model.log.stops, columns=list(types)).astype(types)
-    stops = stops.sort_values("courier", kind="stable", ignore_index=True)
-    node = stops.node.to_numpy()
+    stops = made_stops(model).sort_values("courier", kind="stable", ignore_index=True)
+    node = model.city.roads.rows(stops.node)
     came_from = np.where(stops.kind == "start", node, np.roll(node, 1))
     change = (stops.kind == "pickup").astype(int) - (stops.kind == "dropoff")
-    return stops.assign(
-        order=_ids(stops.order.to_numpy()),
-        node=model.city.roads.ids[node],
-        km=model.city.router.km(came_from, node),
-        load=change.groupby(stops.courier).cumsum(),
-    )
+    return stops.assign(km=model.city.router.km(came_from, node), load=change.groupby(stops.courier).cumsum())
 
 
-def _offers(model: Model) -> pd.DataFrame:
-    offers = model.log.offers()
+def offers_table(model: Model, offers: Offers, first: int = 0) -> pd.DataFrame:
     orders = [" ".join([str(order) for order in row if order >= 0]) for row in offers.orders.tolist()]
     return pd.DataFrame(
         {
-            "offer": np.arange(len(offers.minute)),
+            "offer": first + np.arange(len(offers.minute)),
             "minute": offers.minute,
             "courier": offers.courier,
             "orders": pd.Series(orders, dtype=str),

@@ -103,13 +103,19 @@ def source_hash(factory: Any) -> str | None:
     file = getattr(sys.modules.get(module), "__file__", None)
     if not file or module.split(".")[0] == "waimai" or not (path := Path(file)).is_file():
         return None
+    hashes = [file_hash(source) for source in source_files(path)]
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+
+def source_files(path: Path) -> list[Path]:
+    """A file, and the modules and packages in its folder that it imports."""
     files = [path]
     for source in files:
-        names = re.findall(rb"(?m)^\s*(?:from|import)\s+\.?(\w+)", source.read_bytes())
-        beside = dict.fromkeys(path.with_name(f"{name.decode()}.py") for name in names)
-        files += [neighbour for neighbour in beside if neighbour.is_file() and neighbour not in files]
-    hashes = [file_hash(source) for source in files]
-    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+        for line in re.findall(r"(?m)^\s*(?:from\s+\.?(\w+)|import\s+([\w., ]+))", source.read_text("latin-1")):
+            for name in re.findall(r"(?:^|,)\s*(\w+)", "".join(line)):
+                beside = [path.with_name(f"{name}.py"), *sorted(path.with_name(name).glob("**/*.py"))]
+                files += [neighbour for neighbour in beside if neighbour.is_file() and neighbour not in files]
+    return files
 
 
 def is_from_file(found: type) -> bool:

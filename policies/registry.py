@@ -10,6 +10,7 @@ from typing import Any
 from waimai.model.errors import WaimaiError, blame, suggest
 from waimai.model.protocols import Policy
 from waimai.model.storage import file_hash
+from waimai.policies.learning.cards import best_of, read_weights
 from waimai.policies.lookahead import values
 from waimai.policies.matchers import MATCHERS
 from waimai.policies.plugins import build, find_class, first_line, keys_of, source_hash
@@ -53,8 +54,9 @@ def is_trained(name: str) -> bool:
 
 def is_lookahead(name: str) -> bool:
     """By name, or as a training folder or weights file of its own."""
-    path = Path(name) / "best.safetensors" if Path(name).is_dir() else Path(name)
-    return name == values.NAME or (is_trained(name) and path.is_file() and values.read_weights(path) is not None)
+    if is_trained(name) and (path := best_of(name)).is_file():
+        name = read_weights(path)[1].get("network", "")
+    return name == values.NAME
 
 
 def find_policy(name: str) -> Any:
@@ -100,11 +102,13 @@ def pricing_keys(old: str, keys: Mapping[str, Any], new: str) -> dict[str, Any]:
 def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe:
     """`found` is the class itself, where the caller has it. Mistakes in the keys surface here, before any run."""
     if found is None and is_lookahead(name):
-        from waimai.policies.lookahead.policy import Lookahead, weights_path
+        from waimai.policies.lookahead.policy import Lookahead
 
         keys = dict(keys) if name == values.NAME else {"weights": name, **keys}
+        if keys.keys() & {"pricer", "price"} and isinstance(without := keys.get("without", []), list):
+            keys["without"] = [*without, "pricing"]
         (recipe := _rule(Lookahead, keys)).make()
-        return Recipe(recipe.make, recipe.hashes | {"weights": file_hash(weights_path(keys.get("weights")))})
+        return Recipe(recipe.make, recipe.hashes | {"weights": file_hash(values.locate(keys.get("weights")))})
     if found is None and not is_trained(name):
         found = find_policy(name)
     if found is None or is_network(found):

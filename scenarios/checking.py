@@ -45,7 +45,7 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
         "couriers": len(model.fleet),
         "orders": len(model.book),
         "map": stage.city.describe(),
-        **({"order_file": stage.order_rows} if stage.order_rows else {}),
+        **stage.rows,
         "trials": [] if policy is None and is_built_in else _try_policy(stage, policy),
     }
 

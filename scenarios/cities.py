@@ -4,6 +4,7 @@ from pathlib import Path
 
 from waimai.model.roads.city import City
 from waimai.model.roads.maps import load_city, settle_map
+from waimai.model.roads.network import Roads
 from waimai.model.settings import MapSettings
 from waimai.scenarios.grubhub.instance import Instance
 from waimai.scenarios.schema import Scenario
@@ -15,4 +16,15 @@ def open_map(scenario: Scenario) -> tuple[MapSettings, City, Instance | None]:
         instance = Instance.read(Path(scenario.map.instance))
         return scenario.map, instance.city(), instance
     settled, file = settle_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
-    return settled, load_city(settled, file), None
+    return settled, city_from(settled, file), None
+
+
+def city_from(settings: MapSettings, file: Path | None) -> City:
+    return load_city(settings, file, _from_tables if settings.nodes else None)
+
+
+def _from_tables(settings: MapSettings) -> Roads:
+    from waimai.model.roads.graphs import roads_of
+    from waimai.scenarios.inputs.streets import read_graph
+
+    return roads_of(read_graph(settings))

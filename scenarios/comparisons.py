@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
@@ -14,6 +14,8 @@ from scipy.special import stdtrit
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
+from waimai.scenarios.jobs.pool import Pool, count_workers
+from waimai.scenarios.jobs.staged import Errands
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.results import (
     FORMAT,
@@ -31,8 +33,7 @@ from waimai.scenarios.results import (
 )
 from waimai.scenarios.runs import PolicyName, Progress, play, set_stage
 from waimai.scenarios.schema import Scenario
-from waimai.scenarios.stage import Stage, run_staged
-from waimai.scenarios.workers import count_workers
+from waimai.scenarios.stage import Stage
 
 Row = dict[str, Any]
 
@@ -93,9 +94,11 @@ def compare(
     out: str | Path | None = None,
     overwrite: bool = False,
     workers: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Run every scenario × policy × labelled arm on the same `seeds` seeds, counted from `seed`, over all cores.
+    """Run every scenario × policy × labelled arm on the same `seeds` seeds, counted from `seed`, over all cores or a
+    Dask `cluster`.
 
     `arms` maps a label to settings of its own, which are laid over `settings`. The first combination is the baseline.
     """
@@ -109,10 +112,12 @@ def compare(
     jobs = list(itertools.product(stages, range(first, first + seeds)))
     rows: dict[int, Row] = {}
     results: dict[tuple[str, int], Result | None] = {}
-    for job, answer in run_staged(_row, [(stages[label], label, seed, seed == first) for label, seed in jobs], workers):
-        rows[job], results[jobs[job]] = answer
-        if progress:
-            progress(len(rows), len(jobs), "")
+    with Pool(min(workers, len(jobs)), cluster) as pool:
+        errands = Errands(pool, stages.values())
+        for job, answer in errands.run(_row, [(stages[label], label, seed, seed == first) for label, seed in jobs]):
+            rows[job], results[jobs[job]] = answer
+            if progress:
+                progress(len(rows), len(jobs), "")
 
     runs = pd.DataFrame([{"arm": label, **rows[job]} for job, (label, _) in enumerate(jobs)])
     differences = paired_differences(runs)
@@ -120,7 +125,11 @@ def compare(
         label: stage.scenario.model_copy(update={"seed": first, "provenance": stage.provenance()})
         for label, stage in stages.items()
     }
-    first_runs = {label: result for label in stages if (result := results[label, first])}
+    first_runs = {  # A worker's paths are of no use here.
+        label: replace(result, scenario=scenario, summary=result.summary | {"policy": scenario.policy_name})
+        for label, scenario in recorded.items()
+        if (result := results[label, first])
+    }
     summary = _summary(stages, differences, range(first, first + seeds))
     comparison = Comparison(runs, differences, summary, recorded, first_runs)
     if out is not None:
@@ -180,9 +189,11 @@ def _row(stage: Stage, label: str, seed: int, keep: bool) -> tuple[Row, Result |
         result = play(stage, seed)
     except WaimaiError as error:
         raise WaimaiError(f"{label}, seed {seed}: {error}") from error
-    return headline(result.summary) | {
-        "simulate_seconds": result.summary["seconds"]["simulate"]
-    }, result if keep else None
+    return timed_headline(result.summary), result if keep else None
+
+
+def timed_headline(summary: dict[str, Any]) -> Row:
+    return headline(summary) | {"simulate_seconds": summary["seconds"]["simulate"]}
 
 
 def headline(summary: dict[str, Any]) -> Row:

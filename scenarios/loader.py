@@ -15,16 +15,19 @@ from pydantic import BaseModel, ValidationError
 from waimai.model.errors import WaimaiError, suggest
 from waimai.model.settings import explain
 from waimai.model.storage import check_format
+from waimai.model.text import read_text
 from waimai.policies.plugins import anchor, split_file
 from waimai.policies.registry import BUILT_IN, pricing_keys
 from waimai.scenarios.grubhub.instance import Instance, is_instance
 from waimai.scenarios.schema import FORMAT, Scenario
-from waimai.scenarios.text import read_text
 
 BUNDLED = Path(__file__).parent / "bundled"
 INSTANCE_PRESETS: dict[str, Any] = {
     "rolling": {"horizon_min": 30, "urgency": 0, "busy": 0.3, "slack_min": 0, "nearest": 6, "scarcity": 0}
+    | {"margin_min": 2, "notice_min": 3, "ahead_min": 1.5, "lead_min": 0.1, "reach_min": 3, "roam_min": 15}
 }
+PATH_KEYS = ("file", "instance", "nodes", "edges", "area")
+MAP_SOURCES = ("file", "nodes", "edges", "name", "place", "bbox", "generated", "instance")
 
 Source = str | Path | Scenario
 Overrides = Mapping[str, Any] | Iterable[str] | None
@@ -44,16 +47,23 @@ def bundled_names() -> list[str]:
 
 
 def load_scenario(
-    source: Source, settings: Overrides = None, *, policy: str | None = None, seed: int | None = None
+    source: Source,
+    settings: Overrides = None,
+    *,
+    policy: str | None = None,
+    seed: int | None = None,
+    near: Path | None = None,
 ) -> Scenario:
     """Read a file or a bundled name, and lay `policy`, `settings` and `seed` over it.
 
-    `settings` maps dotted keys to values, or lists them as "KEY=VALUE".
+    `settings` maps dotted keys to values, or lists them as "KEY=VALUE". Paths are relative to `near`, which is by
+    default the working folder.
     """
+    near = near or Path.cwd()
     if isinstance(source, Scenario):
         layers, folder = [_Layer(source.to_dict(), "The scenario")], source.folder
     else:
-        path = _find(str(source), Path.cwd())
+        path = _find(str(source), near)
         layers, folder = _file_layers(path, ()), None if path.parent == BUNDLED else str(path.parent)
     overrides = [("policy.name", policy)] * (policy is not None) + parse_overrides(settings)
     for key, value in overrides + [("seed", seed)] * (seed is not None):
@@ -65,7 +75,7 @@ def load_scenario(
         nested = _plain(value)
         for part in reversed(key.split(".")):
             nested = {part: nested}
-        layers.append(_Layer(_anchored(nested, Path.cwd()), f"Setting {key}"))
+        layers.append(_Layer(_anchored(nested, near), f"Setting {key}"))
 
     merged: dict[str, Any] = {}
     for layer in layers:
@@ -130,14 +140,7 @@ def _file_layers(path: Path, children: tuple[Path, ...]) -> list[_Layer]:
     if path.is_dir():
         own = {"map": {"instance": str(path)}, "policy": {"name": "rolling"}, "presets": INSTANCE_PRESETS}
         return [_Layer(copy.deepcopy(own) | Instance.read(path).settings(), str(path))]
-    text = read_text(path)
-    try:
-        settings = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        number = re.search(r"line (\d+)", str(error))
-        line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
-        hint = "Write paths with / or in 'single quotes'" if "\\" in line else 'Write key = "text" or key = 1'
-        raise WaimaiError(f"{path} is not valid TOML: {error}, in {line[:80]!r}. {hint}.") from None
+    text, settings = read_toml(path)
     check_format(settings.get("format"), FORMAT, path)
 
     if isinstance(provenance := settings.get("provenance"), dict) and (saved_in := provenance.pop("saved_in", None)):
@@ -154,6 +157,25 @@ def _file_layers(path: Path, children: tuple[Path, ...]) -> list[_Layer]:
             for layer in layers:  # A user's results never come from made-up streets unless they ask.
                 layer.settings.get("map", {}).pop("stand_in", None)
     return [*layers, _Layer(_anchored(settings, path.parent), str(path), text)]
+
+
+def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    text = read_text(path)
+    try:
+        return text, tomllib.loads(_with_windows_paths(text))
+    except tomllib.TOMLDecodeError as error:
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
+        hint = "Write paths with / or in 'single quotes'" if "\\" in line else 'Write key = "text" or key = 1'
+        hint = 'Write plain quotes, as in "text"' if re.search("[“”‘’]", line) else hint
+        raise WaimaiError(f"{path} is not valid TOML: {error}, in {line[:80]!r}. {hint}.") from None
+
+
+def _with_windows_paths(text: str) -> str:
+    """In "data\\new.csv" TOML would see a line end. No path holds one, so the backslashes part folders."""
+    keys = "|".join((*PATH_KEYS, "extends", "weights", "scenario"))
+    path = re.compile(rf'(?m)^(\s*(?:\w+\.)*(?:{keys})\s*=\s*")([^"\n]*)(?="\s*(?:#.*)?$)')
+    return path.sub(lambda found: found[1] + re.sub(r"\\\\|\\(?!u[0-9a-fA-F]{4})", "/", found[2]), text)
 
 
 def _moved(value: Any, saved_in: Path, folder: Path) -> Any:
@@ -184,8 +206,8 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     def texts(within: dict[str, Any], *keys: str) -> Iterator[str]:
         return (key for key in keys if isinstance(within.get(key), str) and within[key])
 
-    for within in (table("map"), table("demand")):
-        for key in texts(within, "file", "instance"):
+    for within in map(table, ("map", "demand", "couriers", "restaurants")):
+        for key in texts(within, *PATH_KEYS):
             within[key] = str((folder / Path(within[key].replace("\\", "/")).expanduser()).resolve())
     presets = [table("presets", name) for name in table("presets")]
     for within in (
@@ -220,14 +242,18 @@ def _drop_replaced(old: dict[str, Any], new: dict[str, Any]) -> None:
         return pair if isinstance(pair[0], dict) and isinstance(pair[1], dict) else ({}, {})
 
     was, now = both("map")
-    if any(now.get(key) and now[key] != was.get(key) for key in ("file", "name", "place", "generated", "instance")):
-        for key in ("file", "name", "place", "generated", "instance", "stand_in"):
+    if any(now.get(key) and now[key] != was.get(key) for key in MAP_SOURCES):
+        tables = bool(was.get("nodes") and now.keys() & {"nodes", "edges"})  # One of a pair may be replaced alone.
+        for key in () if tables else (*MAP_SOURCES, "stand_in", "crs", "junctions"):
             was.pop(key, None)
     if isinstance(now.get("speed_kmh"), dict) and isinstance(was.get("speed_kmh", 20.0), int | float) and now:
         was["speed_kmh"] = {"default": was.get("speed_kmh", 20.0)}
     was, now = both("demand")
     if "orders_per_hour" in now:
         was.pop("file", None)
+    was, now = both("couriers")
+    if "count" in now and "file" not in now and was.get("file"):
+        raise WaimaiError('couriers.file lists the couriers. Leave out couriers.count, or set couriers.file = "".')
     for was, now in (both("policy"), both("teacher", *both("train"))):
         if "name" in now and now["name"] != was.get("name", now["name"]):
             kept = pricing_keys(str(was.pop("name")), was, str(now["name"]))

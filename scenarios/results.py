@@ -1,7 +1,8 @@
 """A finished run, and its folder."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -22,15 +23,17 @@ from waimai.scenarios.schema import Scenario
 
 FORMAT = 1
 REPORT = "report.html"
+OWN_IDS = ("order_id", "order_ids", "courier_id", "restaurant_id")
 # From pandas 3.1 floats are read exactly anyway, and asking for it is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 # Every other column is of floats. Left to guess, pandas would misread a table with no rows.
 _TYPES = {
-    **dict.fromkeys(("status", "kind", "choice", "orders"), str),
+    **dict.fromkeys(("status", "kind", "choice", "orders", *OWN_IDS), str),
     **dict.fromkeys(("scored", "late", "accepted"), bool),
     **dict.fromkeys(("order", "courier", "offer", "node", "pickup_node", "dropoff_node"), "int64"),
     **dict.fromkeys(("line", "load", "capacity", "offers", "refusals"), "int64"),
 }
+_FORMULA = r"'*\s*[=+\-@]"
 _MAY_BE_EMPTY = {"orders": ["courier"], "stops": ["order"], "ledger": ["courier", "order"]}
 
 
@@ -55,7 +58,7 @@ def write_run(result: Result, draft: Path, folder: Path) -> None:
     """Fill the `draft` that will become `folder`."""
     draft.mkdir()
     for table in fields(Tables):
-        getattr(result, table.name).to_csv(draft / f"{table.name}.csv", index=False)
+        write_csv(draft / f"{table.name}.csv", getattr(result, table.name), OWN_IDS)
     (draft / "scenario.toml").write_text(result.scenario.to_toml(folder), "utf-8")
     if instance := result.scenario.map.instance:
         _write_solution(Instance.read(Path(instance)), result, draft, folder)
@@ -115,8 +118,14 @@ def city_of(result: Result) -> City:
 
 def _read_table(path: Path) -> pd.DataFrame:
     types = _TYPES | dict.fromkeys(_MAY_BE_EMPTY.get(path.stem, ()), "Int64")
-    table = read_csv(path, dtype=types)
+    table = read_csv(path, dtype=types, keep_default_na=False, na_values=[""])  # An order may be called NA.
+    own = {name: table[name].fillna("").map(_unguarded).astype(str) for name in OWN_IDS if name in table}
+    table = table.assign(**own)
     return table if len(table) else table.astype({name: float for name in table if name not in types})
+
+
+def _unguarded(text: str) -> str:
+    return text[1:] if text[:1] == "'" and re.match(_FORMULA, text) else text
 
 
 def claim_folder(out: str | Path, *, overwrite: bool, flags: str = "--overwrite") -> Path:
@@ -131,16 +140,22 @@ def claim_folder(out: str | Path, *, overwrite: bool, flags: str = "--overwrite"
     return folder
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """For tables with users' text: an apostrophe keeps a spreadsheet from reading a label as a formula."""
-    text = [name for name in table if pd.api.types.is_string_dtype(table[name])]
-    guarded = {name: table[name].str.replace(r"^(?=\s*[=+\-@])", "'", regex=True) for name in text}
-    table.assign(**guarded).to_csv(path, index=False, encoding="utf-8-sig" if _beyond_ascii(guarded) else "utf-8")
+def write_csv(path: Path, table: pd.DataFrame, texts: Sequence[str] | None = None) -> None:
+    """`texts` are the columns that may hold users' text; by default, all that are not numbers."""
+    texts = [name for name in table if (name in texts if texts else not pd.api.types.is_numeric_dtype(table[name]))]
+    # Excel reads UTF-8 as such only after a mark.
+    plain = all(str(cell).isascii() for name in texts for cell in table[name].unique())
+    guarded(table, texts).to_csv(path, index=False, encoding="utf-8" if plain else "utf-8-sig")
 
 
-def _beyond_ascii(columns: dict[str, pd.Series]) -> bool:
-    """Excel reads UTF-8 as such only after a mark."""
-    return not all("".join(column).isascii() for column in columns.values())
+def guarded(table: pd.DataFrame, texts: Sequence[str]) -> pd.DataFrame:
+    """An apostrophe keeps a spreadsheet from reading text as a formula."""
+    formula = re.compile(_FORMULA).match
+
+    def guard(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and formula(cell) else cell
+
+    return table.assign(**{name: table[name].map(guard) for name in texts if name in table})
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from waimai.model.memory import rare_collection
 from waimai.model.model import Model
 from waimai.model.tables import tabulate
 from waimai.policies.plugins import is_from_file, refuse_while_loading
+from waimai.scenarios.journal import Journal
 from waimai.scenarios.loader import Overrides, Source, load_scenario
 from waimai.scenarios.results import FORMAT, Result, claim_folder
 from waimai.scenarios.stage import Stage
@@ -36,10 +37,9 @@ def run(
 ) -> Result:
     """Run a scenario file or a bundled name. `policy` is any name that the command line takes, or a class."""
     started = perf_counter()
-    if out is not None:
-        claim_folder(out, overwrite=overwrite)
+    journal = None if out is None else Journal(claim_folder(out, overwrite=overwrite))
     stage = set_stage(scenario, policy, seed, settings)
-    result = play(stage, stage.scenario.seed, started)
+    result = play(stage, stage.scenario.seed, started, journal)
     if len(result.orders) and not len(result.offers):
         online = result.couriers.online_min.any()
         why = (
@@ -48,8 +48,9 @@ def run(
             else "Nobody was on shift; check [couriers] and start_time"
         )
         warn(f"No offer was made, so every order was lost. {why}.")
-    if out is not None:
+    if out is not None and journal:
         result.save(out, overwrite=overwrite)
+        journal.close()
     return result
 
 
@@ -105,7 +106,7 @@ def play(
         "currency": scenario.currency,
         **figures(model, tables),
         "map": stage.city.describe(),
-        **({"order_file": stage.order_rows} if stage.order_rows else {}),
+        **stage.rows,
         "hashes": hashes,
     }
     seconds = {"setup": ready - started, "simulate": simulated - ready, "decide": decide}

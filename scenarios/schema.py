@@ -44,11 +44,18 @@ class Scenario(World):
     @property
     def policy_keys(self) -> dict[str, Any]:
         """The policy's preset, with the keys under `[policy]` on top."""
-        keys = self.presets.get(self.policy_name, {}) | self.policy
-        return {key: value for key, value in keys.items() if key != "name"}
+        return self.keys_for(self.policy_name, {key: value for key, value in self.policy.items() if key != "name"})
+
+    def keys_for(self, name: str, keys: dict[str, Any]) -> dict[str, Any]:
+        preset = self.presets.get(name, {})
+        if keys.get("pricer", "flat" if "price" in keys else "personal") != "personal":
+            preset = {key: value for key, value in preset.items() if key != "sharer_stake"}  # Only `personal` has it.
+        return preset | keys
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": self.format} | self.model_dump(mode="json", exclude_none=True)
+        left_open = self.demand.file and "start_time" not in self.model_fields_set  # For the orders to settle.
+        settings = self.model_dump(mode="json", exclude_none=True, exclude={"start_time"} if left_open else None)
+        return {"format": self.format} | settings
 
     def to_toml(self, saved_in: Path | None = None) -> str:
         """Every setting, defaults included, so that the file means the same in a later release.

@@ -1,10 +1,10 @@
 """A scenario with everything that it names found and loaded, ready to make episodes."""
 
 import copy
-import tomllib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
-from functools import cache, cached_property
+import hashlib
+import json
+from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from waimai.model.acceptance import built_in_curves
 from waimai.model.arrays import Ints
-from waimai.model.demand import Demand
+from waimai.model.demand import Demand, Restaurants
 from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.fleet import Crew
 from waimai.model.model import Model
@@ -21,19 +21,17 @@ from waimai.model.protocols import Acceptance, BasePay, Policy
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
-from waimai.policies.plugins import build, find_class, is_from_file, source_hash
+from waimai.policies.plugins import build, find_class, source_hash
 from waimai.policies.registry import BUILT_IN, Recipe, load_policy, policy_names
 from waimai.scenarios.cities import open_map
-from waimai.scenarios.order_file import read_orders
 from waimai.scenarios.schema import Scenario
-from waimai.scenarios.workers import Answer, Pool
 
 
 class Stage:
     """`policy_class` stands in for the scenario's policy name, where a caller has the class itself."""
 
     def __init__(self, scenario: Scenario, policy_class: type | None = None, *, with_policy: bool = True) -> None:
-        self.scenario, self._policy_class = scenario, policy_class
+        self.scenario, self.policy_class, self.with_policy = scenario, policy_class, with_policy
         self._acceptance = _find_acceptance(scenario)
         self._scheme = find_class(scenario.pay.scheme, "pay scheme", {"linear": LinearPay})
         self._parts()
@@ -55,25 +53,26 @@ class Stage:
         self.hashes["map"] = self.city.hash
         if with_policy:
             self._warn_of_unsuited_policy()
-        self.listed, self.crew, self.order_rows = None, None, None
+        self.instance, self.rows = instance, dict[str, dict[str, int]]()
+        """`rows` counts those of each of the user's tables, and those left out."""
+        self.listed: Demand | Restaurants | None = None
+        self.crew: Crew | None = None
+        listed = scenario.demand.file or scenario.couriers.file or scenario.restaurants.file
         if instance:
-            if scenario.couriers.count != len(instance.couriers) or scenario.demand.file:
+            if scenario.couriers.count != len(instance.couriers) or listed:
                 raise WaimaiError(
-                    f"{instance.name} lists its couriers and orders. Leave out couriers.count and demand.file."
+                    f"{instance.name} lists its couriers and orders. Leave out couriers.count, and tables of your own."
                 )
             self.listed, self.crew = instance.demand(), instance.crew()
-        elif scenario.demand.file:
-            self.listed, self.order_rows = read_orders(Path(scenario.demand.file), scenario, self.city.roads)
-            self.hashes["demand"] = file_hash(Path(scenario.demand.file))
+        elif listed:
+            from waimai.scenarios.inputs.lists import read_lists
+
+            self.scenario, self.listed, self.crew, self.rows, hashes = read_lists(self.scenario, self.city)
+            self.hashes |= hashes
 
     @cached_property
     def recipe(self) -> Recipe:
-        return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self._policy_class)
-
-    @property
-    def portable_class(self) -> type | None:
-        """The policy's class, unless another process has to read it from its file."""
-        return None if self._policy_class is None or is_from_file(self._policy_class) else self._policy_class
+        return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self.policy_class)
 
     def varied(self, section: str, **settings: Any) -> "Stage":
         """The same loaded parts, under settings that have no bearing on what is loaded."""
@@ -94,7 +93,7 @@ class Stage:
 
     def arguments(
         self, seed: int, orders_per_hour: float | None, policy: Policy | None
-    ) -> tuple[Scenario, City, Acceptance, BasePay, Policy | None, Demand | None, Crew | None]:
+    ) -> tuple[Scenario, City, Acceptance, BasePay, Policy | None, Demand | Restaurants | None, Crew | None]:
         """Those of a `Model`."""
         world = self.scenario.model_copy(update={"seed": seed})
         if orders_per_hour is not None:
@@ -118,6 +117,17 @@ class Stage:
                 warn(f"The {name} file has changed since this scenario was recorded, so the results may differ.")
         return hashes
 
+    def fingerprint(self, settings: dict[str, Any]) -> str:
+        """Changes with any of the settings, an input file or the release, but not with where the files are."""
+
+        def placeless(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: placeless(item) for key, item in value.items() if key not in ("description", "provenance")}
+            return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+        text = json.dumps([placeless(settings), self.hashes, version("waimai")], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
     def _warn_of_unsuited_policy(self) -> None:
         scenario, roads = self.scenario, self.city.roads
         if (centre := self.recipe.trained_at) and np.hypot(*project(*centre, roads.centre)) > roads.xy_km.max() / 2:
@@ -134,28 +144,6 @@ class Stage:
         if self._scheme is LinearPay:
             return acceptance, LinearPay(pay)
         return acceptance, build(self._scheme, pay.scheme_options, "pay scheme", "base_pay")
-
-
-def run_staged(
-    work: Callable[..., Answer], jobs: Sequence[tuple[Stage, *tuple[Any, ...]]], workers: int | Pool
-) -> Iterator[tuple[int, Answer]]:
-    """`run_jobs` for work whose first argument is a stage, which each worker loads for itself."""
-    with nullcontext(workers) if isinstance(workers, Pool) else Pool(min(workers, len(jobs))) as pool:
-        if not pool.executor:
-            yield from pool.run(work, jobs)
-            return
-        portable = {stage: (stage.scenario.to_toml(), stage.portable_class) for stage in {job[0] for job in jobs}}
-        yield from pool.run(_in_worker, [(work, portable[stage], *rest) for stage, *rest in jobs])
-
-
-def _in_worker(work: Callable[..., Answer], portable: tuple[str, type | None], *rest: Any) -> Answer:
-    return work(_stage_in_worker(*portable), *rest)
-
-
-@cache
-def _stage_in_worker(scenario_toml: str, policy_class: type | None) -> Stage:
-    """Loaded once in each worker process, which lives no longer than the call that started it."""
-    return Stage(Scenario.model_validate(tomllib.loads(scenario_toml)), policy_class)
 
 
 def _find_acceptance(scenario: Scenario) -> Any:

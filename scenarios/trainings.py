@@ -1,33 +1,25 @@
 """Training a network on a scenario, into a folder."""
 
 import json
-import os
 import platform
-from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from waimai.model.errors import WaimaiError, blame, warn
-from waimai.model.ledger import settle
 from waimai.model.storage import whole
 from waimai.policies.learning.course import STATE, Course
-from waimai.policies.learning.loading import Blueprint, find_device, plan_network
-from waimai.policies.learning.trainer import Trainer
-from waimai.policies.lookahead import values
-from waimai.policies.lookahead.evolution import Evolver, Trial
-from waimai.policies.lookahead.policy import weights_path
-from waimai.policies.plugins import refuse_while_loading, source_hash, split_file
-from waimai.policies.registry import find_policy, is_lookahead, is_network, is_trained, load_policy
-from waimai.policies.rule import Rule
+from waimai.policies.learning.loading import find_device
+from waimai.policies.plugins import refuse_while_loading
+from waimai.policies.registry import is_lookahead
+from waimai.scenarios.coaching import lookahead_trainer, network_trainer
+from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.results import FORMAT, claim_folder, write_json
 from waimai.scenarios.runs import PolicyName, Progress, name_policy
 from waimai.scenarios.schema import Scenario, flattened
-from waimai.scenarios.stage import Stage, run_staged
-from waimai.scenarios.workers import Pool, count_workers
+from waimai.scenarios.stage import Stage
 
 OUTPUTS = ("best.safetensors", "latest.safetensors", STATE, "curves.csv", "curves.png", "evaluation.json")
 
@@ -44,6 +36,8 @@ def train(
     resume: bool = False,
     settings: Overrides = None,
     overwrite: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Train from fresh weights, or from `start_from`. Returns what evaluation.json holds; `out` is then a policy.
@@ -56,7 +50,7 @@ def train(
     loaded = load_scenario(scenario, overrides, policy=name, seed=seed)
     begun = resume and (Path(out).expanduser() / "settings.json").is_file()
     folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
-    stage, start_from = Stage(loaded, with_policy=False), start_from or loaded.policy.get("weights")
+    stage, start_from = Stage(loaded, found, with_policy=False), start_from or loaded.policy.get("weights")
     if resuming := begun and (folder / STATE).is_file():
         _check_same(stage.scenario, recorded := load_scenario(folder / "scenario.toml"))
         stage.scenario = stage.scenario.model_copy(update={"provenance": recorded.provenance})
@@ -66,12 +60,9 @@ def train(
 
     weights, chosen = folder / "latest.safetensors" if resuming else start_from, find_device(device)
     evolves = found is None and is_lookahead(loaded.policy_name)
-    with Pool(count_workers(loaded.train.threads) if evolves else 1) as pool:
-        trainer = (
-            _evolver(stage, weights, folder, chosen, pool)
-            if evolves
-            else _trainer(stage, found, weights, folder, chosen)
-        )
+    workers = workers or (loaded.train.threads if evolves or chosen.type == "cpu" else 1)
+    with Pool(workers, cluster) as pool:
+        trainer = (lookahead_trainer if evolves else network_trainer)(stage, weights, folder, chosen, pool)
 
         def report(trainer: Course) -> None:
             if progress:
@@ -93,75 +84,6 @@ def train(
     with whole(folder / "evaluation.json") as draft:
         write_json(draft, evaluation := _evaluation(trainer))
     return evaluation
-
-
-def _trainer(stage: Stage, found: Any, weights: str | Path | None, folder: Path, device: torch.device) -> Course:
-    scenario = stage.scenario
-    blueprint = _plan(scenario, found, weights)
-    stage.hashes["policy"] = source_hash(blueprint.network_class)
-    card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
-    actor = blueprint.actor(device, scenario.seed)
-    return Trainer(actor, stage.episode, _teacher(scenario), scenario.train, scenario.seed, folder, card)
-
-
-def _evolver(stage: Stage, weights: str | Path | None, folder: Path, device: torch.device, pool: Pool) -> Course:
-    scenario = stage.scenario
-    weights = weights or (None if scenario.policy_name == values.NAME else scenario.policy_name)
-    start = (
-        values.read_weights(weights_path(None if weights == values.NAME else str(weights)))
-        if weights
-        else values.blank()
-    )
-    if start is None or scenario.train.warm_episodes:
-        raise WaimaiError("lookahead starts only from weights of its own. Leave out --from and train.warm_episodes.")
-
-    def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
-        return [answer for _, answer in sorted(run_staged(_try, [(stage, trial) for trial in trials], pool))]
-
-    card = {"network": values.NAME, "version": version("waimai")}
-    return Evolver(start, play, scenario.train, scenario.seed, folder, card, device)
-
-
-def _try(stage: Stage, trial: Trial) -> tuple[float, float]:
-    """The reward, and all the costs that went into it."""
-    policy: Any = stage.recipe.make()
-    policy.planner.adopt(trial.weights)
-    if trial.withhold is not None:
-        stage = stage.varied("privacy", withhold=trial.withhold * (1 - stage.scenario.privacy.stay_home))
-    model = stage.episode(trial.seed, trial.orders_per_hour, policy)
-    while model.running:
-        model.step()
-    amount = settle(model).query("scored").amount
-    return float(amount.sum()), float(-amount[amount < 0].sum())
-
-
-def _plan(scenario: Scenario, found: Any, start_from: str | Path | None) -> Blueprint:
-    name = scenario.policy_name
-    keys = {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
-    if found is None and is_trained(name):
-        return plan_network(name, None, keys, str(start_from or name))
-    if not is_network(found := found or find_policy(name)):
-        raise WaimaiError(
-            f"Policy {name} has nothing to train. Use --policy lookahead or attention, or a torch.nn.Module with "
-            "score() and price(): `waimai new policy NAME --template network` writes one."
-        )
-    return plan_network(name, found, keys, None if start_from is None else str(start_from))
-
-
-def _teacher(scenario: Scenario) -> Callable[[], Any]:
-    keys = dict(scenario.train.teacher)
-    name = keys.pop("name", "myopic")
-    recipe = load_policy(name, scenario.presets.get(name, {}) | keys)
-    if not isinstance(recipe.make(), Rule):
-        raise WaimaiError(f"train.teacher: {name} does not score pairs. Name a matcher, such as myopic or holding.")
-    return recipe.make
-
-
-def _portable(name: str, folder: Path) -> str:
-    """Name a network's file relative to its weights, so that a project can be moved whole."""
-    if (parts := split_file(name)) and parts[0].drive == folder.drive:
-        return f"{Path(os.path.relpath(parts[0], folder)).as_posix()}:{parts[1]}"
-    return name
 
 
 def _check_same(scenario: Scenario, recorded: Scenario) -> None:

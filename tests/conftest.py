@@ -1,9 +1,13 @@
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import DATA
+
+STATUS = b"Connected as: 1\nCurrent time: now\nAnnounced endpoint: none\nRate limit: 2\n2 slots"
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -12,6 +16,7 @@ def _offline_with_its_own_cache(tmp_path_factory):
         patch.setenv("WAIMAI_OFFLINE", "1")
         patch.setenv("WAIMAI_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("WAIMAI_MAPS", str(DATA / "maps"))
+        patch.setenv("WAIMAI_WORKERS", "1")  # Tests of workers ask for them.
         patch.delenv("WAIMAI_DEBUG", raising=False)
         yield
 
@@ -19,6 +24,15 @@ def _offline_with_its_own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def no_maps(monkeypatch, tmp_path):
+    from waimai.model.roads import maps
+
+    monkeypatch.delenv("WAIMAI_MAPS")
+    monkeypatch.setenv("WAIMAI_CACHE", str(tmp_path / "cache"))
+    maps._load_city.cache_clear()
 
 
 @pytest.fixture
@@ -44,3 +58,39 @@ def shell():
         return subprocess.run(command, capture_output=True, text=True, env=os.environ | env, check=False)
 
     return call
+
+
+@pytest.fixture
+def osm(monkeypatch):
+    """Nominatim and Overpass on loopback. Its `replies` are given in turn, and the last for ever.
+
+    Each is a status, a body, and perhaps how long it claims to be.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, body, *length = 200, STATUS
+            if not self.path.endswith("status"):
+                served.asked += 1
+                status, body, *length = served.replies.pop(0) if len(served.replies) > 1 else served.replies[0]
+            self.send_response(status)
+            self.send_header("Content-Length", str(*length or [len(body)]))
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST = answer
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.asked, served.replies = 0, []
+        threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("WAIMAI_OFFLINE", "0")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setattr("waimai.model.roads.download.PAUSES", (0, 0))
+        for service in ("NOMINATIM", "OVERPASS"):
+            monkeypatch.setenv(f"WAIMAI_{service}_URL", f"http://127.0.0.1:{served.server_port}")
+        yield served
+        served.shutdown()

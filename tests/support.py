@@ -1,6 +1,7 @@
 """What tests share: the outside data, a street that can be checked with a pencil, and seeded random scenarios."""
 
 import dataclasses
+import gzip
 from pathlib import Path
 
 import networkx as nx
@@ -19,6 +20,11 @@ needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the maps and replies 
 
 A, B, C, D, E = 101, 102, 103, 104, 105
 PLACES = {node: (114.0 + 0.01 * at, 22.5) for at, node in enumerate((A, B, C, D, E))}
+
+
+def futian_replies():
+    files = (next((DATA / "overpass").glob(f"futian-{name}*")) for name in ("nominatim", "overpass"))
+    return [(200, gzip.decompress(file.read_bytes())) for file in files]
 
 
 def street_graph():

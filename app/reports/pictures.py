@@ -96,8 +96,8 @@ def _maps(runs: dict[str, Result], cities: dict[str, City]) -> str:
         layers[0].append(waits.hexbin(*doors, minutes, mincnt=FEWEST_ORDERS, cmap="YlGnBu", **grid))
         layers[1].append(losses.hexbin(*counters, mincnt=1, cmap="YlOrBr", **grid))
         of = f"{label}: " * (len(runs) > 1)
-        _streets(waits, cities[label], f"{of}mean minutes to the door" if of else "Mean minutes to the door")
-        _streets(losses, cities[label], f"{of}{len(lost):,} lost, by restaurant")
+        draw_streets(waits, cities[label], f"{of}mean minutes to the door" if of else "Mean minutes to the door")
+        draw_streets(losses, cities[label], f"{of}{len(lost):,} lost, by restaurant")
     for column, (hexagons, least) in enumerate(zip(layers, (None, 0), strict=True)):
         if len(values := np.concatenate([np.ma.compressed(layer.get_array()) for layer in hexagons])):
             low, high = np.percentile(values, (1, 99))
@@ -112,9 +112,9 @@ def _maps(runs: dict[str, Result], cities: dict[str, City]) -> str:
     return svg(figure)
 
 
-def _streets(axes: Any, city: City, title: str) -> None:
+def draw_streets(axes: Any, city: City, title: str, colour: str = "#b4bbc2") -> None:
     points, first, rank = street_lines(city.roads)
-    lines = LineCollection(np.split(points, first[1:-1]), linewidths=0.25 + 0.15 * rank, colors="#b4bbc2", zorder=0)
+    lines = LineCollection(np.split(points, first[1:-1]), linewidths=0.25 + 0.15 * rank, colors=colour, zorder=0)
     lines.set_rasterized(True)
     axes.add_collection(lines)
     (west, south), (east, north) = city.roads.xy_km.min(axis=0) - 0.3, city.roads.xy_km.max(axis=0) + 0.3

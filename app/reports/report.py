@@ -3,31 +3,44 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
+from waimai.reports.calibration import calibration_page
 from waimai.reports.page import MARK, drawing
 from waimai.reports.run import comparison_page, run_page
 from waimai.reports.study import study_page
+from waimai.reports.sweep import sweep_page
+from waimai.scenarios import calibration
 from waimai.scenarios.comparisons import Comparison, load_comparison
 from waimai.scenarios.results import REPORT, Result, load_result
 from waimai.scenarios.studies import study as studies
+from waimai.scenarios.sweeps import sweep as sweeps
 
 Arguments = ParamSpec("Arguments")
+Results = Result | Comparison | studies.Study | sweeps.Sweep | calibration.Calibration
+Found = TypeVar("Found", bound=Results)
 LOADERS: dict[str, Callable[[Path], Any]] = {
     "summary.json": load_result,
     "comparison.json": load_comparison,
     "study.json": studies.load_study,
+    "sweep.json": sweeps.load_sweep,
+}
+PAGES: dict[type, Callable[[Any], str]] = {
+    Result: run_page,
+    Comparison: comparison_page,
+    studies.Study: study_page,
+    sweeps.Sweep: sweep_page,
+    calibration.Calibration: calibration_page,
 }
 
 
-def report(
-    results: Result | Comparison | studies.Study | str | Path, out: str | Path | None = None, *, overwrite: bool = False
-) -> Path:
-    """Write one HTML page for a run, a comparison or a study, or for the folder of one. Returns the page's path.
+def report(results: Results | str | Path, out: str | Path | None = None, *, overwrite: bool = False) -> Path:
+    """Write one HTML page for a run, a comparison, a study or a sweep, or for the folder of one. Returns its path.
 
     That is `out`, or else report.html in the folder, where it replaces an earlier report of the same results.
+    An `out` that ends in .xlsx gets the tables as a workbook instead.
     """
     folder = Path(results).expanduser() if isinstance(results, str | Path) else getattr(results, "folder", None)
     if out is None and folder is None:
@@ -35,13 +48,13 @@ def report(
     path = Path(out).expanduser() if out else Path(folder or "", REPORT)
     claim_file(path, overwrite=overwrite or (not out and path.is_file() and MARK.encode() in path.read_bytes()[:200]))
     loaded = _load(Path(results).expanduser()) if isinstance(results, str | Path) else results
-    with drawing():
-        if isinstance(loaded, Result):
-            page = run_page(loaded)
+    with drawing(), whole(path) as draft:
+        if path.suffix.lower() == ".xlsx":
+            from waimai.reports.workbook import write_workbook
+
+            write_workbook(draft, loaded)
         else:
-            page = comparison_page(loaded) if isinstance(loaded, Comparison) else study_page(loaded)
-    with whole(path) as draft:
-        draft.write_text(page, "utf-8")
+            draft.write_text(PAGES[type(loaded)](loaded), "utf-8")
     return path
 
 
@@ -56,16 +69,16 @@ def _load(folder: Path) -> Any:
     for name, load in LOADERS.items():
         if (folder / name).is_file():
             return load(folder)
-    raise WaimaiError(f"{folder} holds no results. Give a folder written by the --out of run, compare or study.")
+    raise WaimaiError(f"{folder} holds no results. Give a folder written by the --out of run, compare, study or sweep.")
 
 
-def _with_report(make: Callable[Arguments, studies.Study]) -> Callable[Arguments, studies.Study]:
+def _with_report(make: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
     @functools.wraps(make)
-    def make_and_report(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> studies.Study:
+    def make_and_report(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
         report(found := make(*arguments, **keywords), overwrite=True)
         return found
 
     return make_and_report
 
 
-study = _with_report(studies.study)
+study, sweep, calibrate = _with_report(studies.study), _with_report(sweeps.sweep), _with_report(calibration.calibrate)

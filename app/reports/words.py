@@ -16,3 +16,21 @@ def clock(world: "World", minute: float) -> str:
     """The time of day at a minute of the run."""
     hours, minutes = divmod(int((minute - world.minute_of("0:00") + 1e-6) // 1), 60)
     return f"{hours % 24}:{minutes:02}"
+
+
+def left_out(rows: dict[str, int]) -> str:
+    """What became of a table's rows."""
+    reasons = {
+        "invalid": "invalid",
+        "outside": "off the map",
+        "before_start": "before the start",
+        "after_end": "after the end",
+    }
+    dropped = ", ".join(f"{rows[key]:,} {reason}" for key, reason in reasons.items() if rows.get(key))
+    return f"{rows['rows']:,} rows" + (f"; left out: {dropped}" if dropped else ", all used")
+
+
+def interval(mean: float | None, high: float | None, style: str) -> str:
+    """With half the width of its interval, if it has one."""
+    half = "" if mean is None or high is None else f" ± {number(high - mean, style.lstrip('+'))}"
+    return number(mean, style) + half

@@ -36,7 +36,7 @@ class Card:
 def courier_card(feed: Feed, courier: int, minute: float) -> Card:
     history, world, router = feed.history, feed.history.world, feed.city.router
     couriers, offers, orders = history.couriers, history.offers, history.orders
-    title, stops = f"Courier {courier}", feed.trails.of(courier)
+    title, stops = f"Courier {history.name('courier', courier)}", feed.trails.of(courier)
     if not len(stops) or minute < couriers.start_min[courier]:
         return Card(title, "Not at work", [])
     theirs = np.flatnonzero((offers.courier == courier) & (offers.minute + AFTER_MIN <= minute))
@@ -52,11 +52,12 @@ def courier_card(feed: Feed, courier: int, minute: float) -> Card:
         f"{couriers.capacity[courier]} · earned {history.earnings(minute)[courier]:,.1f} {world.currency}"
     )
     route: Table = [
-        [kind.replace("dropoff", "drop-off").capitalize(), _link("order", order)]
+        [kind.replace("dropoff", "drop-off").capitalize(), _link(history, "order", order)]
         for kind, order in zip(kinds, ahead["order"], strict=True)
     ]
     answers = [
-        _offer(history, at, _link("order", offers.orders[at, 0], (offers.orders[at] >= 0).sum())) for at in theirs[::-1]
+        _offer(history, at, _link(history, "order", offers.orders[at, 0], (offers.orders[at] >= 0).sum()))
+        for at in theirs[::-1]
     ]
     tables: list[Table] = [
         _knowledge(history, courier, theirs, 1000 * float(np.hypot(*(seen - place))) if blur else None),
@@ -84,7 +85,7 @@ def _knowledge(history: History, courier: int, offers: Ints, error_m: float | No
     speed, capacity = f"{couriers.speed[courier]:.2f}", str(couriers.capacity[courier])
     # What is known of a sharer and of a withholder, and the truth.
     facts = {
-        "Identity": (f"{courier}", "new each round", f"{courier}"),
+        "Identity": (name := history.name("courier", courier), "new each round", name),
         "Position": (*["exact" if error_m is None else f"{error_m:,.0f} m off"] * 2, "as drawn"),
         "Speed": (speed, "withheld", speed),
         "Capacity": (capacity, "can infer it", capacity),
@@ -104,7 +105,7 @@ def _knowledge(history: History, courier: int, offers: Ints, error_m: float | No
 def order_card(feed: Feed, order: int, minute: float) -> Card:
     history, router = feed.history, feed.city.router
     orders, offers, world = history.orders, history.offers, history.world
-    title, placed = f"Order {order}", orders.placed_min[order]
+    title, placed = f"Order {history.name('order', order)}", orders.placed_min[order]
     if minute < placed:
         return Card(title, "Not yet placed", [])
     events = {
@@ -119,7 +120,7 @@ def order_card(feed: Feed, order: int, minute: float) -> Card:
     past = sorted(((name, at) for name, at in events.items() if at <= minute), key=lambda event: event[1])
     timeline: Table = [[name, clock(world, at), f"{at - placed:.1f}"] for name, at in past]
     made = np.flatnonzero((offers.orders == order).any(axis=1) & (offers.minute + AFTER_MIN <= minute))
-    answers = [_offer(history, at, _link("courier", offers.courier[at])) for at in made.tolist()]
+    answers = [_offer(history, at, _link(history, "courier", offers.courier[at])) for at in made.tolist()]
     ends = np.array([orders.pickup[order], orders.dropoff[order]])
     remark = f"{router.km(ends[:1], ends[1:])[0]:.1f} km · due by {clock(world, placed + world.rules.late_after_min)}"
     tables: list[Table] = [
@@ -136,8 +137,12 @@ def _offer(history: History, at: int, link: Cell) -> list[Cell]:
     return [clock(history.world, offers.minute[at]), link, f"{offers.price[at]:.2f}", f"{offers.pay[at]:.1f}", answer]
 
 
-def _link(kind: str, number: int, of: int = 1) -> Cell:
-    return {"kind": kind, "id": int(number), "text": f"{kind} {number}" + f" +{of - 1}" * int(of > 1)}
+def _link(history: History, kind: str, number: int, of: int = 1) -> Cell:
+    return {
+        "kind": kind,
+        "id": int(number),
+        "text": f"{kind} {history.name(kind, int(number))}" + f" +{of - 1}" * int(of > 1),
+    }
 
 
 def _line(router: Router, nodes: Ints) -> Floats:

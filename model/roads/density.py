@@ -1,23 +1,27 @@
 """How much street there is around a point. Cells are fixed to the globe, so a newer map gives nearly the same city."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from waimai.model.arrays import Floats, Ints
-from waimai.model.roads.network import Roads
+from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.roads.network import Roads, project
 from waimai.model.streams import keyed_uniform
 
 CELL_DEGREES = 0.003
 
 
 class Density:
-    def __init__(self, roads: Roads) -> None:
-        self._roads = roads
+    def __init__(self, roads: Roads, served: Bools | None = None) -> None:
+        """Only the `served` nodes count, and are chosen."""
+        served = np.ones(len(roads.ids), bool) if served is None else served
+        self._roads, self._served = roads, np.flatnonzero(served)
+        self._tree = KDTree(roads.xy_km[served])
         column, row = _cell(roads.lon, roads.lat)
         self._corner = column.min() - 1, row.min() - 1
         # An empty rim catches every point off the map.
         self._km = np.zeros((np.ptp(column) + 3, np.ptp(row) + 3))
         for end in (roads.tail, roads.head):
-            np.add.at(self._km, (column[end] - self._corner[0], row[end] - self._corner[1]), roads.km / 2)
+            np.add.at(self._km, (column[end] - self._corner[0], row[end] - self._corner[1]), roads.km / 2 * served[end])
         column, row = np.nonzero(self._km)
         self._weight = self._km[column, row]
         self._column, self._row = column + self._corner[0], row + self._corner[1]
@@ -26,6 +30,9 @@ class Density:
         column, row = _cell(lon, lat)
         index = np.ravel_multi_index((column - self._corner[0], row - self._corner[1]), self._km.shape, mode="clip")
         return self._km.ravel()[index]
+
+    def nearest(self, lon: Floats, lat: Floats) -> Ints:
+        return self._served[self._tree.query(np.stack(project(lon, lat, self._roads.centre), axis=-1))[1]]
 
     def scatter(self, uniform: Floats) -> Ints:
         """Nodes in proportion to density, one for each row of three uniform numbers."""
@@ -46,7 +53,7 @@ class Density:
         return self._node_in(cell, east, north), own
 
     def _node_in(self, cell: Ints, east: Floats, north: Floats) -> Ints:
-        return self._roads.snap((self._column[cell] + east) * CELL_DEGREES, (self._row[cell] + north) * CELL_DEGREES)[0]
+        return self.nearest((self._column[cell] + east) * CELL_DEGREES, (self._row[cell] + north) * CELL_DEGREES)
 
 
 def _cell(lon: Floats, lat: Floats) -> tuple[Ints, Ints]:

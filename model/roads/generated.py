@@ -10,12 +10,18 @@ BLOCK_KM = 0.19
 MOST_BLOCKS = 4000
 
 
-def generate_roads(extent: Sequence[float]) -> Roads:
-    """A bent grid: two-way avenues, one-way streets between them, and lanes that thin out from the centre."""
+def generate_roads(extent: Sequence[float], junctions: int | None = None) -> Roads:
+    """A bent grid: two-way avenues, one-way streets between them, and lanes that thin out from the centre.
+
+    It has at least so many `junctions`, of which a few may be cut off.
+    """
     west, south, east, north = extent
     width_km, height_km = map(float, project(east, north, (west, south)))
     block_km = max(BLOCK_KM, (width_km * height_km / MOST_BLOCKS) ** 0.5)
     columns, rows = (max(3, round(km / block_km) + 1) for km in (width_km, height_km))
+    if junctions:
+        columns = max(3, round((junctions * width_km / height_km) ** 0.5))
+        rows = max(3, -(-junctions // columns))
     rng = np.random.default_rng(0)
 
     column, row = (index.ravel() for index in np.indices((columns, rows)))

@@ -38,6 +38,15 @@ def read_roads(path: Path) -> Roads:
         ) from error
 
 
+def packed(graph: Any) -> bytes:
+    """As gzipped GraphML."""
+    import osmnx
+
+    with tempfile.TemporaryDirectory() as folder:
+        osmnx.save_graphml(graph, plain := Path(folder) / "map.graphml")
+        return gzip.compress(plain.read_bytes(), mtime=0)
+
+
 def _graphml(path: Path) -> Any:
     """OSMnx writes every attribute as text, and reads no other kind. networkx writes numbers as numbers."""
     graph = networkx.read_graphml(path, force_multigraph=True)

@@ -1,9 +1,12 @@
 """Finding the map that a scenario asks for: a file, a name, a download or a generated city."""
 
+import gzip
 import hashlib
 import os
 import re
 import tomllib
+import zlib
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -36,75 +39,131 @@ def _project_folders(start: Path) -> list[Path]:
         raise WaimaiError(f"{project}: cannot read [tool.waimai] maps ({error}). Make it a list of folders.") from error
 
 
-def settle_map(settings: MapSettings, near: Path | None = None) -> tuple[MapSettings, Path | None]:
-    """The map that will really be used, and its file. A named map is downloaded, or stood in for, here."""
-    if settings.generated:
-        return settings, None
-    if settings.file:
-        if not Path(settings.file).is_file():
-            raise WaimaiError(f"map.file: there is no file {settings.file}. Paths are relative to the scenario file.")
-        return settings, Path(settings.file)
+def settle_map(
+    settings: MapSettings, near: Path | None = None, *, again: bool = False, by_area: bool = False
+) -> tuple[MapSettings, Path | None]:
+    """The map that will really be used, and its file. A named map is downloaded, or stood in for, here.
 
-    name = settings.name or re.sub(r"\W+", "-", str(settings.place).lower()).strip("-")
-    folders = map_folders(near)
-    for path in (folder / f"{name}{suffix}" for folder in folders for suffix in SUFFIXES):
-        if path.is_file():
-            _check_place(path, settings.place)
-            return settings, path
-    if (why := _fetch(settings.place, path := folders[-1] / f"{name}.graphml.gz")) is None:
+    With `again` it is downloaded even if it is in the cache; and `by_area`, as the polygons of `area`.
+    """
+    for key in ("file", "nodes", "edges", "area"):
+        if (file := getattr(settings, key)) and not Path(file).is_file():
+            raise WaimaiError(f"map.{key}: there is no file {file}. Paths are relative to the scenario file.")
+    if settings.generated or settings.file or settings.nodes:
+        return settings, None if settings.generated else Path(str(settings.file or settings.nodes))
+
+    source = f"area {file_hash(Path(str(settings.area)))[:12]}" if by_area else settings.place or settings.bbox
+    name, folders = map_name(settings), map_folders(near)
+    target = claim(name, lambda _: False, overwrite=True) if again else folders[-1] / f"{name}.graphml.gz"
+    if not again and (path := _find(name, folders)) and not (source and _is_damaged(path)):
+        if source and (fetched := fetched_for(path)) not in (None, str(source)):
+            raise WaimaiError(f"{path} was downloaded for {fetched!r}, not {source!r}. Choose another map.name.")
         return settings, path
+    if (why := _fetch(settings, by_area, target)) is None:
+        note_source(target, str(source))
+        return settings, target
 
+    if again:
+        raise WaimaiError(f"Map {name!r} cannot be fetched anew, as {why}. The cache is as it was.")
     problem = f"Map {name!r} is not in {' or '.join(map(str, folders))}, and {why}."
     supply = f"put {name}.graphml or {name}.graphml.gz in a folder named by WAIMAI_MAPS, or set map.file"
     if not settings.stand_in:
         other = " With map.stand_in = true, a generated city would do." if settings.extent else ""
         raise WaimaiError(f"{problem} To supply it, {supply}.{other}")
     warn(f"{problem} Going on with a GENERATED city of the same extent. For the real streets, {supply}.")
-    return settings.model_copy(update={"name": None, "place": None, "stand_in": False, "generated": True}), None
+    unnamed = dict.fromkeys(("name", "place", "bbox"))
+    return settings.model_copy(update=unnamed | {"stand_in": False, "generated": True}), None
 
 
-def _fetch(place: str | None, target: Path) -> str | None:
-    """Download a place, or say why not."""
-    if not place:
+def map_name(settings: MapSettings) -> str:
+    return settings.name or plain_name(settings.place or f"box {settings.bbox}")
+
+
+def plain_name(text: str) -> str:
+    return re.sub(r"\W+", "-", re.sub(r"-(?=\d+\.)", "m", text.lower())).strip("-")[:100] or "map"
+
+
+def claim(name: str, is_same: Callable[[Path], bool], *, overwrite: bool) -> Path:
+    """Where a new map of this name goes. It must replace no other unasked, and no other may hide it."""
+    target = cache_folder() / "maps" / f"{name}.graphml.gz"
+    if (found := _find(name, map_folders())) and found != target:
+        raise WaimaiError(f"The name {name} already finds {found}. Choose another with --name.")
+    if found and not overwrite and not is_same(found):
+        raise WaimaiError(f"The cache has another map called {name}. Choose another --name, or pass --overwrite.")
+    return target
+
+
+def fetched_for(path: Path) -> str | None:
+    """The place or box that a cached map was downloaded for."""
+    note = path.with_suffix(".place")
+    return note.read_text("utf-8", "replace") or None if note.is_file() else None
+
+
+def note_source(path: Path, source: str | None) -> None:
+    with whole(path.with_suffix(".place")) as draft:
+        draft.write_text(source or "", "utf-8")
+
+
+def _find(name: str, folders: list[Path]) -> Path | None:
+    return next((path for folder in folders for end in SUFFIXES if (path := folder / f"{name}{end}").is_file()), None)
+
+
+def _is_damaged(path: Path) -> bool:
+    """Whether it was downloaded, and fails gzip's own check."""
+    try:
+        return fetched_for(path) is not None and not gzip.decompress(path.read_bytes())
+    except (OSError, EOFError, zlib.error):
+        warn(f"The cached map {path} is damaged, and has to be downloaded again.")
+        return True
+
+
+def _fetch(settings: MapSettings, by_area: bool, target: Path) -> str | None:
+    """Download a map, or say why not."""
+    if not (settings.place or settings.bbox or by_area):
         return "there is no map.place to download"
     if os.environ.get("WAIMAI_OFFLINE", "").lower() not in ("", "0", "false", "no"):
         return "WAIMAI_OFFLINE forbids downloading it"
+    from waimai.model.roads.area import Area
     from waimai.model.roads.download import DownloadError, download
+    from waimai.model.roads.graphs import packed
 
     try:
-        download(place, target)
+        graph = download(Area(Path(str(settings.area))).with_margin() if by_area else settings.place or settings.bbox)
     except DownloadError as error:
         return str(error)
-    with whole(target.with_suffix(".place")) as draft:
-        draft.write_text(place, "utf-8")
+    with whole(target) as draft:
+        draft.write_bytes(packed(graph))
     return None
 
 
-def _check_place(path: Path, place: str | None) -> None:
-    note = path.with_suffix(".place")
-    if place and note.is_file() and (downloaded := note.read_text("utf-8")) != place:
-        raise WaimaiError(f"{path} was downloaded for {downloaded!r}, not {place!r}. Choose another map.name.")
-
-
-def load_city(settings: MapSettings, path: Path | None) -> City:
+def load_city(settings: MapSettings, path: Path | None, read_tables: Callable[[MapSettings], Roads] | None) -> City:
     """Load what `settle_map` found. A process keeps its last few cities."""
     try:
-        source_hash = file_hash(path) if path else hashlib.sha256(f"generated {settings.extent}".encode()).hexdigest()
+        parts = [file_hash(Path(file)) for file in (path, settings.edges) if file] + [settings.crs or ""]
+        area_hash = file_hash(Path(settings.area)) if settings.area else ""
     except OSError as error:
-        raise WaimaiError(f"Cannot read the map {path}: {error.strerror}. Check its permissions.") from error
-    return _load_city(settings.model_dump_json(), path, source_hash)
+        raise WaimaiError(f"Cannot read the map {error.filename}: {error.strerror}. Check its permissions.") from error
+    source = " ".join(parts) if path else f"generated {settings.extent}{settings.junctions or ''}"
+    source_hash = parts[0] if path and not settings.edges else hashlib.sha256(source.encode()).hexdigest()
+    return _load_city(settings.model_dump_json(), path, source_hash, area_hash, read_tables)
 
 
 @lru_cache(maxsize=4)
-def _load_city(settings_json: str, path: Path | None, source_hash: str) -> City:
+def _load_city(
+    settings_json: str,
+    path: Path | None,
+    source_hash: str,
+    area_hash: str,
+    read_tables: Callable[[MapSettings], Roads] | None,
+) -> City:
     settings = MapSettings.model_validate_json(settings_json)
 
     def read() -> Roads:
         if path is None:
-            return generate_roads(settings.extent or ())
+            return generate_roads(settings.extent or (), settings.junctions)
         from waimai.model.roads.graphs import read_roads
 
-        return read_roads(path)
+        return read_tables(settings) if read_tables else read_roads(path)
 
-    name = settings.name or settings.place or (path.name.split(".")[0] if path else "generated")
-    return prepare_city(name, source_hash, read, settings)
+    name = settings.name or (path.name.split(".")[0] if path else "generated")
+    return prepare_city(name, (source_hash, area_hash), read, settings)

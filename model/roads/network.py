@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from waimai.model.arrays import Floats, Ints, ReadOnly, frozen
+from waimai.model.arrays import Bools, Floats, Ints, ReadOnly, frozen
 from waimai.model.errors import WaimaiError
 
 KM_PER_DEGREE = 111.195
@@ -87,9 +87,11 @@ class Roads(ReadOnly):
     def straight_km(self, origin: Ints, destination: Ints) -> Floats:
         return np.linalg.norm(self.xy_km[origin] - self.xy_km[destination], axis=-1)
 
-    def rideable(self, closed: Sequence[str]) -> "Roads":
+    def rideable(self, closed: Sequence[str], among: Bools | None = None) -> "Roads":
         """The largest strongly connected part without the `closed` classes, in an order that ignores the file's."""
         open_edge = ~np.isin(self.road_class, closed) & (self.tail != self.head)
+        if among is not None:
+            open_edge &= among[self.tail] & among[self.head]
         links = coo_array(
             (np.ones(open_edge.sum()), (self.tail[open_edge], self.head[open_edge])), (len(self.ids),) * 2
         )

@@ -1,4 +1,4 @@
-"""Quickest routes, from a table of all travel times."""
+"""Quickest routes, from a table of all travel times or from labels that stand in for one."""
 
 import numpy as np
 from numba import njit
@@ -6,9 +6,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from waimai.model.arrays import Floats, Ints, frozen
+from waimai.model.roads.labels import Labels, Table
 from waimai.model.roads.network import Roads
 
-MOST_NODES = 25_000  # The table then takes 2.5 GB.
+MOST_TABLE_NODES = 25_000  # It then takes 2.5 GB.
 
 
 def travel_table(roads: Roads, edge_min: Floats) -> Floats:
@@ -28,11 +29,14 @@ def travel_table(roads: Roads, edge_min: Floats) -> Floats:
 class Router:
     """All routing goes through here. Nodes are rows of `roads`; minutes are at speed factor 1."""
 
-    def __init__(self, roads: Roads, edge_min: Floats, table: Floats) -> None:
-        self.roads = roads
-        self.table = frozen(np.asarray(table))
+    def __init__(self, roads: Roads, edge_min: Floats, table: Table) -> None:
+        self.roads, self.table = roads, table
         first_edge = np.searchsorted(roads.tail, np.arange(len(roads.ids) + 1))
         self._edges = (frozen(first_edge), roads.head, frozen(edge_min))
+
+    @property
+    def city_scale(self) -> bool:
+        return isinstance(self.table, Labels)
 
     def minutes(self, origin: Ints, destination: Ints) -> Floats:
         return self.table[destination, origin]
@@ -66,7 +70,7 @@ class Router:
 
 
 @njit(cache=True)
-def _next_edge(table: Floats, edges: tuple[Ints, Ints, Floats], node: int, target: int) -> int:
+def _next_edge(table: Table, edges: tuple[Ints, Ints, Floats], node: int, target: int) -> int:
     first_edge, head, edge_min = edges
     best, least = -1, np.inf
     for edge in range(first_edge[node], first_edge[node + 1]):
@@ -77,7 +81,7 @@ def _next_edge(table: Floats, edges: tuple[Ints, Ints, Floats], node: int, targe
 
 
 @njit(cache=True)
-def _route_km(table: Floats, edges: tuple[Ints, Ints, Floats], km: Floats, origin: Ints, destination: Ints) -> Floats:
+def _route_km(table: Table, edges: tuple[Ints, Ints, Floats], km: Floats, origin: Ints, destination: Ints) -> Floats:
     total = np.empty(len(origin))
     for trip in range(len(origin)):
         node, total[trip] = origin[trip], 0.0
@@ -90,7 +94,7 @@ def _route_km(table: Floats, edges: tuple[Ints, Ints, Floats], km: Floats, origi
 
 @njit(cache=True)
 def _locate(
-    table: Floats, edges: tuple[Ints, Ints, Floats], origin: Ints, destination: Ints, minutes: Floats
+    table: Table, edges: tuple[Ints, Ints, Floats], origin: Ints, destination: Ints, minutes: Floats
 ) -> tuple[Ints, Floats]:
     """Each rider's edge, or -1 for one who has not set out, and the share of it that is behind them."""
     edge, share = np.full(len(origin), -1), np.ones(len(origin))
@@ -105,7 +109,7 @@ def _locate(
 
 @njit(cache=True)
 def _ride(
-    table: Floats, edges: tuple[Ints, Ints, Floats], node: Ints, to_go: Floats, target: Ints, minutes: Floats
+    table: Table, edges: tuple[Ints, Ints, Floats], node: Ints, to_go: Floats, target: Ints, minutes: Floats
 ) -> None:
     for rider in range(len(node)):
         if target[rider] >= 0:

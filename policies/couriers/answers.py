@@ -21,7 +21,7 @@ from waimai.policies.couriers.settings import Answering
 from waimai.policies.learning.course import FIRST_SEED
 from waimai.policies.learning.features import MINUTES
 from waimai.policies.learning.policy import torch_threads
-from waimai.policies.learning.rollout import Episode
+from waimai.policies.learning.rollout import links
 from waimai.policies.learning.stepper import Stepper
 from waimai.policies.learning.updates import follow, learning_rate
 from waimai.policies.learning.weights import read_tensors, write_tensors
@@ -86,7 +86,7 @@ def train_answers(
         while model.running:
             model.apply([_probed(decision, rng) for decision in model.decide()])
         if seen:
-            features, (following, minutes) = torch.cat(seen), Episode(model).links()
+            features, (following, minutes) = torch.cat(seen), links(model.log.offers())
             discount = torch.tensor(settings.discount**minutes * (following >= 0), dtype=torch.float32)
             taken = torch.tensor(model.log.offers().accepted).long()
             memory = [*memory[1 - REMEMBERED_EPISODES :], (features, taken, features[following], discount)]

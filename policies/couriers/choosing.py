@@ -1,7 +1,6 @@
 """Building, training and storing the part that makes couriers' choices."""
 
-import gc
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +14,13 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.errors import WaimaiError, blame
 from waimai.model.fleet import Choice
 from waimai.model.market import Market
-from waimai.model.memory import collection_by_hand
 from waimai.model.model import Model
 from waimai.model.streams import stream
 from waimai.policies.attention.network import AttentionNetwork
 from waimai.policies.couriers.annealed import Annealed
 from waimai.policies.couriers.earnings import Encode, Thompson
 from waimai.policies.couriers.settings import Choosing
-from waimai.policies.couriers.workforce import Workforce, earnings_of, let_choose
+from waimai.policies.couriers.workforce import Workforce, let_choose
 from waimai.policies.learning.course import FIRST_SEED
 from waimai.policies.learning.features import Frame, sides
 from waimai.policies.learning.loading import plan_network
@@ -86,28 +84,28 @@ class Choices:
         with torch_threads(1):
             return let_choose(model, self.chooser, self.settings)
 
-    def train(self, make_episode: Callable[[int], Model], seed: int, path: Path, note: Callable[[int], None]) -> None:
-        """Carry on from the episodes in `card["rows"]`, saving to `path` as it goes."""
+    def train(
+        self, make_episode: Callable[[int], Model], seed: int, path: Path
+    ) -> Generator[tuple[int, Ints], Floats, None]:
+        """Carry on from the episodes in `card["rows"]`, saving to `path` as it goes.
+
+        The caller plays the episodes, wherever it likes: it gets each one's seed and choices, and sends the earnings.
+        """
         rows, total = self.card["rows"], self.settings.episodes if hasattr(self.chooser, "learn") else 0
-        with collection_by_hand():
-            for number in range(len(rows), total):
-                rng = stream(seed, "choosing", number)
-                self._learn_from(make_episode(int(rng.integers(FIRST_SEED, 2**62))), rng)
-                gc.collect()
-                if len(rows) % CHECKPOINT_EVERY == 0:
-                    self.save(path)
-                note(len(rows))
+        for number in range(len(rows), total):
+            rng = stream(seed, "choosing", number)
+            yield from self._learn_from(make_episode(int(rng.integers(FIRST_SEED, 2**62))), rng)
+            if len(rows) % CHECKPOINT_EVERY == 0:
+                self.save(path)
         self.save(path)
 
-    def _learn_from(self, model: Model, rng: np.random.Generator) -> None:
+    def _learn_from(self, model: Model, rng: np.random.Generator) -> Generator[tuple[int, Ints], Floats, None]:
         rows, workforce = self.card["rows"], self.make(model)
         self.card["regime"] = model.world.privacy.regime
         whim = rng.random(len(workforce)) < (self.settings.explore if rows else 1)
         tried = rng.choice(np.flatnonzero(workforce.allowed), len(workforce))
         model.choose(np.where(whim, tried, model.fleet.choice))
-        while model.running:
-            model.step()
-        choice, earnings = model.fleet.choice, earnings_of(model, workforce, self.settings)
+        earnings = yield model.world.seed, (choice := model.fleet.choice)
         with torch_threads(1), blame(f"Choice {self.settings.name}"):
             rows.append({"episode": len(rows) + 1} | self._marks(workforce, choice, earnings))
             self.chooser.learn(workforce, choice, earnings, len(rows) / self.settings.episodes, rng)

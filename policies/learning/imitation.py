@@ -31,17 +31,13 @@ class Lesson:
     price: Tensor
 
 
-def gather_lessons(
-    actor: Actor, models: Sequence[Model], teachers: Sequence[Rule], rng: np.random.Generator
-) -> list[Lesson]:
+def gather_lessons(actor: Actor, model: Model, teacher: Rule, rng: np.random.Generator) -> list[Lesson]:
     """Let the rule play, and keep a random part of what it scored in each round."""
-    lessons = []
-    for model, teacher in zip(models, teachers, strict=True):
-        model.policy = teacher
-        while model.running:
-            if (round_ := actor.look(model.observe())) and (lesson := _lesson(actor, round_, teacher, rng)):
-                lessons.append(lesson)
-            model.step()
+    lessons, model.policy = [], teacher
+    while model.running:
+        if (round_ := actor.look(model.observe())) and (lesson := _lesson(actor, round_, teacher, rng)):
+            lessons.append(lesson)
+        model.step()
     return lessons
 
 

@@ -14,7 +14,7 @@ from waimai.model.errors import WaimaiError
 from waimai.policies.learning.imitation import Lesson, lessons_loss
 from waimai.policies.learning.policy import Actor
 from waimai.policies.learning.replay import Replay
-from waimai.policies.learning.rollout import Episode
+from waimai.policies.learning.rollout import Episode, links
 from waimai.policies.learning.settings import Training
 from waimai.policies.learning.stepper import Stepper
 from waimai.policies.learning.updates import Priced, PriceObjective, advantages, critic_loss, follow
@@ -60,7 +60,7 @@ class Learner:
             self.replay.add(episode.transitions(settings.discount, self.actor.acting.value_scale))
         if not len(self.replay):
             return {}
-        for _ in range(max(round(episode.model.world.end_min / settings.step_every_min), 1)):
+        for _ in range(max(round(episode.minutes / settings.step_every_min), 1)):
             loss = critic_loss(self.network, self.target, self.replay.take(self._sample(len(self.replay), rng)))
             self.steppers["critic"].step(loss, rate)
             follow(self.target, self.network, settings.target_step)
@@ -72,7 +72,7 @@ class Learner:
         if not episode.plays or not settings.price_steps:
             return {}
         transitions = episode.transitions(settings.discount, self.actor.acting.value_scale)
-        following, minutes = episode.links()
+        following, minutes = links(episode.offers)
         advantage = advantages(self.network, transitions, following, (settings.discount * settings.trace) ** minutes)
         advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
         law = (torch.cat([getattr(play, name) for play in episode.plays]) for name in ("mean", "deviation", "drawn"))

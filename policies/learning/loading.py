@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.settings import explain
 from waimai.model.storage import file_hash
+from waimai.policies.learning.cards import best_of
 from waimai.policies.learning.features import Frame
 from waimai.policies.learning.policy import Actor, Learned
 from waimai.policies.learning.settings import Acting
@@ -77,9 +78,7 @@ def find_weights(weights: str) -> Path:
     shipped = sorted(path.stem for path in SHIPPED.glob("*.safetensors"))
     if weights in shipped:
         return SHIPPED / f"{weights}.safetensors"
-    if (path := Path(weights)).is_dir():
-        path /= "best.safetensors"
-    if not path.is_file():
+    if not (path := best_of(weights)).is_file():
         raise WaimaiError(
             f"There are no weights at {path}. Give a folder written by `waimai train`, a .safetensors file from one, "
             f"or one of the shipped names: {', '.join(shipped)}."

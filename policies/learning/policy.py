@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -48,8 +48,7 @@ class Round:
         return self.market.quote_pairs(self.courier_row[rows], self.order_row[columns])
 
 
-@dataclass(frozen=True)
-class Play:
+class Play(NamedTuple):
     """One round's offers, with what the network saw of each and the price law that it drew from."""
 
     offers: list[Offer]
@@ -182,3 +181,14 @@ def torch_threads(count: int | None) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def no_onednn() -> Iterator[None]:
+    """oneDNN builds and keeps a kernel for every shape, and no two rounds have the same: that is slow, and piles up."""
+    onednn: Any = torch.backends.mkldnn
+    usual, onednn.enabled = onednn.enabled, False
+    try:
+        yield
+    finally:
+        onednn.enabled = usual

@@ -28,7 +28,7 @@ class Training(Section):
 
     episodes: Whole = 1000
     together: Count = 4
-    """Episodes that advance side by side and share each forward pass."""
+    """Episodes played between updates."""
     threads: Count | None = None
     """Torch's threads on a CPU. Resuming is exact only with the same number."""
     orders_per_hour: Span | None = None

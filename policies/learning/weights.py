@@ -6,13 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from waimai.model.errors import WaimaiError
-from waimai.model.storage import check_format, whole
-
-FORMAT = 1
+from waimai.model.storage import whole
+from waimai.policies.learning.cards import FORMAT, read_weights
 
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], card: Mapping[str, Any]) -> None:
@@ -25,13 +22,5 @@ def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], card: Mapping
 
 
 def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    try:
-        with safe_open(path, "pt") as file:
-            card = json.loads((file.metadata() or {})["waimai"])
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except (OSError, SafetensorError, KeyError, ValueError) as error:
-        raise WaimaiError(
-            f"{path} is not a waimai checkpoint ({error}). Give one that `waimai train` wrote."
-        ) from error
-    check_format(card.get("format"), FORMAT, path)
-    return tensors, card
+    tensors, card = read_weights(path, "pt")
+    return {name: tensor.clone() for name, tensor in tensors.items()}, card

@@ -22,7 +22,7 @@ from waimai.policies.learning.settings import Training
 from waimai.policies.learning.weights import read_tensors, write_tensors
 from waimai.policies.lookahead.values import Weights
 
-VARIED = 0.25  # The share of worlds that get another level of demand, and the share in which some withhold.
+VARIED = 0.15  # The share of worlds that get another level of demand, and the share in which some withhold.
 MOST_DIFFERENCE = 0.04  # Of the costs: one wild pair must not decide a step.
 
 
@@ -33,6 +33,7 @@ class Trial(NamedTuple):
     seed: int
     orders_per_hour: float | None = None
     withhold: float | None = None
+    evaluates: bool = False
 
 
 Play = Callable[[Sequence[Trial]], list[tuple[float, float]]]
@@ -129,7 +130,7 @@ class Evolver(Course):
     def _evaluate(self) -> None:
         seeds = stream(self.seed, "evaluation").integers(FIRST_SEED, 2**62, self.settings.evaluation_episodes).tolist()
         self.rows[-1]["evaluation"] = fmean(
-            reward for reward, _ in self.play([Trial(self._weights(self.mean), seed) for seed in seeds])
+            reward for reward, _ in self.play([Trial(self._weights(self.mean), seed, evaluates=True) for seed in seeds])
         )
 
     def _checkpoint(self, curves: Curves) -> None:

@@ -1,64 +1,75 @@
-"""What `lookahead` learns: three linear heads, whose features mean the same in any city and fleet.
+"""What `lookahead` learns: linear values, whose features mean the same in any city and fleet.
 
-A head's outputs are `start + step * (features @ weights)`, so weights of 0 give the starting values, and a change of 1
-in any weight matters about as much as in another.
+Each is `start + sum(step * weight * feature)`, so weights of 0 give the starting values, and a change of 1 in any
+weight matters about as much as in another.
 """
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.model.market import Market
-from waimai.model.storage import check_format
+from waimai.policies.learning.cards import best_of, read_weights
 
-NAME, FORMAT = "lookahead", 1
+NAME = "lookahead"
 SHIPPED = Path(__file__).with_name("weights.safetensors")
 CELL_KM = 1.0
 
 Weights = dict[str, Floats]
 
 
-class Head(NamedTuple):
-    features: tuple[str, ...]
-    outputs: dict[str, tuple[float, float]]
-    """Each one's start and step."""
+class Value(NamedTuple):
+    start: float
+    steps: dict[str, float]
+    """By feature."""
 
 
-HEADS = {
-    # The future value that a courier loses, in paid minutes: for each minute at work, for setting out on a new trip,
-    # and (as a gain) for each minute of riding loaded with room to spare.
-    "courier": Head(
-        ("one", "dearness", "capacity", "working", "pressure", "withholds"),
-        {"busy": (0.0, 0.02), "opening": (0.0, 0.3), "spare": (0.0, 0.02)},
-    ),
-    # How long orders are left to wait, as logarithms of factors on the planner's keys.
-    "holding": Head(
-        ("one", "working"),
-        dict.fromkeys(("urgency", "ahead_min", "lead_min"), (0.0, 0.3))
-        | dict.fromkeys(("lateness", "notice_min", "horizon_min"), (0.0, 0.12)),
-    ),
-    # What a refusal costs, as the logarithm of paid minutes: in a round to spare, when it breaks the plan, and after.
-    "offer": Head(
-        ("one", "loaded", "tight", "working"),
-        {"early": (-3.0, 0.4), "turning": (0.0, 0.3), "overdue": (-1.7, 0.3)},
-    ),
+# The future value that a courier loses, in paid minutes: for each minute at work, for setting out on a new trip, and
+# (as a gain) for each minute of riding loaded with room to spare. `presence` is the logarithm of their worth as supply.
+COURIER = {
+    "busy": Value(0, {"one": 0.02, "dearness": 0.008, "capacity": 0.005, "working": 0.02, "pressure": 0.01}),
+    "opening": Value(0, {"one": 0.25, "dearness": 0.2, "capacity": 0.2, "working": 0.2, "pressure": 0.2}),
+    "spare": Value(0, {"one": 0.02, "working": 0.02}),
+    "presence": Value(0, {"dearness": 0.4}),
+}
+# How long orders and couriers are left to wait, as logarithms of factors on the planner's keys.
+HOLDING = {
+    "urgency": Value(0, {"one": 0.25, "working": 0.2}),
+    "lateness": Value(0, {"one": 0.2}),
+    "margin_min": Value(0, {"one": 0.2}),
+    "notice_min": Value(0, {"one": 0.12}),
+    "trying_min": Value(0, {"one": 0.12}),
+    "horizon_min": Value(0, {"one": 0.1, "working": 0.08}),
+    "ahead_min": Value(0, {"one": 0.25}),
+    "slack_min": Value(0, {"one": 0.2}),
+    "reach_min": Value(0, {"one": 0.2}),
+    "roam_min": Value(0, {"one": 0.25}),
+}
+# What a round's wait costs an offer, as `bargain.Waiting` has it: `early` in paid minutes, `turning` and `overdue` as
+# logarithms of them, and `late` as that of a share of a late order's cost.
+WAITING = {
+    "early": Value(0, {"one": 0.1, "inserted": 0.06}),
+    "turning": Value(0, {"one": 0.35}),
+    "overdue": Value(-1.7, {"one": 0.25, "orders": 0.25, "dearness": 0.25, "working": 0.25}),
+    "late": Value(-0.7, {"one": 0.5}),
 }
 
 
 def blank() -> Weights:
-    return {name: np.zeros((len(head.features), len(head.outputs)), np.float32) for name, head in HEADS.items()}
+    return {name: np.zeros(len(value.steps), np.float32) for name, value in (COURIER | HOLDING | WAITING).items()}
 
 
-def outputs(weights: Weights, name: str, **features: Floats | float) -> dict[str, Floats]:
-    head = HEADS[name]
-    start, step = np.array(list(head.outputs.values())).T
-    columns = np.broadcast_arrays(1.0, *(features[feature] for feature in head.features[1:]))
-    return dict(zip(head.outputs, (start + step * (np.stack(columns, axis=-1) @ weights[name])).T, strict=True))
+def evaluate(table: dict[str, Value], weights: Weights, **features: Floats | float) -> dict[str, Floats]:
+    features["one"] = 1.0
+    return {
+        name: np.asarray(
+            start + sum(step * w * features[of] for (of, step), w in zip(steps.items(), weights[name], strict=True))
+        )
+        for name, (start, steps) in table.items()
+    }
 
 
 def working(market: Market) -> float:
@@ -76,16 +87,14 @@ def pressure(market: Market) -> Floats:
     return 2 * np.log((demand / ratio + 3) / (supply + 3))[cell[: len(couriers)]].clip(-1, 1)
 
 
-def read_weights(path: Path) -> Weights | None:
-    """None if the file is another network's. This needs no torch, which would take as long to import as a run does."""
-    try:
-        with safe_open(path, "np") as file:
-            card = json.loads((file.metadata() or {})["waimai"])
-            if card.get("network") != NAME:
-                return None
-            check_format(card.get("format"), FORMAT, path)
-            return {name: file.get_tensor(name).reshape(empty.shape) for name, empty in blank().items()}
-    except (OSError, SafetensorError, KeyError, ValueError) as error:
-        raise WaimaiError(
-            f"{path} is not a waimai checkpoint ({error}). Give one that `waimai train` wrote."
-        ) from error
+def locate(weights: str | Path | None) -> Path:
+    return SHIPPED if weights in (None, NAME) else best_of(weights or "")
+
+
+def load(path: Path) -> Weights:
+    arrays, card = read_weights(path, "np")
+    if card.get("network") != NAME:
+        raise WaimaiError(f"{path} holds another network's weights, not lookahead's. Name its folder as the policy.")
+    if {name: array.shape for name, array in arrays.items()} != {name: array.shape for name, array in blank().items()}:
+        raise WaimaiError(f"The weights in {path} do not fit lookahead. Train it again.")
+    return {name: arrays[name] for name in blank()}

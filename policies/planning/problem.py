@@ -6,10 +6,15 @@ Stops are numbered through the round: open order `n` has `2n` and `2n + 1`, and 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.market import Market
+from waimai.model.neighbours import neighbourhoods
+from waimai.model.roads.labels import Table
 from waimai.policies.pricers import TYPICAL_KM, TYPICAL_WORK_MIN
+
+ALIKE = 16
 
 
 class Weights(NamedTuple):
@@ -24,7 +29,7 @@ class Weights(NamedTuple):
 
 
 class Problem(NamedTuple):
-    table: Floats
+    table: Table
     # For each stop. `minute` is when a meal is ready, or when a drop-off turns late.
     stop_node: Ints
     is_pickup: Bools
@@ -32,6 +37,10 @@ class Problem(NamedTuple):
     # For each open order.
     expires: Floats
     worth: Floats
+    # `near[near_span[order, 0] : near_span[order, 1]]` are the couriers to try, and `alike[order]` the orders.
+    near: Ints
+    near_span: Ints
+    alike: Ints
     # For each courier. `wage` is the cost of a paid minute, and `slots` how many more orders they may accept.
     node: Ints
     start: Floats
@@ -48,6 +57,7 @@ class Problem(NamedTuple):
     busy: Floats
     opening: Floats
     spare: Floats
+    presence: Floats  # What they count for as supply, when the idle are spread.
     # The rules.
     every: float
     bundle: int
@@ -61,7 +71,7 @@ class Problem(NamedTuple):
     weights: Weights
 
 
-def pose(market: Market, orders: Ints, weights: Weights, busy: float) -> Problem:
+def pose(market: Market, orders: Ints, weights: Weights, wage: Floats, busy: float) -> Problem:
     """`orders` holds rows of the market's."""
     couriers, stops, rules, now, open_ = (
         market.couriers,
@@ -79,6 +89,7 @@ def pose(market: Market, orders: Ints, weights: Weights, busy: float) -> Problem
     open_min = np.column_stack([np.maximum(open_.ready_min[orders], now), open_.due_min[orders]]).ravel()
     # What is charged beyond the reward chooses between plans. It must not be the reason that an order is lost.
     allowance = (weights.delay - market.reward.delay) * (open_min[::2] - now + open_.direct_min[orders] + 20)
+    near, near_span, alike = _neighbours(market, orders)
     return Problem(
         table=table,
         stop_node=node[len(couriers) :].astype(np.uint32),
@@ -86,6 +97,9 @@ def pose(market: Market, orders: Ints, weights: Weights, busy: float) -> Problem
         minute=np.r_[open_min, accepted_min] - now,
         expires=open_.expires_min[orders] - now,
         worth=open_.revenue[orders] + market.reward.lost + allowance,
+        near=near,
+        near_span=near_span,
+        alike=alike,
         node=node[: len(couriers)].astype(np.uint32),
         start=couriers.leaves_in_min.copy(),
         pace=1 / (np.nan_to_num(couriers.speed, nan=sum(market.prior.speed) / 2) * market.speed_factor),
@@ -95,10 +109,11 @@ def pose(market: Market, orders: Ints, weights: Weights, busy: float) -> Problem
         slots=couriers.free_slots.copy(),
         first_stop=len(ends) + count.cumsum() - count,
         stops=count,
-        wage=wages(market),
+        wage=wage,
         busy=np.full(len(couriers), busy, float),
         opening=np.zeros(len(couriers)),
         spare=np.zeros(len(couriers)),
+        presence=np.ones(len(couriers)),
         off=np.nan_to_num(couriers.off_min - now, nan=1e9, posinf=1e9),
         every=float(rules.dispatch_every),
         bundle=rules.bundle,
@@ -113,9 +128,18 @@ def pose(market: Market, orders: Ints, weights: Weights, busy: float) -> Problem
     )
 
 
-def minute_unit(market: Market) -> float:
-    """A paid minute or a minute's delay, whichever costs the platform more."""
-    return max(float(wages(market).mean()), market.reward.delay, 1e-6)
+def _neighbours(market: Market, orders: Ints) -> tuple[Ints, Ints, Ints]:
+    """In a district, everybody and everything."""
+    everyone, count = np.arange(len(market.couriers)), len(orders)
+    if not (market.city_scale and count):
+        return everyone, np.tile([0, len(everyone)], (count, 1)), np.tile(np.arange(count, dtype=np.int32), (count, 1))
+    pickups_km = np.column_stack([market.orders.pickup_x_km, market.orders.pickup_y_km])[orders]
+    order, courier = neighbourhoods(
+        market.couriers, everyone, pickups_km, by_stops=market.rules.route != "pickup-first"
+    )
+    sizes = np.bincount(order, minlength=count)
+    alike = KDTree(pickups_km).query(pickups_km, min(ALIKE, count))[1].reshape(count, -1).astype(np.int32)
+    return courier[order.argsort(kind="stable")], np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()]), alike
 
 
 def wages(market: Market) -> Floats:

@@ -49,7 +49,7 @@ def walk(problem: Problem, plan: Plan, courier: int, row: int, length: int) -> t
             cost -= problem.spare[courier] * leg
         if problem.is_pickup[stop]:
             same, ready = at_counter and leg == 0, problem.minute[stop]
-            leave = collect(arrive, ready, half, same)[1]
+            picked, leave = collect(arrive, ready, half, same)
             if load >= problem.capacity[courier] or (problem.one_counter and load and not same):
                 return IMPOSSIBLE, 0.0
             waited, paid = max(ready - half - arrive, 0.0), leave - arrive + leg
@@ -73,7 +73,7 @@ def walk(problem: Problem, plan: Plan, courier: int, row: int, length: int) -> t
                 if not load and not accepted:
                     offered = arrive + waited if problem.moves else clock + waited
                     paid = min(leave - max(min(offered, last_offer), clock), paid)
-            if problem.strict_shifts and leave - half > problem.off[courier]:
+            if problem.strict_shifts and picked > problem.off[courier]:
                 return IMPOSSIBLE, 0.0
             cost += problem.opening[courier] * (load == 0)
             cost += wage * paid + busy * (leave - clock - waited) + weights.waiting * waited

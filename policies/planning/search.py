@@ -30,7 +30,8 @@ def _best_courier(problem: Problem, plan: Plan, order: int, near: Ints, distance
         for at in range(last + 1):
             near[kind, at], distance[kind, at] = -1, IMPOSSIBLE
     typical = 10 / problem.weights.unit  # The minutes of a job.
-    for courier in range(len(problem.node)):
+    for place in range(problem.near_span[order, 0], problem.near_span[order, 1]):
+        courier = problem.near[place]
         leg, length = table[pickup, problem.node[courier]], plan.length[courier]
         to_pickup, to_dropoff = leg, np.float32(IMPOSSIBLE)
         for at in range(length):
@@ -123,7 +124,7 @@ def _related(problem: Problem, plan: Plan, seed: int, ruined: Ints) -> int:
                 ruined[count] = stop >> 1
                 count += 1
         order, least, weight = -1, IMPOSSIBLE, np.random.random()  # noqa: NPY002
-        for other in range(len(plan.courier) if count < len(ruined) else 0):
+        for other in problem.alike[seed, : problem.alike.shape[1] if count < len(ruined) else 0]:
             unlike = (
                 table[nodes[2 * seed], nodes[2 * other]] + weight * table[nodes[2 * seed + 1], nodes[2 * other + 1]]
             )

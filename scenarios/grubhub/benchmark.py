@@ -1,6 +1,7 @@
 """Running a folder of instances, and setting the result beside the published ones."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -13,10 +14,10 @@ from waimai.model.storage import whole
 from waimai.scenarios.grubhub.checker import check_solution, read_solution
 from waimai.scenarios.grubhub.instance import Instance, is_instance
 from waimai.scenarios.grubhub.solution import solution
+from waimai.scenarios.jobs.pool import Pool, count_workers
 from waimai.scenarios.loader import Overrides, parse_overrides
 from waimai.scenarios.results import FORMAT, claim_folder, records, write_csv, write_json
 from waimai.scenarios.runs import PolicyName, Progress, play, set_stage
-from waimai.scenarios.workers import count_workers, run_jobs
 
 # Each set's names and size, and Reyes et al.'s mean minutes to the door with the share undelivered.
 SETS: dict[str, tuple[str, int, dict[str, tuple[float, float | None]]]] = {
@@ -55,16 +56,17 @@ def grubhub(
     if solutions is None:
         set_stage(folders[0], policy, None, overrides := dict(parse_overrides(settings)))
         jobs: list[tuple[Any, ...]] = [(folder, policy, overrides, target) for folder in folders]
-        answers = run_jobs(_solve, jobs, count_workers(workers))
+        work: Callable[..., dict[str, Any]] = _solve
     else:
         given = Path(solutions).expanduser()
         alone = folders == [root] and not (given / root.name).is_dir()
-        answers = run_jobs(_judge, [(folder, given if alone else given / folder.name) for folder in folders], 1)
+        work, workers, jobs = _judge, 1, [(folder, given if alone else given / folder.name) for folder in folders]
     rows = {}
-    for number, row in answers:
-        rows[number] = row
-        if progress:
-            progress(len(rows), len(folders), "checked")
+    with Pool(min(count_workers(workers), len(jobs))) as pool:
+        for number, row in pool.run(work, jobs):
+            rows[number] = row
+            if progress:
+                progress(len(rows), len(folders), "checked")
 
     table = pd.DataFrame([rows[number] for number in sorted(rows)])
     found = {"format": FORMAT, "seconds": perf_counter() - began, "table": _means(table), "instances": records(table)}

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from waimai.model.errors import WaimaiError
+from waimai.model.text import read_text
 from waimai.scenarios.grubhub.instance import Instance
 from waimai.scenarios.grubhub.solution import ASSIGNMENTS, COURIERS, HEADERS, ORDERS
-from waimai.scenarios.text import read_text
 
 
 @dataclass(frozen=True)

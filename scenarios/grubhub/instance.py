@@ -17,9 +17,9 @@ from waimai.model.errors import WaimaiError
 from waimai.model.fleet import Crew
 from waimai.model.roads.city import City
 from waimai.model.roads.network import KM_PER_DEGREE, Roads
-from waimai.model.roads.router import MOST_NODES
+from waimai.model.roads.router import MOST_TABLE_NODES
 from waimai.model.roads.straight import StraightRouter
-from waimai.scenarios.text import read_text
+from waimai.model.text import read_text
 
 PARAMETERS = (
     *("meters_per_minute", "pickup service minutes", "dropoff service minutes", "target click-to-door"),
@@ -66,8 +66,8 @@ class Instance:
         for name, table, broken, problem in rules:
             if broken.any():
                 raise WaimaiError(f"{folder / name}, line {table.line[broken].iloc[0]}: {problem}. Mend that row.")
-        if len(restaurants) + len(orders) + len(couriers) > MOST_NODES:
-            raise WaimaiError(f"{folder} has over {MOST_NODES:,} places. Split it into smaller instances.")
+        if len(restaurants) + len(orders) + len(couriers) > MOST_TABLE_NODES:
+            raise WaimaiError(f"{folder} has over {MOST_TABLE_NODES:,} places. Split it into smaller instances.")
         # Doors become nodes in this order, which must not tell a policy which is next.
         orders = orders.sort_values(["x", "y", "line"])
         return Instance(folder.name, restaurants, orders, couriers, parameters.iloc[0].to_dict())

@@ -13,9 +13,11 @@ from waimai.policies.learning.weights import read_tensors
 from waimai.scenarios.audits.audit import TABLES as AUDIT_TABLES
 from waimai.scenarios.audits.audit import play_audited
 from waimai.scenarios.comparisons import half_interval, headline, paired_differences
+from waimai.scenarios.jobs.pool import Pool
+from waimai.scenarios.jobs.staged import Errands
 from waimai.scenarios.runs import Progress
 from waimai.scenarios.schema import Scenario
-from waimai.scenarios.stage import Stage, run_staged
+from waimai.scenarios.stage import Stage
 from waimai.scenarios.studies.regret import deviations, regret
 from waimai.scenarios.studies.stages import stage_folder
 
@@ -34,22 +36,26 @@ CLAIMS = {
 }
 
 
-def measure(stages: dict[str, Stage], root: Path, workers: int, progress: Progress | None) -> dict[str, pd.DataFrame]:
+def measure(stages: dict[str, Stage], root: Path, pool: Pool, progress: Progress | None) -> dict[str, pd.DataFrame]:
     """`stages` has one for each regime, with all that was learned in place. Seeds done are kept under `root`."""
     first = next(iter(stages.values())).scenario
     seeds = range(first.seed, first.seed + first.study.seeds + 2 * first.study.regret_seeds)
     folders = {stage: stage_folder(root, "seeds", stage, "train") for stage in stages.values()}
-    jobs = [(stage, seed, folder) for stage, folder in folders.items() for seed in seeds]
-    answers = {}
-    for number, answer in run_staged(_one_seed, jobs, workers):
-        answers[number] = answer
+    jobs = [(stage, seed) for stage in folders for seed in seeds]
+    paths = [_kept_as(stage, seed, folders[stage]) for stage, seed in jobs]
+    answers = {number: tables for number, path in enumerate(paths) if (tables := _read_seed(path))}
+    missing = [number for number in range(len(jobs)) if number not in answers]
+    for at, plain in Errands(pool, folders).run(_one_seed, [jobs[number] for number in missing]):
+        with whole(paths[missing[at]]) as draft:
+            draft.write_text(json.dumps(plain), "utf-8")
+        answers[missing[at]] = {name: pd.DataFrame(**table) for name, table in plain.items()}
         if progress:
             progress(len(answers), len(jobs), "seeds compared")
 
     def gathered(name: str) -> pd.DataFrame:
         parts = [
             answers[number][name].assign(regime=stage.scenario.privacy.regime, seed=seed)
-            for number, (stage, seed, _) in enumerate(jobs)
+            for number, (stage, seed) in enumerate(jobs)
             if name in answers[number]
         ]
         table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
@@ -77,18 +83,26 @@ def claims(regimes: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(verdict=verdict)[["claim", "regime", "figure", "difference", "low", "high", "verdict"]]
 
 
-def _one_seed(stage: Stage, seed: int, folder: Path) -> dict[str, pd.DataFrame]:
-    """The first seeds are compared, and the rest test for regret."""
+def _kept_as(stage: Stage, seed: int, folder: Path) -> Path:
     study, number = stage.scenario.study, seed - stage.scenario.seed
-    compared, infer = number < study.seeds, number < study.inference_seeds
-    path = folder / f"{seed}-{('inferred' if infer else 'played') if compared else study.deviators}.json"
+    kind = study.deviators if number >= study.seeds else "inferred" if number < study.inference_seeds else "played"
+    return folder / f"{seed}-{kind}.json"
+
+
+def _read_seed(path: Path) -> dict[str, pd.DataFrame] | None:
     with suppress(OSError, ValueError, TypeError):
         return {name: pd.DataFrame(**table) for name, table in json.loads(path.read_text("utf-8")).items()}
-    tables = _compared(stage, seed, infer) if compared else {"deviations": deviations(stage, seed)}
-    plain = {name: table.to_dict("split", index=False) for name, table in tables.items()}
-    with whole(path) as draft:
-        draft.write_text(json.dumps(plain), "utf-8")
-    return {name: pd.DataFrame(**table) for name, table in plain.items()}
+    return None
+
+
+def _one_seed(stage: Stage, seed: int) -> dict[str, Any]:
+    """The first seeds are compared, and the rest test for regret."""
+    study, number = stage.scenario.study, seed - stage.scenario.seed
+    if number < study.seeds:
+        tables = _compared(stage, seed, number < study.inference_seeds)
+    else:
+        tables = {"deviations": deviations(stage, seed)}
+    return {name: table.to_dict("split", index=False) for name, table in tables.items()}
 
 
 def _compared(stage: Stage, seed: int, infer: bool) -> dict[str, pd.DataFrame]:

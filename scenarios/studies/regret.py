@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.fleet import Choice
-from waimai.model.memory import rare_collection
 from waimai.model.streams import stream
 from waimai.model.tables import CHOICE_NAMES
-from waimai.policies.couriers.workforce import earnings_of, workforce_of
+from waimai.policies.couriers.workforce import workforce_of
 from waimai.scenarios.comparisons import half_interval
 from waimai.scenarios.stage import Stage
+from waimai.scenarios.studies.stages import earnings
 
 
 def deviations(stage: Stage, seed: int) -> pd.DataFrame:
@@ -18,14 +18,7 @@ def deviations(stage: Stage, seed: int) -> pd.DataFrame:
     chosen = (model := stage.episode(seed)).fleet.choice.copy()
     workforce = workforce_of(model, settings)
 
-    def earnings(choice: np.ndarray) -> np.ndarray:
-        with rare_collection():
-            model = stage.episode(seed, policy=stage.recipe.make(), choice=choice)
-            while model.running:
-                model.step()
-        return earnings_of(model, workforce, settings)
-
-    usual, parts = earnings(chosen), []
+    usual, parts = earnings(stage, seed, chosen), []
     for option in np.flatnonzero(workforce.allowed).tolist():
         who = np.flatnonzero(chosen != option)
         other = workforce.outside
@@ -37,7 +30,7 @@ def deviations(stage: Stage, seed: int) -> pd.DataFrame:
             # As many workers go home as come out, or the deviators would crowd the market that they are to measure.
             workers = np.setdiff1d(np.flatnonzero(chosen != Choice.STAY_HOME), who)
             choice[rng.permutation(workers)[: max((chosen[who] == Choice.STAY_HOME).sum() - 1, 0)]] = Choice.STAY_HOME
-            other = earnings(choice)
+            other = earnings(stage, seed, choice)
         parts.append(_rows(workforce.decile[who], chosen[who], CHOICE_NAMES[option], (other - usual)[who]))
     parts.append(_rows(workforce.decile, chosen, "keep", np.zeros(len(chosen))))
     return pd.concat(parts).assign(seed=seed)

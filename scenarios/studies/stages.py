@@ -1,19 +1,25 @@
 """The study's training stages. Each has a folder named after its inputs, so it resumes, and is never done twice."""
 
-import hashlib
-import json
 import warnings
 from collections.abc import Callable
-from importlib.metadata import version
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from waimai.model.arrays import Floats, Ints
+from waimai.model.memory import rare_collection
 from waimai.model.model import Model
 from waimai.policies.couriers.answers import train_answers
 from waimai.policies.couriers.choosing import Choices
+from waimai.policies.couriers.workforce import earnings_of, workforce_of
 from waimai.policies.learning.loading import plan_network
 from waimai.policies.registry import find_policy, is_lookahead, is_network, is_trained, load_policy
+from waimai.scenarios.jobs.pool import Pool
+from waimai.scenarios.jobs.staged import Errands
 from waimai.scenarios.loader import load_scenario
+from waimai.scenarios.runs import Progress
 from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
 from waimai.scenarios.trainings import train
@@ -31,18 +37,16 @@ def playable(scenario: Scenario) -> Scenario:
     return load_scenario(scenario, {"couriers.acceptance": "logistic"}) if untrained else scenario
 
 
-def planned_episodes(scenario: Scenario) -> int:
-    """Those of one regime."""
-    study = scenario.study
-    return study.rounds * (scenario.choice.episodes + study.finetune_episodes * learns(scenario))
-
-
+@dataclass
 class Stages:
-    """Each method takes a scenario, and returns it with what the stage has learned in place."""
+    """Each method takes scenarios, and returns them with what the stage has learned in place.
 
-    def __init__(self, root: Path, tally: Path, report: Callable[[], None] | None = None) -> None:
-        """`tally` is a file that always holds the episodes done, for a parent process to read."""
-        self.root, self.tally, self.report, self.done = root, tally, report, 0
+    All learning and all files stay in this process. Only episodes go to the `pool`.
+    """
+
+    root: Path
+    pool: Pool
+    progress: Progress | None
 
     def pretrain(self, scenario: Scenario) -> Scenario:
         """Only a network without weights needs it."""
@@ -57,20 +61,23 @@ class Stages:
         stage = Stage(meanwhile)
         path = stage_folder(self.root, "answers", stage, "choice", "train") / "answers.safetensors"
         if not path.exists():
-            train_answers(_with_policy(stage), scenario.answers, scenario.seed, path, self._note)
+            note = partial(self._note, total=scenario.answers.episodes, remark="learning to answer")
+            train_answers(_with_policy(stage), scenario.answers, scenario.seed, path, note)
         return load_scenario(scenario, {"answers.weights": path})
 
-    def regime(self, scenario: Scenario) -> Scenario:
+    def regimes(self, scenario: Scenario) -> dict[str, Scenario]:
         """Platform and couriers adapt in turn. At first the platform meets random mixes, and then their choices."""
-        for round_ in range(scenario.study.rounds):
-            if scenario.study.finetune_episodes and learns(scenario):
+        study = scenario.study
+        scenarios = [load_scenario(scenario, {"privacy.regime": regime}) for regime in study.regimes]
+        for round_ in range(study.rounds):
+            if study.finetune_episodes and learns(scenario):
                 network = plan_network("", None, {}, str(_weights(scenario))).network_class
-                usual = {"episodes": scenario.study.finetune_episodes, "warm_episodes": 0, "mixes": round_ == 0}
+                usual = {"episodes": study.finetune_episodes, "warm_episodes": 0, "mixes": round_ == 0}
                 usual |= {"freeze_encoders": hasattr(network, "encode_couriers")}
-                level = {"orders_per_hour": max(scenario.demand.orders_per_hour, 1)}
-                scenario = self._train_platform("platform", scenario, usual | level | scenario.study.finetune)
-            scenario = self._train_choices(scenario)
-        return scenario
+                settings = usual | {"orders_per_hour": max(scenario.demand.orders_per_hour, 1)} | study.finetune
+                scenarios = [self._train_platform("platform", one, settings) for one in scenarios]
+            scenarios = self._train_choices(scenarios)
+        return dict(zip(study.regimes, scenarios, strict=True))
 
     def _train_platform(self, name: str, scenario: Scenario, settings: dict[str, Any]) -> Scenario:
         stage = Stage(load_scenario(scenario, {"train": settings}))
@@ -80,51 +87,66 @@ class Stages:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*no checkpoint to resume from|No evaluation beat")
                 arguments: dict[str, Any] = {"resume": True, "overwrite": True, "start_from": stage.recipe.weights}
-                train(stage.scenario, out=folder, progress=lambda done, *_: self._note(done), **arguments)
-        self._finish(settings["episodes"])
+                arguments |= {"workers": self.pool.count, "cluster": self.pool.cluster}
+                remark = f"training the platform, {scenario.privacy.regime}"
+                train(
+                    stage.scenario,
+                    out=folder,
+                    progress=lambda done, total, _: self._note(done, total, remark),
+                    **arguments,
+                )
         return scenario.model_copy(update={"policy": {"name": str(folder / "best.safetensors")}})
 
-    def _train_choices(self, scenario: Scenario) -> Scenario:
-        path = stage_folder(self.root, "choices", stage := Stage(scenario), "train") / "choices.safetensors"
-        stage = stage.varied("choice", weights=None)
-        roster = stage.episode(0).roster()
-        if path.exists():
-            choices = Choices.load(scenario.choice, roster, path)
-        elif scenario.choice.weights:
-            choices = Choices.load(scenario.choice, roster, Path(scenario.choice.weights))
-            choices.card["rows"] = []
-        else:
-            choices = Choices.fresh(scenario.choice, roster, stage.recipe.weights, scenario.seed)
-        choices.train(_with_policy(stage), scenario.seed, path, self._note)
-        self._finish(scenario.choice.episodes)
-        return load_scenario(scenario, {"choice.weights": path})
+    def _train_choices(self, scenarios: list[Scenario]) -> list[Scenario]:
+        """Each regime's episodes follow one another, but the regimes run side by side."""
+        loaded = [Stage(scenario) for scenario in scenarios]
+        paths = [stage_folder(self.root, "choices", stage, "train") / "choices.safetensors" for stage in loaded]
+        choices = list(map(_choices, loaded, paths))
+        stages = [stage.varied("choice", weights=None) for stage in loaded]
+        courses = {
+            stage: one.train(stage.episode, stage.scenario.seed, path)
+            for stage, one, path in zip(stages, choices, paths, strict=True)
+        }
+        jobs: list[Any] = [(stage, *first) for stage, course in courses.items() if (first := next(course, None))]
+        for number, earned in Errands(self.pool, stages).run(earnings, jobs):
+            with suppress(StopIteration):
+                jobs.append((stage := jobs[number][0], *courses[stage].send(earned)))
+            done = sum(len(one.card["rows"]) for one in choices)
+            self._note(done, len(stages) * scenarios[0].choice.episodes, "learning to choose")
+        return [load_scenario(one, {"choice.weights": path}) for one, path in zip(scenarios, paths, strict=True)]
 
-    def _note(self, done: int) -> None:
-        self.tally.write_text(str(self.done + done))
-        if self.report:
-            self.report()
+    def _note(self, done: int, total: int, remark: str) -> None:
+        if self.progress:
+            self.progress(done, total, remark)
 
-    def _finish(self, episodes: int) -> None:
-        self.done += episodes
-        self._note(0)
+
+def earnings(stage: Stage, seed: int, choice: Ints) -> Floats:
+    """What each courier gets from an episode with these choices."""
+    settings = stage.scenario.choice
+    with rare_collection():
+        model = stage.episode(seed, policy=stage.recipe.make(), choice=choice)
+        workforce = workforce_of(model, settings)
+        while model.running:
+            model.step()
+    return earnings_of(model, workforce, settings)
+
+
+def _choices(stage: Stage, path: Path) -> Choices:
+    """Those being learned at `path`; or else last round's, or fresh ones."""
+    settings, roster = stage.scenario.choice, stage.varied("choice", weights=None).episode(0).roster()
+    if path.exists():
+        return Choices.load(settings, roster, path)
+    if not settings.weights:
+        return Choices.fresh(settings, roster, stage.recipe.weights, stage.scenario.seed)
+    choices = Choices.load(settings, roster, Path(settings.weights))
+    choices.card["rows"] = []
+    return choices
 
 
 def stage_folder(root: Path, name: str, stage: Stage, *unused: str) -> Path:
     """`unused` names the tables of settings that have no bearing on the stage."""
     settings = {key: value for key, value in stage.scenario.to_dict().items() if key not in unused}
-    return root / f"{name}-{stage.scenario.privacy.regime}-{fingerprint(settings | {'study': None}, stage)}"
-
-
-def fingerprint(settings: dict[str, Any], stage: Stage) -> str:
-    """Changes with any setting or input file, but not with where the files are."""
-
-    def placeless(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: placeless(item) for key, item in value.items() if key not in ("description", "provenance")}
-        return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
-
-    text = json.dumps([placeless(settings), stage.hashes, version("waimai")], sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:10]
+    return root / f"{name}-{stage.scenario.privacy.regime}-{stage.fingerprint(settings | {'study': None})[:10]}"
 
 
 def _weights(scenario: Scenario) -> Path | None:

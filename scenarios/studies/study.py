@@ -1,9 +1,7 @@
 """The whole study: train what learns, then set the regimes side by side."""
 
 import json
-import tempfile
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,6 +13,7 @@ import pandas as pd
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
 from waimai.policies.couriers.choosing import Choices
+from waimai.scenarios.jobs.pool import Pool, count_workers
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.results import (
     FORMAT,
@@ -31,8 +30,7 @@ from waimai.scenarios.schema import Scenario
 from waimai.scenarios.stage import Stage
 from waimai.scenarios.studies.measures import SETTLED, TABLES, measure
 from waimai.scenarios.studies.settings import QUICK
-from waimai.scenarios.studies.stages import Stages, fingerprint, planned_episodes, playable
-from waimai.scenarios.workers import count_workers, run_jobs
+from waimai.scenarios.studies.stages import Stages, playable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +55,7 @@ def study(
     settings: Overrides = None,
     overwrite: bool = False,
     workers: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Study:
     """Train couriers' choices under each regime, and compare the regimes. Calling it again resumes."""
@@ -68,18 +67,20 @@ def study(
     # Choices learned under one regime would rig the others.
     loaded = loaded.model_copy(update={"choice": loaded.choice.model_copy(update={"weights": None}), "provenance": {}})
     stage = set_stage(playable(loaded))
-    loaded = loaded.model_copy(update={"map": stage.scenario.map})
+    settled = stage.scenario.couriers.model_copy(update={"acceptance": loaded.couriers.acceptance})
+    loaded = stage.scenario.model_copy(update={"couriers": settled})
     if not loaded.couriers.count:
         raise WaimaiError("A study needs couriers. Set couriers.count.")
     Choices.fresh(loaded.choice, stage.episode(0).roster(), None, 0)  # Finds mistakes now.
-    inputs, workers = fingerprint(loaded.to_dict(), stage), count_workers(workers)
+    inputs, workers = stage.fingerprint(loaded.to_dict())[:10], count_workers(workers)
     folder = _claim(out, inputs, overwrite)
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), Pool(workers, cluster) as pool:
         warnings.filterwarnings("ignore", "No offer was made|.*trained on another map|.*is untrained")
-        adapted = _adapt(loaded, folder / "stages", workers, progress)
+        training = Stages(folder / "stages", pool, progress)
+        adapted = training.regimes(training.answers(training.pretrain(loaded)))
         stages = {regime: Stage(final) for regime, final in adapted.items()}
-        tables = measure(stages, folder / "stages", workers, progress)
+        tables = measure(stages, folder / "stages", pool, progress)
     summary = {
         "format": FORMAT,
         "version": version("waimai"),
@@ -151,34 +152,3 @@ def _claim(out: str | Path, inputs: str, overwrite: bool) -> Path:
         overwrite=overwrite or ((folder / "stages").is_dir() and finished in (None, inputs)),
         flags="--overwrite, which keeps the stages",
     )
-
-
-def _adapt(scenario: Scenario, root: Path, workers: int, progress: Progress | None) -> dict[str, Scenario]:
-    regimes = scenario.study.regimes
-    with tempfile.TemporaryDirectory() as tallies:
-
-        def reporter(total: int, remark: str, *names: str) -> Callable[[], None]:
-            def report() -> None:
-                files = [file for name in names if (file := Path(tallies, name)).exists()]
-                if progress:
-                    progress(min(sum(int(file.read_text() or 0) for file in files), total), total, remark)
-
-            return report
-
-        def alone(name: str, total: int) -> Stages:
-            return Stages(root, Path(tallies, name), reporter(total, name, name))
-
-        scenario = alone("pre-training", scenario.study.pretrain_episodes).pretrain(scenario)
-        scenario = alone("learning to answer", scenario.answers.episodes).answers(scenario)
-
-        report = reporter(len(regimes) * planned_episodes(scenario), "adapting", *regimes)
-        jobs = [
-            (
-                Stages(root, Path(tallies, regime), report if workers == 1 else None),
-                load_scenario(scenario, {"privacy.regime": regime}),
-            )
-            for regime in regimes
-        ]
-        # Three long jobs end sooner sharing two cores than queueing for them.
-        done = dict(run_jobs(Stages.regime, jobs, len(jobs) if workers > 1 else 1, report))
-    return {regime: done[number] for number, regime in enumerate(regimes)}

@@ -1,12 +1,14 @@
 """The docs' examples run, and their tables miss nothing."""
 
 import dataclasses
+import json
 import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import ROOT, TABLES
+from support import ROOT, TABLES, futian_replies, needs_data
 
 import waimai
 from waimai.model import views
@@ -16,6 +18,7 @@ from waimai.policies.lookahead.policy import Lookahead
 from waimai.policies.matchers import MATCHERS
 from waimai.scenarios.loader import _keys
 from waimai.scenarios.schema import Scenario
+from waimai.scenarios.sweeps.grid import Grid
 
 PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 
@@ -48,12 +51,33 @@ def test_shell_examples_on_tiny_run(cli, text):
 @pytest.mark.parametrize("text", examples("toml"))
 def test_scenario_examples_load(text):
     Path("example.toml").write_text(text)
-    assert waimai.load_scenario("example.toml").couriers.count
+    if "[grid]" in text:
+        assert list(Grid.read(Path("example.toml")).arms())
+    else:
+        assert waimai.load_scenario("example.toml").couriers.count
+
+
+@needs_data
+@pytest.mark.usefixtures("no_maps")
+def test_the_guide_leads_to_a_comparison(osm, cli):
+    osm.replies, rng = futian_replies(), np.random.default_rng(0)
+    for lead, language, text in re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", PAGES["guide"], re.DOTALL):
+        if language == "csv":
+            ends = rng.normal([22.5431, 114.0579] * 2, 0.003, (200, 4)).tolist()
+            text += "".join(f"B{at},{str(row)[1:-1]},2025-03-31 11:{at % 60:02}:00\n" for at, row in enumerate(ends))
+        for line in text.splitlines() if language == "sh" else ():
+            status, _, error = cli(*shlex.split(line)[1:])
+            assert status == 0, error
+        if language != "sh":
+            Path(re.search(r"`(.*?)`", lead)[1]).write_text(text)
+    assert "A-001" in waimai.load_result("first").orders.order_id.tolist()
+    assert json.loads(Path("both/comparison.json").read_text())["arms"][1]["figures"]["reward"]["low"] > 0
+    assert len(json.loads(Path("fleet-sweep/sweep.json").read_text())["runs"]) == 12
 
 
 def test_every_setting_column_and_field_is_described():
     assert not unmentioned(
-        {key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training", "study", "planners"
+        {key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training", "study", "planners", "maps", "tables"
     )
     assert not unmentioned(Lookahead.model_fields, "planners")
     assert not unmentioned(Acting.model_fields, "training")

@@ -1,18 +1,19 @@
 import gzip
+import json
 import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import osmnx
 import pytest
+import shapely
 from support import DATA, PLACES, A, B, C, D, E, needs_data, street_graph, write_street
 
 import waimai
 from waimai import WaimaiError, WaimaiWarning
 from waimai.model.roads import maps
+from waimai.model.roads.cache import cached_arrays
 from waimai.model.roads.density import Density
 from waimai.model.roads.generated import generate_roads
 
@@ -23,13 +24,6 @@ def city_of(**map_settings):
     return waimai.make_model("tiny", settings={"map": map_settings}).city
 
 
-@pytest.fixture
-def no_maps(monkeypatch, tmp_path):
-    monkeypatch.delenv("WAIMAI_MAPS")
-    monkeypatch.setenv("WAIMAI_CACHE", str(tmp_path / "cache"))
-    maps._load_city.cache_clear()
-
-
 def assert_times_equal_networkx(city, graph, minutes):
     roads = city.roads
     for origin in np.random.default_rng(0).choice(len(roads.ids), 8):
@@ -38,8 +32,9 @@ def assert_times_equal_networkx(city, graph, minutes):
         assert found == pytest.approx([expected[node] for node in roads.ids], abs=2e-3)
 
 
+@pytest.mark.parametrize("scale", ["district", "city"])
 @pytest.mark.parametrize("seed", range(3))
-def test_travel_times_equal_networkxs_on_random_graphs(seed):
+def test_travel_times_equal_networkxs_on_random_graphs(seed, scale):
     rng, graph = np.random.default_rng(seed), nx.MultiDiGraph(crs="epsg:4326")
     graph.add_nodes_from((n, {"x": 114 + rng.random() / 30, "y": 22 + rng.random() / 30}) for n in range(500, 540))
     for tail, head in rng.integers(500, 540, (150, 2)).tolist():  # Loops and parallel edges among them.
@@ -47,7 +42,7 @@ def test_travel_times_equal_networkxs_on_random_graphs(seed):
             tail, head, length=rng.uniform(50, 900), highway=str(rng.choice(["primary", "trunk", "service"]))
         )
     osmnx.save_graphml(graph, "random.graphml")
-    city = city_of(file="random.graphml", speed_kmh=SPEEDS)
+    city = city_of(file="random.graphml", speed_kmh=SPEEDS, scale=scale)
     assert set(city.roads.ids) == max(nx.strongly_connected_components(graph), key=len)
     assert city.cut_nodes == 40 - len(city.roads.ids)
     assert_times_equal_networkx(
@@ -71,7 +66,7 @@ def test_plain_gzipped_projected_and_networkxs_graphml_are_one_map():
     for name in ("plain.graphml", "packed.graphml.gz", "projected.graphml", "networkx.graphml"):
         city = city_of(file=name)
         assert city.roads.lon == pytest.approx([x for x, _ in PLACES.values()], abs=1e-6)
-        assert city.router.table[4].tolist() == [12, 9, 6, 3, 0]
+        assert city.router.minutes(np.arange(5), 4).tolist() == [12, 9, 6, 3, 0]
 
 
 def test_osm_xml_keeps_streets_and_their_directions():
@@ -114,16 +109,88 @@ def test_without_its_map_a_bundled_scenario_goes_on_and_a_users_stops():
         waimai.run("mine.toml", "nearest")
 
 
+DAMAGE = {
+    "cut short": lambda content: content[:140],
+    "emptied": lambda content: b"",
+    "a bit flipped": lambda content: content[:150] + bytes([content[150] ^ 64]) + content[151:],
+}
+
+
 @pytest.mark.usefixtures("no_maps")
-def test_a_damaged_cache_is_made_anew(tmp_path):
+@pytest.mark.parametrize("scale", ["district", "city"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_is_made_anew(tmp_path, damage, scale):
     scenario = write_street(tmp_path, [(0, A, E)])
-    before = waimai.run(scenario).orders
+    before = waimai.run(scenario, settings={"map.scale": scale}).orders
     maps._load_city.cache_clear()
-    cached = list(Path("cache/routing").iterdir())
+    cached = {file: file.read_bytes() for file in Path("cache/routing").iterdir()}
     assert len(cached) == 2
-    for file in cached:
-        file.write_bytes(file.read_bytes()[:140])
-    assert waimai.run(scenario).orders.equals(before)
+    for file, content in cached.items():
+        file.write_bytes(DAMAGE[damage](content))
+    assert waimai.run(scenario, settings={"map.scale": scale}).orders.equals(before)
+    assert {file: file.read_bytes() for file in cached} == cached
+
+
+@pytest.mark.usefixtures("no_maps")
+def test_two_runs_fill_one_cache():
+    made, both_making = [], threading.Barrier(2)
+
+    def make():
+        both_making.wait(10)
+        return [np.arange(1_000_000), np.array(["primary"]), np.empty((0, 4))]
+
+    threads = [threading.Thread(target=lambda: made.append(cached_arrays("key", make))) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for arrays in (*made, cached_arrays("key", None)):
+        assert (arrays[0].sum(), arrays[1].tolist(), arrays[2].shape) == (499_999_500_000, ["primary"], (0, 4))
+    assert (len(made), len(list(Path("cache/routing").iterdir()))) == (2, 1)
+
+
+def write_tables(edges):
+    Path("nodes.csv").write_text(
+        "id;lon;lat\n" + "".join(f"{n};{x};{y}\n" for n, (x, y) in PLACES.items()).replace(".", ",")
+    )
+    Path("edges.csv").write_text(edges)
+    return {"nodes": "nodes.csv", "edges": "edges.csv"}
+
+
+def test_tables_of_nodes_and_edges_are_a_map():
+    rows = "".join(f"{node},{node + 1},1000\n" for node in (A, B, C, D))
+    assert city_of(**write_tables("From,To,Length\n" + rows)).router.minutes(4, np.arange(5)).tolist() == [
+        12,
+        9,
+        6,
+        3,
+        0,
+    ]
+    ring = f"u,v,length,oneway\n{A},{B},1000,yes\n{B},{C},1000,\n{C},{A},1000,True\n"
+    assert city_of(**write_tables(ring)).router.minutes(1, np.arange(3)).tolist() == [6, 0, 3]
+    with pytest.raises(WaimaiError, match=r"edges\.csv, line 5, column v: node 9 is not in nodes\.csv"):
+        city_of(**write_tables(f"{ring}{A},9,5,no\n"))
+
+
+def test_osmnxs_own_projected_tables_are_a_map():
+    for name, table in zip(("nodes", "edges"), osmnx.graph_to_gdfs(osmnx.project_graph(street_graph())), strict=True):
+        table.to_csv(f"{name}.csv")
+    with pytest.raises(WaimaiError, match=r"not degrees\. Name their system as map\.crs"):
+        city_of(nodes="nodes.csv", edges="edges.csv")
+    roads = city_of(nodes="nodes.csv", edges="edges.csv", crs=table.crs.to_string()).roads
+    assert roads.lon == pytest.approx([x for x, _ in PLACES.values()], abs=1e-6)
+    assert roads.km.tolist() == [1] * 8
+
+
+def test_a_service_area_holds_the_restaurants_homes_and_starts():
+    area = shapely.box(114.04, 22.52, 114.05, 22.545)
+    Path("area.geojson").write_text(json.dumps({"type": "Feature", "geometry": area.__geo_interface__}), "utf-16")
+    model = waimai.make_model("tiny", settings={"map.area": "area.geojson"})
+    roads, used = model.city.roads, np.r_[model.book.stop_node, model.fleet.node]
+    assert roads.lon[used].max() <= 114.05 < roads.lon.max() < 114.06
+    Path("area.geojson").write_text(shapely.to_geojson(shapely.box(22.52, 114.04, 22.545, 114.05)))
+    with pytest.raises(WaimaiError, match=r"\[longitude, latitude\]"):
+        city_of(area="area.geojson")
 
 
 def test_a_newer_map_keeps_nearly_the_same_restaurants():
@@ -135,76 +202,3 @@ def test_a_newer_map_keeps_nearly_the_same_restaurants():
         for roads in (old, new.rideable([]))
     ]
     assert len(sites[0] & sites[1]) > 0.9 * len(sites[0])
-
-
-@contextmanager
-def replaying(monkeypatch, overpass_status=200):
-    """Nominatim and Overpass on loopback, with their recorded replies. Yields the paths asked for."""
-    asked = []
-
-    class Replay(BaseHTTPRequestHandler):
-        def answer(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            asked.append(path := self.path.split("?")[0])
-            if path.endswith("status"):
-                status, body = (
-                    200,
-                    b"Connected as: 1\nCurrent time: now\nAnnounced endpoint: none\nRate limit: 2\n2 slots",
-                )
-            else:
-                service, status = ("nominatim", 200) if "search" in path else ("overpass", overpass_status)
-                body = gzip.decompress(next((DATA / "overpass").glob(f"futian-{service}*")).read_bytes())
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        do_GET = do_POST = answer
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Replay) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("WAIMAI_OFFLINE", "0")
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        for service in ("NOMINATIM", "OVERPASS"):
-            monkeypatch.setenv(f"WAIMAI_{service}_URL", f"http://127.0.0.1:{server.server_port}")
-        try:
-            yield asked
-        finally:
-            server.shutdown()
-
-
-FUTIAN = {"name": "futian", "place": "Futian District, Shenzhen, China"}
-
-
-@needs_data
-@pytest.mark.usefixtures("no_maps")
-def test_a_place_is_downloaded_once(monkeypatch):
-    with replaying(monkeypatch) as asked:
-        city = city_of(**FUTIAN)
-        assert len(city.roads.ids) + city.cut_nodes == 4565
-        assert {"/search", "/interpreter"} <= set(asked)
-        asked.clear()
-        assert city_of(**FUTIAN).hash == city.hash
-        assert not asked
-        with pytest.raises(WaimaiError, match="was downloaded for 'Futian"):
-            city_of(name="futian", place="Luohu")
-
-
-@needs_data
-@pytest.mark.usefixtures("no_maps")
-def test_a_failed_download_says_why_and_keeps_nothing(monkeypatch):
-    with replaying(monkeypatch, overpass_status=504) as asked:
-        with pytest.raises(WaimaiError, match=r"the download failed \(504"):
-            city_of(**FUTIAN)
-        asked.clear()
-        monkeypatch.setenv("WAIMAI_OFFLINE", "1")
-        with pytest.raises(WaimaiError, match="WAIMAI_OFFLINE forbids"):
-            city_of(**FUTIAN)
-        assert not asked
-    monkeypatch.setenv("WAIMAI_OFFLINE", "0")
-    with pytest.raises(WaimaiError, match=r"127\.0\.0\.1:\d+ cannot be reached"):
-        city_of(**FUTIAN)
-    assert not list(Path().rglob("*futian*"))

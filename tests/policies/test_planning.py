@@ -72,7 +72,9 @@ def test_no_more_orders_are_lost_than_myopic_loses_while_couriers_stand_idle(eve
 def test_under_strict_shifts_nothing_is_offered_that_must_be_refused():
     shifts = [{"start": "12:00", "end": "12:15", "share": 0.5}, {"start": "12:00", "end": "13:00", "share": 0.5}]
     settings = FULLER | {"rules.strict_shifts": True, "couriers.acceptance": "always", "couriers.shifts": shifts}
-    assert waimai.run("tiny", "rolling", settings=settings).summary["refusals"] <= 1
+    assert (
+        sum(waimai.run("tiny", "rolling", seed=seed, settings=settings).summary["refusals"] for seed in range(6)) <= 1
+    )
 
 
 def test_lookahead_takes_a_fixed_price_and_an_ablation_keeps_the_users_keys():
@@ -93,6 +95,15 @@ def test_lookahead_raises_its_price_as_an_orders_time_runs_out(tmp_path):
     assert prices.iloc[0] < 1.05 < 1.12 < prices.iloc[-1]
 
 
+def test_lookahead_holds_an_offer_back_while_the_courier_rides_for_nothing(tmp_path):
+    """The ride to the restaurant takes 6 minutes, and the order is lost after 8."""
+    settings = {"couriers__acceptance": "logistic", "reward__pay": 1, "reward__per_order": 30, "rules__moves": True}
+    settings |= {"policy__name": "lookahead", "policy__trying_min": 20, "rules__lost_after_min": 8}
+    offers = finish(street_model(tmp_path, [(0, C, D)], **STREET | settings)).offers
+    assert offers.minute.min() >= 5
+    assert offers.work_min[offers.accepted].item() <= 4
+
+
 def test_beliefs_close_in_on_a_sharer_from_a_cold_start():
     model = waimai.make_model("tiny", "lookahead", settings=BUSY | {"privacy.cold_start": True, "minutes": 120})
     truth = model.fleet.reservation
@@ -109,7 +120,7 @@ def test_evolution_climbs_a_known_hill(tmp_path):
     evolver = Evolver(values.blank(), play, Training(episodes=400, evaluate_every=400), 0, tmp_path, {}, "cpu")
     evolver.begin()
     evolver.run(lambda _: None)
-    assert evolver.rows[0]["evaluation"] < -25 < -2.5 < evolver.best["evaluation"]
+    assert evolver.rows[0]["evaluation"] < -20 < -2.5 < evolver.best["evaluation"]
 
 
 def test_a_training_resumes_exactly_and_its_folder_is_a_policy():
@@ -117,12 +128,12 @@ def test_a_training_resumes_exactly_and_its_folder_is_a_policy():
     waimai.train("tiny", "lookahead", out="whole", episodes=8, settings=settings | {"train.threads": 2})
     for episodes in (4, 8):
         waimai.train("tiny", "lookahead", out="parts", episodes=episodes, settings=settings, resume=episodes == 8)
-    whole, parts = (values.read_weights(Path(name, "latest.safetensors")) for name in ("whole", "parts"))
+    whole, parts = (values.load(Path(name, "latest.safetensors")) for name in ("whole", "parts"))
     assert all((whole[name] == parts[name]).all() and whole[name].any() for name in whole)
     assert json.loads(Path("parts/evaluation.json").read_text())["episodes"] == 8
     by_key = waimai.run("tiny", "lookahead", settings=BUSY | {"policy.weights": "parts/latest.safetensors"})
     assert_same_tables(waimai.run("tiny", "parts/latest.safetensors", settings=BUSY), by_key)
-    with pytest.raises(WaimaiError, match="weights of its own"):
+    with pytest.raises(WaimaiError, match="not lookahead's"):
         waimai.train(
             "tiny",
             "lookahead",

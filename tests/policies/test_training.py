@@ -14,7 +14,7 @@ from support import FULLER, assert_same_tables
 import waimai
 from waimai import WaimaiError
 from waimai.policies.couriers.mixes import draw_mix
-from waimai.policies.learning.rollout import Episode, play_together
+from waimai.policies.learning.rollout import links, play_together
 from waimai.policies.learning.weights import read_tensors
 
 QUICK = [
@@ -107,17 +107,17 @@ def test_a_users_network_learns_and_its_folder_moves_with_it():
 
 def test_episodes_played_together_go_as_they_do_alone(trained):
     alone = [waimai.run("tiny", trained, seed=seed).summary["reward"] for seed in range(3)]
-    episodes = [Episode(waimai.make_model("tiny", trained, seed=seed)) for seed in range(3)]
-    play_together(episodes[0].model.policy.actor, episodes)
-    assert [episode.reward() for episode in episodes] == pytest.approx(alone, rel=0.01)
+    models = [waimai.make_model("tiny", trained, seed=seed) for seed in range(3)]
+    episodes = play_together(models[0].policy.actor, models, [None] * 3)
+    assert [episode.reward for episode in episodes] == pytest.approx(alone, rel=0.01)
 
 
 def test_a_withholders_offers_are_linked_after_the_episode():
-    episode = Episode(waimai.make_model("tiny", settings={"privacy.withhold": 1}))
-    while episode.model.running:
-        episode.model.step()
-    offers = pd.DataFrame({name: getattr(episode.model.log.offers(), name) for name in ("courier", "minute")})
-    following, minutes = episode.links()
+    model = waimai.make_model("tiny", settings={"privacy.withhold": 1})
+    while model.running:
+        model.step()
+    offers = pd.DataFrame({name: getattr(model.log.offers(), name) for name in ("courier", "minute")})
+    following, minutes = links(model.log.offers())
     later = offers.reset_index().groupby("courier").shift(-1)
     assert following.tolist() == later["index"].fillna(-1).tolist()
     assert minutes.tolist() == (later.minute - offers.minute).fillna(0).tolist()

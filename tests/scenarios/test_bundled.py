@@ -3,11 +3,17 @@ from support import needs_data
 
 import waimai
 
+SHORTENED = {
+    "shenzhen-day": {"minutes": 240},
+    "shenzhen-city": {"minutes": 5, "warmup_minutes": 0, "cooldown_minutes": 0, "map.junctions": 12_000},
+    "metropolis": {"minutes": 2},
+}
+
 
 @pytest.mark.filterwarnings("ignore:.*GENERATED")
 @pytest.mark.parametrize("name", waimai.catalogue()["scenarios"])
 def test_every_bundled_scenario_serves_its_orders_at_a_profit(name):
-    summary = waimai.run(name, settings={"minutes": 240} if name == "shenzhen-day" else {}).summary
+    summary = waimai.run(name, settings=SHORTENED.get(name)).summary
     assert summary["delivered"] > 0.9 * summary["orders"] > 0
     assert summary["reward"] > 0
 

@@ -18,7 +18,6 @@ from waimai.policies.learning.weights import read_tensors
 from waimai.scenarios.stage import Stage
 from waimai.scenarios.studies.measures import claims
 from waimai.scenarios.studies.regret import regret
-from waimai.scenarios.studies.stages import Stages
 
 SMALL = ["minutes=10", "study.seeds=2", "study.regret_seeds=2", "choice.episodes=20", "description=<b>mine</b>"]
 TWO = 'study.regimes=["consent", "ban"]'
@@ -169,9 +168,6 @@ def test_learned_couriers_come_to_refuse_prices_well_below_their_reservation_val
 
 def test_seeds_once_played_are_not_played_again(done, monkeypatch):
     monkeypatch.delattr("waimai.model.model.Model.apply")
-    monkeypatch.setattr(
-        Stages, "regime", lambda _, was: waimai.load_scenario(done.folder / f"{was.privacy.regime}.toml")
-    )
     for name, table in small_study(out=done.folder).tables.items():
         pd.testing.assert_frame_equal(table, done.tables[name])
 

@@ -1,0 +1,81 @@
+"""Tune a hand rule's keys and its pricer's with the evolution strategy that trains `lookahead`, on training worlds.
+
+python benchmarks/tune_rivals.py shenzhen rolling --episodes 240
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+
+from waimai.policies.learning.settings import Training
+from waimai.policies.lookahead.evolution import Evolver, Trial
+from waimai.policies.registry import load_policy
+from waimai.scenarios.coaching import try_policy
+from waimai.scenarios.jobs.pool import Pool
+from waimai.scenarios.jobs.staged import Errands
+from waimai.scenarios.runs import set_stage
+from waimai.scenarios.stage import Stage
+
+# Where each key starts, and the logarithm of the factor that a weight of 1 puts on it.
+PRICER = {"sharer_stake": (0.03, 0.2)}
+KEYS = {
+    "myopic": PRICER | {"minute_cost": (0.1, 0.5)},
+    "holding": PRICER
+    | {"urgency": (0.4, 0.3), "early_bar": (1.0, 0.05), "late_bar": (1.4, 0.08), "patience_min": (10, 0.2)}
+    | {"margin_min": (6, 0.2), "lead_min": (5, 0.2), "slack_min": (1, 0.3)},
+    "rolling": PRICER
+    | {"urgency": (0.1, 0.3), "busy": (0.05, 0.4), "scarcity": (0.6, 0.3), "lateness": (1, 0.2)}
+    | {"margin_min": (2, 0.2), "notice_min": (3, 0.15), "ahead_min": (1.5, 0.3), "lead_min": (0.1, 0.4)}
+    | {"slack_min": (3, 0.25), "horizon_min": (8, 0.12), "reach_min": (3, 0.25), "roam_min": (15, 0.25)},
+}
+# Where that led in `shenzhen`. `rolling`'s are now its defaults, with the scenario's preset.
+TUNED = {
+    "myopic": {"sharer_stake": 0.0048, "minute_cost": 0.008},
+    "holding": {"sharer_stake": 0.0108, "urgency": 0.18, "early_bar": 0.984, "late_bar": 1.8, "patience_min": 6.5}
+    | {"margin_min": 3.9, "lead_min": 11.1, "slack_min": 0.6},
+}
+
+
+def keys_at(policy: str, weights: np.ndarray) -> dict[str, float]:
+    return {
+        key: float(start * np.exp(step * weight))
+        for (key, (start, step)), weight in zip(KEYS[policy].items(), weights, strict=True)
+    }
+
+
+def reward(stage: Stage, trial: Trial) -> tuple[float, float]:
+    name = stage.scenario.policy_name
+    return try_policy(stage, trial, load_policy(name, keys_at(name, trial.weights["keys"])).make())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scenario")
+    parser.add_argument("policy", choices=KEYS)
+    parser.add_argument("--episodes", type=int, default=240)
+    parser.add_argument("--workers", type=int)
+    asked = parser.parse_args()
+    stage = set_stage(asked.scenario, asked.policy)
+    settings = Training(episodes=asked.episodes, mixes=False, evaluate_every=80, evaluation_episodes=4)
+    with Pool(asked.workers) as pool, TemporaryDirectory() as folder:
+
+        def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
+            return Errands(pool, [stage]).all(reward, [(stage, trial) for trial in trials])
+
+        def report(_: object) -> None:
+            if "evaluation" in (row := evolver.rows[-1]):
+                keys = ", ".join(f"{k} = {v:.3g}" for k, v in keys_at(asked.policy, evolver.mean.numpy()).items())
+                print(f"After {row['episode']} episodes, {row['evaluation']:,.0f}: {keys}", flush=True)
+
+        start = {"keys": np.zeros(len(KEYS[asked.policy]), np.float32)}
+        evolver = Evolver(start, play, settings, 0, Path(folder), {}, torch.device("cpu"))
+        evolver.begin()
+        evolver.run(report)
+
+
+if __name__ == "__main__":
+    main()

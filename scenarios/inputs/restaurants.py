@@ -1,0 +1,34 @@
+"""A table of restaurants."""
+
+import numpy as np
+
+from waimai.model.demand import Restaurants
+from waimai.model.errors import WaimaiError
+from waimai.model.roads.city import City
+from waimai.model.settings import World
+from waimai.scenarios.inputs.columns import RESTAURANTS
+from waimai.scenarios.inputs.places import read_places
+from waimai.scenarios.inputs.sheet import Sheet
+
+MOST_PREPARATION_MIN = 240
+
+
+def read_preparation(sheet: Sheet) -> np.ndarray | None:
+    if "preparation" not in sheet:
+        return None
+    return sheet.within("preparation", 0, MOST_PREPARATION_MIN, "Give minutes, not seconds")
+
+
+def read_restaurants(world: World, city: City) -> tuple[Restaurants, set[str], dict[str, int]]:
+    """Those that are kept, the ids of those that are dropped, and the counts."""
+    sheet = Sheet(world.restaurants, "restaurants", RESTAURANTS)
+    node = read_places(sheet, city, world.restaurants.coordinates or world.demand.coordinates, what="restaurant")
+    sheet.need()
+    ids, preparation = sheet.ids(), read_preparation(sheet)
+    weight = sheet.within("weight", 0, 1e15, "Give 0 or more") if "weight" in sheet else np.ones(len(sheet))
+    kept, counts = sheet.sound()
+    if not weight[kept].any():
+        raise WaimaiError(f"{sheet.path}, column {sheet.title('weight')}: every weight is 0. Give some more.")
+    rows = sheet.in_order(kept, node, weight, preparation, ids)
+    listed = Restaurants._make(None if column is None else column[rows] for column in (node, weight, preparation, ids))
+    return listed, set() if ids is None else set(ids[~kept]), counts

@@ -1,0 +1,1 @@
+"""Running episodes elsewhere: in other processes, or on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""A grid of settings, policies and seeds, run cell by cell."""

@@ -1,0 +1,116 @@
+"""`waimai map`, and downloads from Nominatim and Overpass on loopback."""
+
+import json
+from pathlib import Path
+
+import osmnx
+import pytest
+import shapely
+from support import PLACES, A, B, C, D, E, futian_replies, needs_data, street_graph
+
+import waimai
+from waimai import WaimaiError, WaimaiWarning
+
+pytestmark = pytest.mark.usefixtures("no_maps")
+
+BOX = [113.99, 22.49, 114.05, 22.51]
+STREETS = json.dumps(
+    {
+        "elements": [{"type": "node", "id": node, "lon": x, "lat": y} for node, (x, y) in PLACES.items()]
+        + [{"type": "way", "id": 1, "nodes": [A, B, C, D, E], "tags": {"highway": "primary"}}]
+    }
+).encode()
+
+
+@pytest.fixture
+def server(osm):
+    osm.replies = [(200, STREETS)]
+    return osm
+
+
+@needs_data
+def test_a_place_is_downloaded_once(server, cli):
+    server.replies = futian_replies()
+    place = "Futian District, Shenzhen, China"
+    found = json.loads(cli("map", place, "--name", "futian", "--json")[1])
+    assert (found["nodes"] + found["cut_nodes"], server.asked) == (4565, 2)
+    assert Path(found["picture"]).read_bytes().startswith(b"\x89PNG")
+    assert waimai.check("study-peak", settings={"policy.name": "myopic"})["map"]["nodes"] == found["nodes"]
+    assert server.asked == 2
+    assert json.loads(cli("map", "--json")[1])[0]["source"] == place
+    with pytest.raises(WaimaiError, match="was downloaded for 'Futian"):
+        waimai.add_map("Luohu", "futian")
+
+
+def test_a_box_or_an_area_is_downloaded(server, cli):
+    assert "2 junctions" in cli("map", ",".join(map(str, BOX)), "--name", "town")[1]
+    Path("zone.geojson").write_text(shapely.to_geojson(shapely.box(*BOX)))
+    assert waimai.add_map("zone.geojson")["street_km"] == pytest.approx(8.2)
+    assert [found["name"] for found in waimai.cached_maps()] == ["town", "zone"]
+    assert waimai.check("tiny", settings={"map.name": "town"})["map"]["nodes"] == 2
+
+
+@pytest.mark.filterwarnings("ignore:The download failed")
+@pytest.mark.parametrize(
+    ("reply", "why", "tries"),
+    [
+        ((504, b""), r"is busy \(504", 3),
+        ((429, b""), r"is busy \(429", 3),
+        ((403, b""), r"refused it \(403", 1),
+        ((200, b'{"elements": []}'), "has no streets there", 1),
+        ((200, b""), "empty, cut off or not JSON", 3),
+        ((200, STREETS[:99]), "empty, cut off or not JSON", 3),
+        ((200, STREETS[:99], len(STREETS)), "connection broke", 3),
+        ((200, STREETS[:-1] + b', "remark": "runtime error: Query timed out"}'), "cut its answer short", 3),
+    ],
+)
+def test_a_failed_download_says_why_and_keeps_nothing(server, reply, why, tries):
+    server.replies = [reply]
+    with pytest.raises(WaimaiError, match=why):
+        waimai.add_map(BOX, "town")
+    assert server.asked == tries
+    assert not [path for path in Path().rglob("*") if path.is_file()]
+
+
+def test_a_passing_fault_is_outlasted_and_a_lasting_one_spares_the_cache(server):
+    server.replies = [(503, b""), (200, STREETS), (403, b"")]
+    with pytest.warns(WaimaiWarning, match="busy.*Trying again"):
+        file = Path(waimai.add_map(BOX, "town")["file"])
+    before = file.read_bytes()
+    with pytest.raises(WaimaiError, match="The cache is as it was"):
+        waimai.add_map(BOX, "town", overwrite=True)
+    assert file.read_bytes() == before
+
+
+def test_a_damaged_download_is_fetched_again(server):
+    file = Path(waimai.add_map(BOX, "town")["file"])
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.warns(WaimaiWarning, match="is damaged"):
+        assert waimai.add_map(BOX, "town")["nodes"] == 2
+
+
+def test_an_unknown_place_and_no_network_are_told(server, monkeypatch):
+    server.replies = [(200, b"[]")]
+    with pytest.raises(WaimaiError, match="knows no place 'Nowhere'"):
+        waimai.add_map("Nowhere")
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(WaimaiError, match=r"127\.0\.0\.1:\d+ cannot be reached"):
+        waimai.add_map("Nowhere")
+    monkeypatch.setenv("WAIMAI_OFFLINE", "1")
+    with pytest.raises(WaimaiError, match="WAIMAI_OFFLINE forbids"):
+        waimai.add_map("Nowhere")
+
+
+def test_a_file_or_tables_are_taken_in_and_nothing_is_replaced_unasked(cli):
+    osmnx.save_graphml(osmnx.project_graph(street_graph()), "My Town.graphml")
+    assert 'name = "my-town"' in cli("map", "My Town.graphml")[1]
+    assert waimai.add_map("My Town.graphml") == waimai.add_map("my-town")
+    for name, table in zip(("nodes", "edges"), osmnx.graph_to_gdfs(street_graph().subgraph([A, B, C])), strict=True):
+        table.to_csv(f"{name}.csv")
+    with pytest.raises(WaimaiError, match="another map called my-town"):
+        waimai.add_map("nodes.csv", "my-town", edges="edges.csv")
+    assert waimai.add_map("nodes.csv", "my-town", edges="edges.csv", overwrite=True)["street_km"] == 4
+    Path("bad.graphml").write_text("<graphml>")
+    assert cli("map", "bad.graphml")[0] == 2
+    assert [found["name"] for found in waimai.cached_maps()] == ["my-town"]

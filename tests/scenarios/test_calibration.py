@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import waimai
+from waimai import WaimaiError
+
+TOWN = {"map.extent": [114.0, 22.5, 114.08, 22.57]}
+TRUTH = {"orders_per_hour": 1200, "trip_km": 1.6, "trip_shape": 2.5, "preparation_min": 9, "preparation_shape": 4}
+
+
+def write_log(days):
+    by_hour = [0] * 11 + [1, 0.25] + [0] * 11
+    settings = TOWN | {
+        "start_time": "11:00",
+        "minutes": 120,
+        "couriers.count": 0,
+        "demand": TRUTH | {"by_hour": by_hour},
+    }
+    with pytest.warns(waimai.WaimaiWarning, match="No offer"):
+        runs = [waimai.run("tiny", seed=day, settings=settings).orders for day in range(days)]
+    log = pd.concat(
+        orders[["pickup_node", "dropoff_node"]].assign(
+            time=pd.Timestamp(2025, 3, 20 + 2 * day, 11) + pd.to_timedelta(orders.placed_min, "min"),
+            prep_min=orders.ready_min - orders.placed_min,
+        )
+        for day, orders in enumerate(runs)
+    )
+    log.to_csv("log.csv", index=False)
+    return log
+
+
+def test_the_settings_behind_a_log_are_recovered():
+    log = write_log(days=3)
+    found = waimai.calibrate("log.csv", "tiny", settings=TOWN)
+    scenario = waimai.load_scenario(found.folder)
+    assert {key: getattr(scenario.demand, key) for key in TRUTH} == pytest.approx(TRUTH, rel=0.07)
+    assert scenario.demand.by_hour[10:14] == pytest.approx([0, 1200, 300, 0], rel=0.1)
+    assert (scenario.start_time, scenario.minutes) == ("11:00", 120)
+    assert max(found.summary["fit"][name]["gap"] for name in ("hour", "trip_km", "preparation_min", "pickup")) < 0.04
+    assert "Drop-offs: generated" in Path("log-fitted/report.html").read_text("utf-8")
+
+    orders = waimai.run("log-fitted").orders
+    assert len(orders) == pytest.approx(len(log) / 3, rel=0.08)
+    assert set(orders.pickup_node) == set(log.pickup_node)
+
+
+def test_too_short_a_log_is_refused():
+    write_log(days=1)[:9].to_csv("log.csv", index=False)
+    with pytest.raises(WaimaiError, match="9 usable orders"):
+        waimai.calibrate("log.csv", "tiny", settings=TOWN)

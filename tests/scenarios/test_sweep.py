@@ -1,0 +1,124 @@
+import errno
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import waimai
+from waimai import WaimaiError
+
+GRID = """
+scenario = "tiny"
+policies = ["nearest", "myopic"]
+seeds = 3
+[settings]
+minutes = 10
+[grid]
+couriers.count = [5, 20]
+"couriers.capacity" = [1, [2, 4]]
+"""
+MOODY = """
+import os
+
+class Moody:
+    def dispatch(self, market):
+        if len(market.couriers) == 3:
+            os._exit(1)
+        assert len(market.couriers) != 4
+        return []
+"""
+
+
+def timeless(runs):
+    return runs.drop(columns="simulate_seconds")
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    (file := tmp_path_factory.mktemp("sweep") / "grid.toml").write_text(GRID)
+    return waimai.sweep(file)
+
+
+def test_a_sweep_is_its_runs_and_their_intervals(whole):
+    settings = {"minutes": 10, "couriers.count": 5, "couriers.capacity": [2, 4]}
+    compared = waimai.compare("tiny", ["nearest", "myopic"], seeds=3, settings=settings)
+    cell = "`couriers.count` == 5 and `couriers.capacity` == '[2, 4]'"
+    assert len(whole.runs) == 24
+    assert whole.runs.query(cell).reward.tolist() == compared.runs.reward.tolist()
+    mean = whole.means.query(f"{cell} and policy == 'myopic' and figure == 'reward'").iloc[0]
+    expected = compared.differences.query("arm == 'myopic' and figure == 'reward'").iloc[0]
+    assert [mean["mean"], mean.difference_low] == pytest.approx([expected["mean"], expected.low])
+    assert mean.high - mean["mean"] == pytest.approx(4.3027 * compared.runs.reward[3:].sem(), rel=1e-4)
+    assert len(pd.read_csv(whole.folder / "runs.csv")) == 24
+    assert "couriers.capacity = [2, 4]" in waimai.report(whole.folder).read_text("utf-8")
+
+
+def test_after_a_kill_finished_cells_are_kept_and_damaged_ones_run_again(whole):
+    Path("grid.toml").write_text(GRID)
+    with subprocess.Popen([sys.executable, "-m", "waimai", "sweep", "grid.toml"]) as process:
+        while process.poll() is None and len(done := list(Path().glob("grid-sweep/cells/*/[0-9].json"))) < 4:
+            time.sleep(0.005)
+        process.kill()
+    done = list(Path().glob("grid-sweep/cells/*/[0-9].json"))
+    assert not Path("grid-sweep/runs.csv").exists()
+    done[0].write_text(done[0].read_text().replace('"reward": ', '"reward": 1'))
+    done[1].write_text("")
+    resumed = waimai.sweep("grid.toml")
+    assert resumed.summary["kept"] == len(done) - 2
+    pd.testing.assert_frame_equal(timeless(resumed.runs), timeless(whole.runs))
+
+    Path("grid.toml").write_text(GRID.replace("[5, 20]", "[20]").replace("seeds = 3", "seeds = [2, 0]"))
+    assert waimai.sweep("grid.toml").summary["kept"] == 8
+
+
+def test_a_full_disk_loses_no_finished_cell(whole, monkeypatch):
+    Path("grid.toml").write_text(GRID)
+    write = Path.write_text
+
+    def write_until_full(path, text, *more):
+        if len(list(Path().glob("grid-sweep/cells/*/[0-9].json"))) < 5:
+            return write(path, text, *more)
+        write(path, text[:40], *more)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(WaimaiError, match=r"No space left on device\. Make room"):
+        patch.setattr(Path, "write_text", write_until_full)
+        waimai.sweep("grid.toml")
+    resumed = waimai.sweep("grid.toml")
+    assert resumed.summary["kept"] == 5
+    pd.testing.assert_frame_equal(timeless(resumed.runs), timeless(whole.runs))
+
+
+def test_cells_that_fail_are_reported_and_the_others_go_on(cli):
+    Path("project").mkdir()
+    Path("project/moody.py").write_text(MOODY)
+    text = 'scenario = "tiny"\npolicies = ["moody.py:Moody"]\nseeds = 1\ngrid.couriers.count = [-1, 2, 3, 4, 5]'
+    Path("project/grid.toml").write_text(text)
+    status, out, _ = cli("sweep", "project/grid.toml", "--workers", "2", "--json")
+    summary = json.loads(out)
+    assert (status, [run["couriers"] for run in summary["runs"]]) == (1, [2, 5])
+    errors = pd.read_csv("project/grid-sweep/failures.csv").set_index("couriers.count").error
+    for count, words in {-1: "greater than or equal to 0", 3: "worker process died", 4: "moody.py:8"}.items():
+        assert words in errors[count]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds", "sedes", "Did you mean 'seeds'"),
+        ("couriers.count", "couriers.cuont", "Did you mean 'count'"),
+        ("[5, 20]", "5", "not a list of values"),
+        ("[5, 20]", "[5, 5.0]", "lists a value twice"),
+        ("couriers.count", "seed", "Use `seeds`"),
+        ("seeds = 3", "seeds = 1_000_000_000", "the limits are"),
+    ],
+)
+def test_a_mistake_in_the_file_stops_it_before_any_run(old, new, message):
+    Path("grid.toml").write_text(GRID.replace(old, new))
+    with pytest.raises(WaimaiError, match=message):
+        waimai.sweep("grid.toml")
+    assert not Path("grid-sweep").exists()
