@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from waimai.gym import announce as _announce
+
 if TYPE_CHECKING:
     from waimai.maps import add_map as add_map
     from waimai.maps import cached_maps as cached_maps
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from waimai.model.market import Market as Market
     from waimai.model.protocols import Proposals as Proposals
     from waimai.model.quotes import Quotes as Quotes
+    from waimai.policies.control.view import Levers as Levers
+    from waimai.policies.control.view import ZoneView as ZoneView
     from waimai.policies.learning.pairs import Pairs as Pairs
     from waimai.reports.report import calibrate as calibrate
     from waimai.reports.report import report as report
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
     from waimai.scenarios.checking import check as check
     from waimai.scenarios.comparisons import Comparison as Comparison
     from waimai.scenarios.comparisons import compare as compare
+    from waimai.scenarios.control.environments import ParallelZones as ParallelZones
     from waimai.scenarios.grubhub.benchmark import grubhub as grubhub
     from waimai.scenarios.loader import load_scenario as load_scenario
     from waimai.scenarios.models import Model as Model
@@ -36,6 +41,7 @@ if TYPE_CHECKING:
     from waimai.scenarios.studies.study import Study as Study
     from waimai.scenarios.sweeps.sweep import Sweep as Sweep
     from waimai.scenarios.trainings import train as train
+    from waimai.viewer.judging.prefer import prefer as prefer
     from waimai.viewer.view import view as view
 
 # Imported on first use: `waimai --help` should not wait for Mesa, nor a hand rule for torch.
@@ -46,6 +52,7 @@ _HOMES = {
     "model.market": ("Market",),
     "model.protocols": ("Proposals",),
     "model.quotes": ("Quotes",),
+    "policies.control.view": ("Levers", "ZoneView"),
     "policies.learning.pairs": ("Pairs",),
     "reports.report": ("calibrate", "report", "study", "sweep"),
     "scaffold": ("new",),
@@ -53,6 +60,7 @@ _HOMES = {
     "scenarios.calibration": ("Calibration",),
     "scenarios.checking": ("catalogue", "check"),
     "scenarios.comparisons": ("Comparison", "compare"),
+    "scenarios.control.environments": ("ParallelZones",),
     "scenarios.grubhub.benchmark": ("grubhub",),
     "scenarios.loader": ("load_scenario",),
     "scenarios.results": ("Result", "load_result"),
@@ -61,9 +69,11 @@ _HOMES = {
     "scenarios.studies.study": ("Study",),
     "scenarios.sweeps.sweep": ("Sweep",),
     "scenarios.trainings": ("train",),
+    "viewer.judging.prefer": ("prefer",),
     "viewer.view": ("view",),
 }
-__all__ = sorted(name for names in _HOMES.values() for name in names)
+__all__ = sorted(name for names in _HOMES.values() for name in names if name != "ParallelZones")  # It needs an extra.
+_announce()
 
 
 def __getattr__(name: str) -> Any:
@@ -76,4 +86,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "ParallelZones"]

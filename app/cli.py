@@ -120,7 +120,7 @@ def compare(
 @app.command()
 def train(
     scenario: Scenario,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for weights and curves.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default named from the settings.")] = None,
     policy: Policy = None,
     seed: Seed = None,
     episodes: Annotated[int | None, typer.Option(help="After any warm start; by default train.episodes.")] = None,
@@ -136,7 +136,7 @@ def train(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Train a network. Its folder is then a policy."""
+    """Train a dispatcher or a controller. Its folder is then a policy."""
     with _stdout_kept_clear(as_json), display.progress_bar("episodes") as progress:
         evaluation = waimai.train(
             scenario,
@@ -153,7 +153,7 @@ def train(
             cluster=cluster,
             progress=progress,
         )
-    _show(evaluation, display.show_training, as_json, _next("run", scenario, "--policy", str(out)))
+    _show(evaluation, display.show_training, as_json, _next("run", scenario, "--policy", evaluation["folder"]))
 
 
 @app.command()
@@ -275,6 +275,47 @@ def view(
 ) -> None:
     """Watch a scenario in the browser, or replay a run."""
     waimai.view(scenarios, policy, beside=beside, seed=seed, settings=settings, host=host, port=port, browser=browser)
+
+
+@app.command()
+def prefer(
+    scenario: Scenario,
+    policy: Policy = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default SCENARIO-preferences.")] = None,
+    answers: Annotated[Path | None, typer.Option("--import", metavar="CSV", help="Take these answers.")] = None,
+    scripted: Annotated[
+        list[str] | None, typer.Option(metavar="GOAL=WEIGHT", help="Ask a scripted judge who has these goals.")
+    ] = None,
+    count: Annotated[int, typer.Option(help="The scripted judge's answers.")] = 500,
+    runs: Annotated[int, typer.Option(help="Runs to cut clips from, the first time.")] = 40,
+    settings: Settings = None,
+    port: Annotated[int, typer.Option(help="0 takes any free one.")] = 8766,
+    host: Annotated[str, typer.Option(help="Any other address lets others in, with no password.")] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Say which of two stretches of a run is better, and get a reward that controllers can train on."""
+    from waimai.scenarios.loader import parse_overrides
+
+    with _stdout_kept_clear(as_json):
+        found = waimai.prefer(
+            scenario,
+            policy,
+            out=out,
+            answers=answers,
+            scripted=dict(parse_overrides(scripted)) if scripted else None,
+            count=count,
+            runs=runs,
+            settings=settings,
+            host=host,
+            port=port,
+            browser=browser,
+            workers=workers,
+            progress=display.tenths,
+        )
+    following = _next("train", scenario, "--policy", "dqn", "--set", f"control.reward={found['folder']}")
+    _show(found, display.show_preferences, as_json, found["weights"] and following)
 
 
 @app.command()

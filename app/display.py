@@ -171,13 +171,31 @@ def show_training(evaluation: dict[str, Any]) -> None:
             for key, value in figures.items()
             if key.endswith("agreement")
         ]
-        return ", ".join([f"reward {figures['reward']:,.0f} at episode {figures['episode']:,}", *agreements])
+        return ", ".join([f"reward {figures['reward']:,.6g} at episode {figures['episode']:,}", *agreements])
 
     stages = {"start": "Start", "warm_start": "Warm start", "best": "Best", "latest": "Latest"}
     _rows(
         *((title, line(evaluation[key])) for key, title in stages.items() if key in evaluation),
+        *(
+            (label.capitalize(), "reward {reward:,.6g}, against {at_rest:,.6g} with the levers at rest".format(**found))
+            for label, found in evaluation.get("shifts", {}).items()
+        ),
         ("Time", f"{evaluation['seconds']:,.0f} s, with {evaluation['skipped_steps']} steps skipped"),
     )
+
+
+def show_preferences(found: dict[str, Any]) -> None:
+    answers = ", ".join(
+        f"{count:,} {source.replace('page', 'from the page')}" for source, count in found["answers"].items()
+    )
+    weights = ", ".join(f"{goal} {weight:z.2f}" for goal, weight in (found["weights"] or {}).items())
+    _rows(("Clips", f"{found['clips']:,}"), ("Answers", answers or "none yet"), ("Closest mix", weights or "-"))
+
+
+def tenths(done: int, total: int, remark: str) -> None:
+    """Progress for a command that goes on to serve a page."""
+    if 10 * done // total > 10 * (done - 1) // total:
+        _console(stderr=True).print(f"{done}/{total} {remark}")
 
 
 def show_audit(summary: dict[str, Any]) -> None:
@@ -221,7 +239,7 @@ def show_grubhub(found: dict[str, Any]) -> None:
 def show_check(found: dict[str, Any]) -> None:
     _rows(
         ("Policy", found["policy"]),
-        *_inputs(found),
+        *_inputs(found, columns=True),
         ("Run", f"{found['couriers']:,} couriers and {found['orders']:,} orders in {found['minutes']:g} minutes"),
         *(("Passed" if at == 0 else "", trial) for at, trial in enumerate(found["trials"])),
     )
@@ -257,11 +275,15 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int, str], None]]:
         yield update
 
 
-def _inputs(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _inputs(found: dict[str, Any], *, columns: bool = False) -> Iterator[tuple[str, str]]:
     yield "Map", _map(found["map"])
     for kind in ("order", "courier", "restaurant"):
         if rows := found.get(f"{kind}_file"):
             yield f"{kind.capitalize()} file", left_out(rows)
+            if columns:
+                yield "", "; ".join(f"{field} from {header!r}" for field, header in rows["columns"].items())
+            if rows.get("unread"):
+                yield "", f"Not read: {', '.join(rows['unread'])}"
 
 
 def _map(found: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads import maps
-from waimai.model.roads.city import City, source_roads
+from waimai.model.roads.city import City
 from waimai.model.roads.network import Roads, project
 from waimai.model.settings import MapSettings
 from waimai.model.storage import cache_folder, whole
@@ -48,12 +48,14 @@ def add_map(
     elif given.generated:
         settings, path = given, None
     else:
+        if source not in bundled_names() and (given.place or given.bbox or _is_area(source)):
+            maps.claim(maps.map_name(given), lambda found: bool(maps.fetched_for(found)), overwrite=overwrite)
         settings, path = maps.settle_map(given, again=overwrite, by_area=_is_area(source))
     city = city_from(settings, path)
     if (share := city.cut_nodes / (city.cut_nodes + len(city.roads.ids))) > MUCH_CUT and not city.area:
         warn(f"{share:.0%} of the junctions were cut, as closed or not reachable both ways. See the picture.")
     drawn = Path(picture).expanduser() if picture else cache_folder() / "maps" / f"{city.name}.png"
-    _draw(city, source_roads(city.source_hash, lambda: city.roads), drawn)
+    _draw(city, city.uncut or city.roads, drawn)
     roads = city.roads
     return city.describe() | {
         "file": path and str(path),
@@ -85,6 +87,9 @@ def _is_area(source: object) -> bool:
 def _wanted(source: str | Path | list[float], edges: str | Path | None, crs: str | None) -> dict[str, Any]:
     """The settings of a [map]."""
     text = ",".join(map(str, source)) if isinstance(source, list | tuple) else str(source).strip()
+    for file in (text if text.lower().endswith(FILES + AREAS) else None, edges):
+        if file and not Path(file).expanduser().is_file():
+            raise WaimaiError(f"There is no file {file}. Check its name and folder.")
     if edges:
         return {"nodes": text, "edges": edges} | ({"crs": crs} if crs else {})
     if crs or text.lower().endswith(FILES[4:]):
@@ -117,7 +122,7 @@ def _copy_in(given: MapSettings, name: str | None, overwrite: bool) -> tuple[Map
     target = maps.claim(name, lambda found: found.read_bytes() == content, overwrite=overwrite)
     with whole(target) as draft:
         draft.write_bytes(content)
-    maps.note_source(target, None)
+        target.with_suffix(".place").unlink(missing_ok=True)
     return named, target
 
 

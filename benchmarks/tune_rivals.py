@@ -4,19 +4,20 @@ python benchmarks/tune_rivals.py shenzhen rolling --episodes 240
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import torch
 
 from waimai.policies.learning.settings import Training
 from waimai.policies.lookahead.evolution import Evolver, Trial
-from waimai.policies.registry import load_policy
 from waimai.scenarios.coaching import try_policy
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.jobs.staged import Errands
+from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.runs import set_stage
 from waimai.scenarios.stage import Stage
 
@@ -47,9 +48,32 @@ def keys_at(policy: str, weights: np.ndarray) -> dict[str, float]:
     }
 
 
-def reward(stage: Stage, trial: Trial) -> tuple[float, float]:
-    name = stage.scenario.policy_name
-    return try_policy(stage, trial, load_policy(name, keys_at(name, trial.weights["keys"])).make())
+def reward(stage: Stage, trial: Trial, keys: dict[str, Any]) -> tuple[float, float]:
+    varied = Stage(load_scenario(stage.scenario, {"policy": keys}))
+    return try_policy(varied, trial, varied.recipe.make())
+
+
+def tune(scenario: str, policy: str, size: int, keys_at: Callable[..., dict[str, Any]], episodes: int) -> None:
+    stage = set_stage(scenario, policy)
+    settings = Training(episodes=episodes, mixes=False, evaluate_every=80, evaluation_episodes=4)
+    with Pool() as pool, TemporaryDirectory() as folder:
+
+        def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
+            jobs = [(stage, trial, keys_at(policy, trial.weights["keys"])) for trial in trials]
+            return Errands(pool, [stage]).all(reward, jobs)
+
+        def report(_: object) -> None:
+            if "evaluation" in (row := evolver.rows[-1]):
+                keys = {
+                    key: np.round(value, 4).tolist() for key, value in keys_at(policy, evolver.mean.numpy()).items()
+                }
+                print(f"After {row['episode']} episodes, {row['evaluation']:,.0f}: {keys}", flush=True)
+
+        evolver = Evolver(
+            {"keys": np.zeros(size, np.float32)}, play, settings, 0, Path(folder), {}, torch.device("cpu")
+        )
+        evolver.begin()
+        evolver.run(report)
 
 
 def main() -> None:
@@ -57,24 +81,8 @@ def main() -> None:
     parser.add_argument("scenario")
     parser.add_argument("policy", choices=KEYS)
     parser.add_argument("--episodes", type=int, default=240)
-    parser.add_argument("--workers", type=int)
     asked = parser.parse_args()
-    stage = set_stage(asked.scenario, asked.policy)
-    settings = Training(episodes=asked.episodes, mixes=False, evaluate_every=80, evaluation_episodes=4)
-    with Pool(asked.workers) as pool, TemporaryDirectory() as folder:
-
-        def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
-            return Errands(pool, [stage]).all(reward, [(stage, trial) for trial in trials])
-
-        def report(_: object) -> None:
-            if "evaluation" in (row := evolver.rows[-1]):
-                keys = ", ".join(f"{k} = {v:.3g}" for k, v in keys_at(asked.policy, evolver.mean.numpy()).items())
-                print(f"After {row['episode']} episodes, {row['evaluation']:,.0f}: {keys}", flush=True)
-
-        start = {"keys": np.zeros(len(KEYS[asked.policy]), np.float32)}
-        evolver = Evolver(start, play, settings, 0, Path(folder), {}, torch.device("cpu"))
-        evolver.begin()
-        evolver.run(report)
+    tune(asked.scenario, asked.policy, len(KEYS[asked.policy]), keys_at, asked.episodes)
 
 
 if __name__ == "__main__":

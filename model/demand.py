@@ -92,6 +92,14 @@ def _poisson(world: World, city: City, restaurants: Restaurants, per_hour: float
         placed = placed[rng.random(len(placed)) * max(settings.by_hour) < np.array(settings.by_hour)[hour]]
 
     chosen = rng.choice(len(restaurants.node), len(placed), p=restaurants.weight / restaurants.weight.sum())
+    for spot in settings.hot_spots:
+        moved = (world.minute_of(spot.start) <= placed) & (placed < world.minute_of(spot.end))
+        moved &= rng.random(len(placed)) < spot.share
+        km = np.linalg.norm(city.roads.xy_km[restaurants.node] - project(spot.lon, spot.lat, city.roads.centre), axis=1)
+        weight = restaurants.weight * np.exp(
+            -(km**2 - km[restaurants.weight > 0].min() ** 2).clip(0) / (2 * spot.km**2)
+        )
+        chosen[moved] = rng.choice(len(weight), moved.sum(), p=weight / weight.sum())
     usual_min, ids = (None if column is None else column[chosen] for column in restaurants[2:])
     pickup = restaurants.node[chosen]
     return Demand(placed, pickup, _homes(pickup, city, settings, rng), usual_min=usual_min, restaurant_id=ids)

@@ -1,12 +1,12 @@
 """What a policy sees of one round."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waimai.model.arrays import Floats, Ints
+from waimai.model.arrays import Floats, Ints, frozen
 from waimai.model.checks import Checker, DecisionError, rows_of
 from waimai.model.decisions import Offer
 from waimai.model.errors import WaimaiError
@@ -64,6 +64,15 @@ class Market:
         if nearest is None or nearest >= len(courier_row):
             return self._quoter.grid(courier_row, order_row)
         return self._quoter.nearest(courier_row, order_row, nearest)
+
+    def only(self, orders: ArrayLike) -> "Market":
+        """This market with just the orders of these ids, for a policy that hands part of its work to another."""
+        rows = np.unique(rows_of(self.orders.id, orders, "order"))
+        kept, quoter = Orders(*(column[rows] for column in vars(self.orders).values())), self._quoter
+        order_node, order_min = frozen(quoter.order_node[rows]), frozen(quoter.order_min[rows])
+        return replace(
+            self, orders=kept, _quoter=replace(quoter, orders=kept, order_node=order_node, order_min=order_min)
+        )
 
     def quote_pairs(self, courier_row: ArrayLike, order_row: ArrayLike) -> Quotes:
         """Quote chosen pairs, given as rows of the market's tables, in that order. The couriers must be available."""

@@ -51,7 +51,7 @@ def _as_clock_time(value: object) -> object:
 def _is_box(box: list[float]) -> list[float]:
     west, south, east, north = box if len(box) == 4 else (0, 0, 0, 0)
     if not (-180 <= west < east <= min(180, west + 3) and -85 <= south < north <= min(85, south + 3)):
-        raise ValueError("give [west, south, east, north] in degrees, at most three degrees a side")
+        raise ValueError("give [west, south, east, north] in degrees, longitudes first, at most three degrees a side")
     return box
 
 
@@ -67,6 +67,14 @@ def _is_zone(name: str) -> str:
         zoneinfo.ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise ValueError(f'{name!r} is not a time zone; write one such as "Asia/Shanghai" or "UTC"') from None
+    return name
+
+
+def _is_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f'{name!r} is not an encoding; write one such as "big5" or "cp1252"') from None
     return name
 
 
@@ -104,6 +112,7 @@ class Listing(Section):
 
     file: str | None = None
     sheet: str | None = None
+    encoding: Annotated[str, AfterValidator(_is_encoding)] | None = None
     columns: dict[str, str] = Field(default={})
     coordinates: Datum | None = None
     snap_m: Positive = 500.0
@@ -158,6 +167,26 @@ class MapSettings(Section):
         return self
 
 
+class Spell(Section):
+    start: ClockTime
+    end: ClockTime
+
+    @model_validator(mode="after")
+    def _forwards(self) -> Self:
+        if clock_minutes(self.end) <= clock_minutes(self.start):
+            raise ValueError('`end` must follow `start`; past midnight, write "25:00"')
+        return self
+
+
+class HotSpot(Spell):
+    """For a while, this `share` of the orders comes from the restaurants within about `km` of a point."""
+
+    lon: Annotated[float, Field(ge=-180, le=180)]
+    lat: Annotated[float, Field(ge=-90, le=90)]
+    km: Positive = 1.0
+    share: Share = 0.5
+
+
 class DemandSettings(Listing):
     orders_per_hour: Annotated[float, Field(ge=0, le=1e7)] = 2000.0
     by_hour: Annotated[list[Amount], Field(min_length=24, max_length=24)] | None = None
@@ -170,6 +199,7 @@ class DemandSettings(Listing):
     preparation_min: Minutes = 0.0
     preparation_shape: Positive = 9.41
     coordinates: Datum = "wgs84"
+    hot_spots: list[HotSpot] = Field(default=[])
     sample: Share = 1.0
 
     @field_validator("by_hour")
@@ -178,17 +208,6 @@ class DemandSettings(Listing):
         if weights is not None and not any(weights):
             raise ValueError("give at least one hour a weight above 0")
         return weights
-
-
-class Spell(Section):
-    start: ClockTime
-    end: ClockTime
-
-    @model_validator(mode="after")
-    def _forwards(self) -> Self:
-        if clock_minutes(self.end) <= clock_minutes(self.start):
-            raise ValueError('`end` must follow `start`; past midnight, write "25:00"')
-        return self
 
 
 class Shift(Spell):

@@ -18,6 +18,7 @@ from waimai.model.settings import explain
 from waimai.model.storage import file_hash
 
 _being_read: list[str] = []
+_neighbours: dict[str, list[tuple[Path, str]]] = {}  # The files behind each module that a plugin file has brought in.
 
 
 def refuse_while_loading() -> None:
@@ -103,6 +104,10 @@ def source_hash(factory: Any) -> str | None:
     file = getattr(sys.modules.get(module), "__file__", None)
     if not file or module.split(".")[0] == "waimai" or not (path := Path(file)).is_file():
         return None
+    return _joint_hash(path)
+
+
+def _joint_hash(path: Path) -> str:
     hashes = [file_hash(source) for source in source_files(path)]
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
 
@@ -127,8 +132,9 @@ def _load_file(path: Path, kind: str) -> ModuleType:
     if not path.is_file():
         raise WaimaiError(f"There is no {kind} file {path}. In a scenario, paths are relative to the scenario file.")
     # Named by content, so an edited file is read again and two files of one name do not collide.
-    name = f"_plugin_{path.stem}_{file_hash(path)[:12]}".replace(".", "_")
+    name = f"_plugin_{path.stem}_{_joint_hash(path)[:12]}".replace(".", "_")
     if getattr(sys.modules.get(name), "__file__", None) != str(path):
+        _forget_other_neighbours(path)
         module = sys.modules[name] = ModuleType(name)
         with blame(f"The {kind} file {path.name}, on being read,"), _loading(str(path), path.parent):
             try:
@@ -138,6 +144,17 @@ def _load_file(path: Path, kind: str) -> ModuleType:
                 del sys.modules[name]
                 raise
     return sys.modules[name]
+
+
+def _forget_other_neighbours(path: Path) -> None:
+    """Two plugins may each have their own helper.py, and a helper may have been edited since it was imported."""
+    files: dict[str, list[tuple[Path, str]]] = {}
+    for file in source_files(path)[1:]:
+        files.setdefault(file.relative_to(path.parent).parts[0].removesuffix(".py"), []).append((file, file_hash(file)))
+    if any(_neighbours.get(name, own) != own for name, own in files.items()):
+        for name in [name for name in sys.modules if name.split(".")[0] in files.keys() & _neighbours.keys()]:
+            del sys.modules[name]
+    _neighbours.update({name: own for name, own in files.items() if name not in sys.modules})
 
 
 def _load_module(name: str, kind: str) -> ModuleType:

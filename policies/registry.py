@@ -10,6 +10,8 @@ from typing import Any
 from waimai.model.errors import WaimaiError, blame, suggest
 from waimai.model.protocols import Policy
 from waimai.model.storage import file_hash
+from waimai.policies.control.rules import RULES
+from waimai.policies.control.settings import ALGORITHMS
 from waimai.policies.learning.cards import best_of, read_weights
 from waimai.policies.lookahead import values
 from waimai.policies.matchers import MATCHERS
@@ -29,6 +31,7 @@ BUILT_IN = {name: first_line(matcher) for name, matcher in MATCHERS.items()} | {
     "lookahead": "The same planner with learned values and prices, and shipped weights for any city.",
     "attention": "The learned assignment and pricing network, with shipped weights.",
 }
+CONTROLLERS = {name: first_line(rule) for name, rule in RULES.items()} | ALGORITHMS
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def policy_names() -> dict[str, str]:
 
 def is_trained(name: str) -> bool:
     """Whether it is a training folder or a weights file. Neither hides a built-in name; write ./name for that."""
-    return name not in BUILT_IN and (Path(name).is_dir() or name.endswith(".safetensors"))
+    return name not in (*BUILT_IN, *CONTROLLERS) and (Path(name).is_dir() or name.endswith(".safetensors"))
 
 
 def is_lookahead(name: str) -> bool:
@@ -57,6 +60,17 @@ def is_lookahead(name: str) -> bool:
     if is_trained(name) and (path := best_of(name)).is_file():
         name = read_weights(path)[1].get("network", "")
     return name == values.NAME
+
+
+def is_controller(name: str, found: Any = None) -> bool:
+    """Whether it pulls levers above a dispatcher. A name that is wrong is reported where it is loaded."""
+    if found is None and name in (*CONTROLLERS, *BUILT_IN):
+        return name in CONTROLLERS
+    with suppress(WaimaiError):
+        if found is None and is_trained(name):
+            return "controller" in read_weights(best_of(name))[1]
+        return hasattr(found or find_policy(name), "steer")
+    return False
 
 
 def find_policy(name: str) -> Any:
@@ -67,7 +81,7 @@ def find_policy(name: str) -> Any:
         with blame(f"The entry point {name} = {point.value}, on being loaded,"):
             return point.load()
     raise WaimaiError(
-        f"There is no policy called {name!r}. {suggest(name, policy_names())} "
+        f"There is no policy called {name!r}. {suggest(name, policy_names() | CONTROLLERS)} "
         "Name your own as file.py:Class, module:Class or a training folder."
     )
 

@@ -1,6 +1,5 @@
 """Fitting generated demand to a log of orders."""
 
-import os
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import tomli_w
 from scipy import stats
 
 from waimai.model.arrays import Floats
@@ -17,11 +15,11 @@ from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City
 from waimai.model.storage import whole
 from waimai.scenarios.cities import open_map
-from waimai.scenarios.inputs.orders import OrderLog, read_log
-from waimai.scenarios.inputs.restaurants import read_restaurants
+from waimai.scenarios.inputs.lists import read_whole_log
+from waimai.scenarios.inputs.orders import OrderLog
 from waimai.scenarios.inputs.times import DAY, Calendar
-from waimai.scenarios.loader import Overrides, Source, bundled_names, load_scenario, parse_overrides
-from waimai.scenarios.results import FORMAT, claim_folder, write_csv, write_json
+from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
+from waimai.scenarios.results import FORMAT, claim_folder, spare_inputs, write_csv, write_json
 from waimai.scenarios.schema import Scenario
 
 FEWEST_ORDERS = 30
@@ -56,17 +54,18 @@ def calibrate(
     """Write a scenario that is `scenario` with demand like that of the table `orders`, by default to ORDERS-fitted."""
     folder = claim_folder(out or f"{Path(orders).stem}-fitted", overwrite=overwrite)
     base = load_scenario(scenario, dict(parse_overrides(settings)) | {"demand.file": orders})
+    spare_inputs(folder, ["restaurants.csv"], base)
     settled, city, _ = open_map(base)
-    base = base.model_copy(update={"map": settled})
+    base = base.model_copy(update={"map": settled, "provenance": {}})
     calendar = Calendar(base, city.roads.centre)
-    known, dropped, _ = read_restaurants(base, city) if base.restaurants.file else (None, set[str](), None)
-    log = read_log(calendar, city, known, dropped)
+    log = read_whole_log(calendar, city)
     if (count := len(log.demand.pickup)) < FEWEST_ORDERS:
         raise WaimaiError(f"{orders} has {count} usable orders, and a fit needs {FEWEST_ORDERS}. Export more.")
 
     of_day, fitted = _hours(log, calendar)
     restaurants = _restaurants(log.demand)
     fitted["demand"] |= _preparation(log.demand.preparation_min)
+    base = base.model_copy(update={"demand": base.demand.model_copy(update={"file": None, "hot_spots": []})})
     world = load_scenario(base, fitted)
     fitted["demand"] |= _trips(city, world, restaurants, city.roads.straight_km(log.demand.pickup, log.demand.dropoff))
     world = load_scenario(base, fitted)
@@ -85,11 +84,26 @@ def calibrate(
         "fitted": fitted,
         "fit": _fit(seen, generated),
     }
+    columns = {
+        "lat": "lat",
+        "lon": "lon",
+        "weight": "orders",
+        "id": "id" * (restaurants.id is not None),
+        "node": "",
+        "preparation": "",
+    }
+    table = {"file": folder / "restaurants.csv", "coordinates": "wgs84", "columns": columns, "encoding": "utf-8"}
+    own = {"description": f"Demand fitted to {Path(orders).name}.", "restaurants": table}
     with whole(folder) as draft:
         draft.mkdir()
         places = {"lat": city.roads.lat[restaurants.node], "lon": city.roads.lon[restaurants.node]}
-        write_csv(draft / "restaurants.csv", pd.DataFrame(places | {"orders": restaurants.weight}))
-        (draft / "scenario.toml").write_text(_scenario_text(scenario, base, fitted, Path(orders).name, folder), "utf-8")
+        write_csv(
+            draft / "restaurants.csv",
+            pd.DataFrame(
+                places | {"orders": restaurants.weight} | ({} if restaurants.id is None else {"id": restaurants.id})
+            ),
+        )
+        (draft / "scenario.toml").write_text(load_scenario(world, own).to_toml(folder), "utf-8")
         write_json(draft / "calibration.json", summary)
     return Calibration(folder, city, seen, generated, summary)
 
@@ -108,7 +122,10 @@ def _hours(log: OrderLog, calendar: Calendar) -> tuple[Floats, dict[str, Any]]:
     pauses = np.diff(quarters, prepend=quarters[-1] - DAY / 15)
     start = 15 * quarters[pauses.argmax()] if pauses.max() > 1 else 0.0
     span = DAY - 15 * (pauses.max() - 1)
-    days = 1 if log.placed.kind == "clock times" else len(np.unique((minute - start) // DAY))
+    daily = np.unique((minute - start) // DAY * (log.placed.kind != "clock times"), return_counts=True)[1]
+    days = len(daily)
+    if daily.min() < daily.max() / 5:
+        warn(f"The log's days have from {daily.min():,} to {daily.max():,} orders, and count alike. Remove stray rows.")
     if log.placed.kind == "clock times":
         warn("The log has times but no dates, so it is taken as one day. Add a `date` column if it has several.")
     open_min = np.bincount((np.arange(start, start + span) // 60 % 24).astype(int), minlength=24)
@@ -119,6 +136,11 @@ def _hours(log: OrderLog, calendar: Calendar) -> tuple[Floats, dict[str, Any]]:
 
 
 def _restaurants(demand: Demand) -> Restaurants:
+    """By the log's own ids, if each has one place; and otherwise one for each junction."""
+    if (ids := demand.restaurant_id) is not None and all(ids):
+        shops = pd.DataFrame({"node": demand.pickup, "id": ids}).value_counts().sort_index().reset_index()
+        if shops.id.is_unique:
+            return Restaurants(shops.node.to_numpy(), shops["count"].to_numpy(), None, shops.id.to_numpy(object))
     return Restaurants._make((*np.unique(demand.pickup, return_counts=True), None, None))
 
 
@@ -179,34 +201,3 @@ def _fit(log: pd.DataFrame, generated: pd.DataFrame) -> dict[str, dict[str, Any]
         )
         fit[end] = {"gap": float(one.sub(other, fill_value=0).abs().sum() / 2)}
     return fit
-
-
-def _scenario_text(source: Source, base: Scenario, fitted: dict[str, Any], log: str, folder: Path) -> str:
-    """Short where it can be: what differs from the scenario that it extends."""
-    own = fitted | {"description": f"Demand fitted to {log}.", "provenance": {}}
-    own["restaurants"] = {"file": "restaurants.csv", "coordinates": "wgs84", "columns": {"weight": "orders"}}
-    settings, inherited = base.to_dict(), {}
-    if not isinstance(source, Scenario):
-        inherited = load_scenario(source).to_dict()
-        parent = (
-            str(source)
-            if source in bundled_names()
-            else Path(os.path.relpath(Path(source).resolve(), folder)).as_posix()
-        )
-        own = {"extends": parent} | own
-    changed = _changes(settings, inherited)
-    changed.get("demand", {}).pop("file", None)
-    if "map" in changed:
-        changed["map"] = settings["map"]
-    merged = own | {key: value for key, value in changed.items() if key not in own}
-    return tomli_w.dumps(merged | {"demand": changed.get("demand", {}) | fitted["demand"]})
-
-
-def _changes(settings: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _changes(value, inherited[key])
-        if isinstance(value, dict) and isinstance(inherited.get(key), dict)
-        else value
-        for key, value in settings.items()
-        if value != inherited.get(key)
-    }

@@ -6,7 +6,7 @@ from typing import Any
 from waimai.model.errors import WaimaiError
 from waimai.policies.plugins import first_line
 from waimai.policies.pricers import PRICERS
-from waimai.policies.registry import BUILT_IN, policy_names
+from waimai.policies.registry import BUILT_IN, CONTROLLERS, policy_names
 from waimai.scenarios.loader import Overrides, Source, bundled_names, load_scenario
 from waimai.scenarios.runs import PolicyName, set_stage
 from waimai.scenarios.stage import Stage
@@ -51,10 +51,11 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
 
 
 def catalogue() -> dict[str, dict[str, str]]:
-    """The bundled `scenarios`, and the `policies` and `pricers` that a bare name finds, with a line about each."""
+    """The `scenarios`, `policies`, `controllers` and `pricers` that a bare name finds, with a line about each."""
     return {
         "scenarios": {name: load_scenario(name).description for name in bundled_names()},
         "policies": policy_names(),
+        "controllers": dict(CONTROLLERS),
         "pricers": {name: first_line(pricer) for name, pricer in PRICERS.items()},
     }
 

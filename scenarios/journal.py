@@ -56,7 +56,11 @@ class Journal:
 
 
 def _append(path: Path, table: pd.DataFrame, *, anew: bool) -> None:
-    text = guarded(table, OWN_IDS).to_csv(index=False, header=anew).encode("utf-8")
+    text = (
+        guarded(table, OWN_IDS)
+        .to_csv(index=False, header=anew)
+        .encode("utf-8-sig" if anew and set(OWN_IDS) & set(table) else "utf-8")
+    )
     with path.open("wb" if anew else "ab", buffering=0) as file:
         whole_rows = file.tell()
         try:

@@ -12,12 +12,12 @@ from typing import Any, get_args
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from waimai.model.errors import WaimaiError, suggest
+from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.settings import explain
 from waimai.model.storage import check_format
 from waimai.model.text import read_text
 from waimai.policies.plugins import anchor, split_file
-from waimai.policies.registry import BUILT_IN, pricing_keys
+from waimai.policies.registry import BUILT_IN, CONTROLLERS, is_controller, pricing_keys
 from waimai.scenarios.grubhub.instance import Instance, is_instance
 from waimai.scenarios.schema import FORMAT, Scenario
 
@@ -209,23 +209,28 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     for within in map(table, ("map", "demand", "couriers", "restaurants")):
         for key in texts(within, *PATH_KEYS):
             within[key] = str((folder / Path(within[key].replace("\\", "/")).expanduser()).resolve())
+    for key in texts(control := table("control"), "zones", "reward"):
+        if (key, control[key]) not in (("zones", "grid"), ("zones", "clusters")):
+            control[key] = str((folder / Path(control[key]).expanduser()).resolve())
     presets = [table("presets", name) for name in table("presets")]
     for within in (
         table("couriers"),
         table("pay"),
         table("policy"),
+        table("control", "dispatcher"),
         table("train", "teacher"),
         table("choice"),
+        table("control"),
         table("answers"),
         *presets,
     ):
-        for key in texts(within, "acceptance", "scheme", "name", "pricer", "weights"):
+        for key in texts(within, "acceptance", "scheme", "name", "pricer", "weights", "frozen"):
             value, path = within[key], folder / Path(within[key]).expanduser()
             trained = path.is_file() or (path / "scenario.toml").is_file() or (path.is_dir() and "/" in value)
             if (
-                key in ("name", "weights")
+                key in ("name", "weights", "frozen")
                 and trained
-                and value not in (*BUILT_IN, "thompson", "annealed")
+                and value not in (*BUILT_IN, *CONTROLLERS, "thompson", "annealed")
                 and path.suffix != ".py"
             ):
                 within[key] = str(path.resolve())
@@ -249,12 +254,21 @@ def _drop_replaced(old: dict[str, Any], new: dict[str, Any]) -> None:
     if isinstance(now.get("speed_kmh"), dict) and isinstance(was.get("speed_kmh", 20.0), int | float) and now:
         was["speed_kmh"] = {"default": was.get("speed_kmh", 20.0)}
     was, now = both("demand")
-    if "orders_per_hour" in now:
-        was.pop("file", None)
+    if "orders_per_hour" in now and was.pop("file", None) and "file" not in now:
+        warn(
+            "demand.orders_per_hour replaces the order file with generated demand. To thin the file, set demand.sample."
+        )
     was, now = both("couriers")
     if "count" in now and "file" not in now and was.get("file"):
         raise WaimaiError('couriers.file lists the couriers. Leave out couriers.count, or set couriers.file = "".')
-    for was, now in (both("policy"), both("teacher", *both("train"))):
+    was, now = both("policy")
+    if "name" in now and isinstance(control := old.get("control", {}), dict) and "dispatcher" not in control:
+        names = [str(policy.get("name", "myopic")) for policy in (was, now)]
+        if names[0] != names[1] and is_controller(names[1]) and not is_controller(names[0]):
+            old["control"] = control | {"dispatcher": dict(was)}  # A controller goes above the policy that it replaces.
+    if "goals" in both("control")[1] and "reward" not in both("control")[1]:
+        both("control")[0].pop("reward", None)
+    for was, now in (both("policy"), both("teacher", *both("train")), both("dispatcher", *both("control"))):
         if "name" in now and now["name"] != was.get("name", now["name"]):
             kept = pricing_keys(str(was.pop("name")), was, str(now["name"]))
             was.clear()

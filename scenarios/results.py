@@ -1,8 +1,9 @@
 """A finished run, and its folder."""
 
+import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -23,6 +24,7 @@ from waimai.scenarios.schema import Scenario
 
 FORMAT = 1
 REPORT = "report.html"
+RUN_TABLES = tuple(f"{table.name}.csv" for table in fields(Tables))
 OWN_IDS = ("order_id", "order_ids", "courier_id", "restaurant_id")
 # From pandas 3.1 floats are read exactly anyway, and asking for it is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
@@ -56,6 +58,7 @@ class Result(Tables):
 
 def write_run(result: Result, draft: Path, folder: Path) -> None:
     """Fill the `draft` that will become `folder`."""
+    spare_inputs(folder, RUN_TABLES, result.scenario)
     draft.mkdir()
     for table in fields(Tables):
         write_csv(draft / f"{table.name}.csv", getattr(result, table.name), OWN_IDS)
@@ -138,6 +141,22 @@ def claim_folder(out: str | Path, *, overwrite: bool, flags: str = "--overwrite"
     if (scenario := folder / "scenario.toml").is_file() and b"[provenance]" not in scenario.read_bytes():
         raise WaimaiError(f"Results in {out} would replace your own scenario.toml. Name another folder.")
     return folder
+
+
+def spare_inputs(folder: Path, written: Iterable[str], scenario: Scenario) -> None:
+    """Not even --overwrite replaces a table that the scenario reads."""
+    tables = (
+        scenario.demand.file,
+        scenario.couriers.file,
+        scenario.restaurants.file,
+        scenario.map.nodes,
+        scenario.map.edges,
+    )
+    for output, file in itertools.product((folder / name for name in written), filter(None, tables)):
+        if output.exists() and Path(file).exists() and output.samefile(file):
+            raise WaimaiError(
+                f"Results in {folder} would replace {output.name}, which is an input. Name another folder."
+            )
 
 
 def write_csv(path: Path, table: pd.DataFrame, texts: Sequence[str] | None = None) -> None:

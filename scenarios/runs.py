@@ -16,7 +16,7 @@ from waimai.model.tables import tabulate
 from waimai.policies.plugins import is_from_file, refuse_while_loading
 from waimai.scenarios.journal import Journal
 from waimai.scenarios.loader import Overrides, Source, load_scenario
-from waimai.scenarios.results import FORMAT, Result, claim_folder
+from waimai.scenarios.results import FORMAT, RUN_TABLES, Result, claim_folder, spare_inputs
 from waimai.scenarios.stage import Stage
 
 PolicyName = str | Path | type | None
@@ -39,6 +39,8 @@ def run(
     started = perf_counter()
     journal = None if out is None else Journal(claim_folder(out, overwrite=overwrite))
     stage = set_stage(scenario, policy, seed, settings)
+    if out is not None:
+        spare_inputs(Path(out).expanduser(), RUN_TABLES, stage.scenario)
     result = play(stage, stage.scenario.seed, started, journal)
     if len(result.orders) and not len(result.offers):
         online = result.couriers.online_min.any()

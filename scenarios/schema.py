@@ -7,6 +7,7 @@ import tomli_w
 from pydantic import Field, field_validator
 
 from waimai.model.settings import MapSettings, World
+from waimai.policies.control.settings import Controlling
 from waimai.policies.couriers.settings import Answering, Choosing
 from waimai.policies.learning.settings import Training
 from waimai.scenarios.studies.settings import Studying
@@ -23,6 +24,7 @@ class Scenario(World):
     policy: dict[str, Any] = Field(default={"name": "myopic"})
     presets: dict[str, dict[str, Any]] = Field(default={})
     train: Training = Training()
+    control: Controlling = Controlling()
     choice: Choosing = Choosing()
     answers: Answering = Answering()
     study: Studying = Studying()

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import os
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -21,8 +22,8 @@ from waimai.model.protocols import Acceptance, BasePay, Policy
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
-from waimai.policies.plugins import build, find_class, source_hash
-from waimai.policies.registry import BUILT_IN, Recipe, load_policy, policy_names
+from waimai.policies.plugins import build, find_class, source_hash, split_file
+from waimai.policies.registry import BUILT_IN, CONTROLLERS, Recipe, is_controller, load_policy, policy_names
 from waimai.scenarios.cities import open_map
 from waimai.scenarios.schema import Scenario
 
@@ -45,15 +46,14 @@ class Stage:
         if ":" in scenario.choice.name:
             self.hashes["choice"] = source_hash(find_class(scenario.choice.name, "choice", {}))
         self._choices: Any = None
-        if with_policy:
+        self.is_steered = is_controller(scenario.policy_name, policy_class)
+        if with_policy and not self.is_steered:  # A mistake in it need not wait for the map.
             self.hashes |= self.recipe.hashes
 
         settled, self.city, instance = open_map(scenario)
         self.scenario = scenario.model_copy(update={"map": settled})
         self.hashes["map"] = self.city.hash
-        if with_policy:
-            self._warn_of_unsuited_policy()
-        self.instance, self.rows = instance, dict[str, dict[str, int]]()
+        self.instance, self.rows = instance, dict[str, dict[str, Any]]()
         """`rows` counts those of each of the user's tables, and those left out."""
         self.listed: Demand | Restaurants | None = None
         self.crew: Crew | None = None
@@ -69,9 +69,16 @@ class Stage:
 
             self.scenario, self.listed, self.crew, self.rows, hashes = read_lists(self.scenario, self.city)
             self.hashes |= hashes
+        if with_policy:
+            self.hashes |= self.recipe.hashes
+            self._warn_of_unsuited_policy()
 
     @cached_property
     def recipe(self) -> Recipe:
+        if self.is_steered:
+            from waimai.scenarios.control.field import steered_recipe
+
+            return steered_recipe(self)
         return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self.policy_class)
 
     def varied(self, section: str, **settings: Any) -> "Stage":
@@ -123,7 +130,14 @@ class Stage:
         def placeless(value: Any) -> Any:
             if isinstance(value, dict):
                 return {key: placeless(item) for key, item in value.items() if key not in ("description", "provenance")}
-            return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+            if isinstance(value, list):
+                return list(map(placeless, value))
+            if not isinstance(value, str):
+                return value
+            if Path(value).suffix and os.path.isfile(value):  # noqa: PTH113  It takes a name of any length.
+                return file_hash(Path(value))
+            is_hashed = split_file(value) or (os.path.isfile(Path(value, "scenario.toml")))  # noqa: PTH113
+            return Path(value).name if is_hashed else value
 
         text = json.dumps([placeless(settings), self.hashes, version("waimai")], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
@@ -133,7 +147,7 @@ class Stage:
         if (centre := self.recipe.trained_at) and np.hypot(*project(*centre, roads.centre)) > roads.xy_km.max() / 2:
             warn(f"{scenario.policy_name} was trained on another map, and may do badly on this one. Train it here.")
         for name in scenario.presets:
-            if name != scenario.policy_name and name not in BUILT_IN and name not in policy_names():
+            if name != scenario.policy_name and name not in BUILT_IN | CONTROLLERS and name not in policy_names():
                 warn(f"presets.{name} is unused, as no policy has that name. {suggest(name, policy_names())}")
 
     def _parts(self) -> tuple[Acceptance, BasePay]:

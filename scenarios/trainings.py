@@ -1,5 +1,6 @@
 """Training a network on a scenario, into a folder."""
 
+import hashlib
 import json
 import platform
 from pathlib import Path
@@ -12,7 +13,7 @@ from waimai.model.storage import whole
 from waimai.policies.learning.course import STATE, Course
 from waimai.policies.learning.loading import find_device
 from waimai.policies.plugins import refuse_while_loading
-from waimai.policies.registry import is_lookahead
+from waimai.policies.registry import is_controller, is_lookahead
 from waimai.scenarios.coaching import lookahead_trainer, network_trainer
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
@@ -28,7 +29,7 @@ def train(
     scenario: Source,
     policy: PolicyName = None,
     *,
-    out: str | Path,
+    out: str | Path | None = None,
     seed: int | None = None,
     episodes: int | None = None,
     start_from: str | Path | None = None,
@@ -40,7 +41,9 @@ def train(
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Train from fresh weights, or from `start_from`. Returns what evaluation.json holds; `out` is then a policy.
+    """Train from fresh weights, or from `start_from`. Returns what evaluation.json holds, and its `folder`.
+
+    That is `out`, or else named from the settings, and is then a policy.
 
     `progress` is called with the episodes done, their total, and a line about the best evaluation.
     """
@@ -48,6 +51,7 @@ def train(
     name, found = name_policy(policy)
     overrides = dict(parse_overrides(settings)) | ({} if episodes is None else {"train.episodes": episodes})
     loaded = load_scenario(scenario, overrides, policy=name, seed=seed)
+    out = out or _folder_name(scenario, loaded)
     begun = resume and (Path(out).expanduser() / "settings.json").is_file()
     folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
     stage, start_from = Stage(loaded, found, with_policy=False), start_from or loaded.policy.get("weights")
@@ -60,13 +64,18 @@ def train(
 
     weights, chosen = folder / "latest.safetensors" if resuming else start_from, find_device(device)
     evolves = found is None and is_lookahead(loaded.policy_name)
-    workers = workers or (loaded.train.threads if evolves or chosen.type == "cpu" else 1)
+    workers = workers or (loaded.train.threads if evolves or stage.is_steered or chosen.type == "cpu" else 1)
     with Pool(workers, cluster) as pool:
-        trainer = (lookahead_trainer if evolves else network_trainer)(stage, weights, folder, chosen, pool)
+        set_up = lookahead_trainer if evolves else network_trainer
+        if stage.is_steered:
+            from waimai.scenarios.control import training as control
+
+            set_up, shifted = control.controller_trainer, control.shifted_stages(stage.scenario)
+        trainer = set_up(stage, weights, folder, chosen, pool)
 
         def report(trainer: Course) -> None:
             if progress:
-                progress(min(trainer.done, trainer.total), trainer.total, f"best {trainer.best['evaluation']:,.0f}")
+                progress(min(trainer.done, trainer.total), trainer.total, f"best {trainer.best['evaluation']:,.6g}")
 
         with blame(f"Training {loaded.policy_name}"):
             if resuming:
@@ -78,12 +87,24 @@ def train(
                 stale.unlink(missing_ok=True)
             _record(stage, trainer, start_from)
             trainer.run(report)
+            evaluation = {"folder": str(out)} | _evaluation(trainer)
+            if stage.is_steered:
+                evaluation["shifts"] = control.under_shifts(shifted, trainer, pool)
     if trainer.done and not trainer.best["episode"]:
-        advice = "Train longer" if evolves else "Train longer, or set train.warm_episodes"
+        advice = "Train longer" if evolves or stage.is_steered else "Train longer, or set train.warm_episodes"
         warn(f"No evaluation beat the starting weights, which stay the best. {advice}.")
     with whole(folder / "evaluation.json") as draft:
-        write_json(draft, evaluation := _evaluation(trainer))
+        write_json(draft, {key: value for key, value in evaluation.items() if key != "folder"})
     return evaluation
+
+
+def _folder_name(source: Source, scenario: Scenario) -> str:
+    """What most often differs, in words, and a hash of all the rest."""
+    words = ["scenario" if isinstance(source, Scenario) else Path(source).stem, Path(scenario.policy_name).stem]
+    if is_controller(scenario.policy_name):
+        words += [scenario.control.agents, "+".join(scenario.control.levers)]
+    settings = {key: value for key, value in flattened(scenario.to_dict()).items() if key != "train.episodes"}
+    return "-".join([*words, f"seed{scenario.seed}", hashlib.sha256(repr(settings).encode()).hexdigest()[:6]])
 
 
 def _check_same(scenario: Scenario, recorded: Scenario) -> None:

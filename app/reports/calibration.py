@@ -33,7 +33,7 @@ def calibration_page(found: Calibration) -> str:
             share = 100 * np.histogram(orders[name], bins)[0] / len(orders)
             axes.stairs(share, bins, color=colour, fill=side == "Log", linewidth=1.5, label=side)
         axes.set(title=SPREADS[name], ylabel="% of orders")
-    plots[0].legend()
+    spreads.legend(*plots[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
 
     maps, plots = panels(2, 2, 3.7)
     reach = max(np.abs(found.city.roads.xy_km).max(), 0.1)
@@ -60,11 +60,11 @@ def calibration_page(found: Calibration) -> str:
 
 
 def fit_table(summary: dict[str, Any]) -> pd.DataFrame:
-    def deciles(values: list[float]) -> str:
-        return " / ".join(f"{value:.2f}" for value in values)
+    def deciles(name: str, values: list[float]) -> str:
+        return " / ".join(f"{int(at % 24)}:{int(at % 1 * 60):02}" if name == "hour" else f"{at:.2f}" for at in values)
 
     rows = [
-        (title, deciles(fit.get("log", [])), deciles(fit.get("generated", [])), f"{fit['gap']:.1%}")
+        (title, deciles(name, fit.get("log", [])), deciles(name, fit.get("generated", [])), f"{fit['gap']:.1%}")
         for name, title in (SPREADS | PLACES).items()
         if (fit := summary["fit"].get(name))
     ]

@@ -46,6 +46,8 @@ def report(results: Results | str | Path, out: str | Path | None = None, *, over
     if out is None and folder is None:
         raise WaimaiError('Name a file for the report, as in out="report.html"; or pass the results\' folder.')
     path = Path(out).expanduser() if out else Path(folder or "", REPORT)
+    if path.suffix.lower() not in (".html", ".htm", ".xlsx") and not path.is_dir():
+        raise WaimaiError(f"{path} is no name for a report. End it with .html, or .xlsx for a workbook.")
     claim_file(path, overwrite=overwrite or (not out and path.is_file() and MARK.encode() in path.read_bytes()[:200]))
     loaded = _load(Path(results).expanduser()) if isinstance(results, str | Path) else results
     with drawing(), whole(path) as draft:
@@ -69,6 +71,8 @@ def _load(folder: Path) -> Any:
     for name, load in LOADERS.items():
         if (folder / name).is_file():
             return load(folder)
+    if (folder / "cells").is_dir() or (folder / "stages").is_dir():
+        raise WaimaiError(f"{folder} is unfinished. Run its sweep or study again; what is done is kept.")
     raise WaimaiError(f"{folder} holds no results. Give a folder written by the --out of run, compare, study or sweep.")
 
 

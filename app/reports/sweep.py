@@ -44,8 +44,10 @@ def headlines(summary: dict[str, Any]) -> pd.DataFrame:
             row, style = rows.setdefault(tuple(str(mean[axis]) for axis in axes), labels), COMPARED[name][1]
             row[name] = interval(mean["mean"], mean["high"], style)
             if name == "reward" and "policy" in axes:
-                same = mean["policy"] == means[0]["policy"]
-                row["difference"] = "" if same else interval(mean["difference"], mean["difference_high"], f"+{style}")
+                same = mean["policy"] == summary["baseline"]
+                row["reward difference"] = (
+                    "" if same else interval(mean["difference"], mean["difference_high"], f"+{style}")
+                )
     return pd.DataFrame(rows.values()).fillna("-")
 
 
@@ -62,7 +64,7 @@ def _plots(means: pd.DataFrame, varied: list[str]) -> list[str]:
                 line = group[(group.policy == policy) & (group.figure == name)]
                 line = line.sort_values(along) if numeric else line
                 shift = 0.3 * (at - (len(policies) - 1) / 2) / len(policies) * (along != "policy")
-                x = line[along] if numeric else np.array([levels.index(level) for level in line[along]]) + shift
+                x = line[along] + shift * np.ptp(levels) / 8 if numeric else line[along].map(levels.index) + shift
                 axes.errorbar(
                     x,
                     line["mean"],

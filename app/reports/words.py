@@ -1,7 +1,7 @@
 """Numbers and times as people read them."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from waimai.model.settings import World
@@ -18,7 +18,7 @@ def clock(world: "World", minute: float) -> str:
     return f"{hours % 24}:{minutes:02}"
 
 
-def left_out(rows: dict[str, int]) -> str:
+def left_out(rows: dict[str, Any]) -> str:
     """What became of a table's rows."""
     reasons = {
         "invalid": "invalid",

@@ -56,8 +56,14 @@ def serve(menu: Menu | Replays, listener: socket.socket, ready: Callable[[str], 
     warnings.filterwarnings("ignore", "Cookies with samesite")
     from solara.server import settings, starlette
 
+    run_guarded(starlette.app, listener, ready, settings.assets.proxy_cache_dir)
+
+
+def run_guarded(
+    app: ASGIApp, listener: socket.socket, ready: Callable[[str], None], assets: Path | None = None
+) -> None:
     host, port = listener.getsockname()[:2]
-    app = Guard(starlette.app, settings.assets.proxy_cache_dir, local=_is_loopback(host))
+    app = Guard(app, assets, local=_is_loopback(host))
     config = uvicorn.Config(app, log_level="error", ws_per_message_deflate=False, timeout_graceful_shutdown=1)
     host = "127.0.0.1" if ipaddress.ip_address(host).is_unspecified else f"[{host}]" if ":" in host else host
     # The socket already listens, so a browser can start while the server does.
@@ -68,7 +74,7 @@ def serve(menu: Menu | Replays, listener: socket.socket, ready: Callable[[str], 
 class Guard:
     """Refuses other sites' pages, and files that Solara would fetch from the internet, and keeps the page home."""
 
-    def __init__(self, app: ASGIApp, assets: Path, *, local: bool) -> None:
+    def __init__(self, app: ASGIApp, assets: Path | None, *, local: bool) -> None:
         self.app, self.assets, self.local = app, assets, local
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -91,7 +97,7 @@ class Guard:
             return "This viewer answers only as localhost. Start it with --host to share it.", 403
         if "origin" in headers and urlsplit(headers["origin"]).netloc != host:
             return "This viewer answers only its own page.", 403
-        if path.startswith(ASSETS) and not (self.assets / path.removeprefix(ASSETS)).is_file():
+        if self.assets and path.startswith(ASSETS) and not (self.assets / path.removeprefix(ASSETS)).is_file():
             return "Not among the files of solara-assets.", 404
         return None
 

@@ -1,6 +1,8 @@
 """A service area, from GeoJSON."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +25,11 @@ class Area:
         text = read_text(path)
         try:
             content = json.loads(text)
-            polygons = _polygons(content)
+            features = content.get("features") or [content]
+            self._parts = [((one.get("properties") or {}).get("name"), _polygons(one)) for one in features]
         except (ValueError, TypeError, KeyError, AttributeError, shapely.errors.ShapelyError) as error:
             raise WaimaiError(f"{path} is not GeoJSON ({error}). Export the area as GeoJSON polygons.") from None
-        self.path, self.shape = path, shapely.union_all([shapely.make_valid(polygon) for polygon in polygons])
+        self.path, self.shape = path, shapely.union_all([shapely.make_valid(polygon) for polygon in _polygons(content)])
         if not self.shape.area:
             raise WaimaiError(f"{path} holds no polygon. Draw the area as one or more, not as points or lines.")
         if np.abs(bounds := np.reshape(self.shape.bounds, (2, 2)))[:, 0].max() > 180 or np.abs(bounds[:, 1]).max() > 90:
@@ -38,6 +41,11 @@ class Area:
 
     def holds(self, lon: ArrayLike, lat: ArrayLike) -> Bools:
         return shapely.intersects_xy(self.shape, lon, lat)
+
+    def parts(self) -> list[tuple[str, Callable[[ArrayLike, ArrayLike], Bools]]]:
+        """Each feature that has polygons: its name or "", and its own `holds`."""
+        shapes = ((name, shapely.union_all(shapely.make_valid(polygons))) for name, polygons in self._parts if polygons)
+        return [("" if name is None else str(name), partial(shapely.intersects_xy, shape)) for name, shape in shapes]
 
     def with_margin(self) -> Any:
         squeeze = np.array([np.cos(np.radians(self.shape.centroid.y)), 1])

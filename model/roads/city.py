@@ -35,7 +35,7 @@ class City:
     cut_nodes: int
     cut_edges: int
     area: "Area | None" = None
-    source_hash: str = ""
+    uncut: Roads | None = None
 
     @cached_property
     def served(self) -> Bools:
@@ -58,14 +58,9 @@ class City:
         }
 
 
-def source_roads(source_hash: str, read: Callable[[], Roads]) -> Roads:
-    """A map before anything is cut. `read` is called only if the cache has nothing for it."""
-    return Roads(*cached_arrays(source_hash, lambda: _columns(read())))
-
-
 def prepare_city(name: str, hashes: tuple[str, str], read: Callable[[], Roads], settings: MapSettings) -> City:
-    """`hashes` are of the map's source, and of its area if it has one."""
-    source = source_roads(source_hash := hashes[0], read)
+    """`hashes` are of the map's source, and of its area. `read` is called only if the cache has nothing."""
+    source = Roads(*cached_arrays(source_hash := hashes[0], lambda: _columns(read())))
     area, kept = None, None
     if settings.area:
         from waimai.model.roads.area import Area
@@ -85,7 +80,7 @@ def prepare_city(name: str, hashes: tuple[str, str], read: Callable[[], Roads], 
     router = Router(roads, edge_min, _times(name, roads, edge_min, settings.scale))
     cut = len(source.ids) - len(roads.ids), len(source.km) - len(roads.km)
     whole_hash = hashlib.sha256(" ".join(hashes).encode()).hexdigest() if area else source_hash
-    return City(name, settings.generated, whole_hash, roads, router, *cut, area, source_hash)
+    return City(name, settings.generated, whole_hash, roads, router, *cut, area, source)
 
 
 def _columns(roads: Roads) -> list[np.ndarray]:

@@ -66,7 +66,7 @@ def _fetch(where: str | Sequence[float] | Any) -> Any:
         west, south, east, north = polygon.bounds
         if max(east - west, north - south) > MOST_DEGREES:
             raise DownloadError(f"it is over {MOST_DEGREES:g} degrees across; name a city, or give a bbox")
-        graph = osmnx.graph_from_polygon(polygon, network_type="drive")
+        graph = osmnx.graph_from_polygon(polygon, network_type="drive", retain_all=True)
     except requests.Timeout as error:
         raise _Passing("the server did not answer in time") from error
     except requests.RequestException as error:

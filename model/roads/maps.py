@@ -1,14 +1,16 @@
 """Finding the map that a scenario asks for: a file, a name, a download or a generated city."""
 
-import gzip
+import difflib
 import hashlib
+import json
 import os
 import re
 import tomllib
-import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City, prepare_city
@@ -55,12 +57,16 @@ def settle_map(
     source = f"area {file_hash(Path(str(settings.area)))[:12]}" if by_area else settings.place or settings.bbox
     name, folders = map_name(settings), map_folders(near)
     target = claim(name, lambda _: False, overwrite=True) if again else folders[-1] / f"{name}.graphml.gz"
-    if not again and (path := _find(name, folders)) and not (source and _is_damaged(path)):
-        if source and (fetched := fetched_for(path)) not in (None, str(source)):
-            raise WaimaiError(f"{path} was downloaded for {fetched!r}, not {source!r}. Choose another map.name.")
-        return settings, path
-    if (why := _fetch(settings, by_area, target)) is None:
-        note_source(target, str(source))
+    note = _note(path) if (path := find(name, folders)) else {}
+    if path and not again:
+        if source and note.get("source", source) != source:
+            raise WaimaiError(f"{path} was downloaded for {note['source']!r}, not {source!r}. Choose another map.name.")
+        if not note or note.get("hash") == file_hash(path):
+            return settings, path
+        warn(f"The cached map {path} is damaged, and has to be downloaded again.")
+    if (why := _fetch(source := source or note.get("source"), settings.area if by_area else None, target)) is None:
+        with whole(target.with_suffix(".place")) as draft:
+            draft.write_text(json.dumps({"source": source, "hash": file_hash(target)}), "utf-8")
         return settings, target
 
     if again:
@@ -69,6 +75,10 @@ def settle_map(
     supply = f"put {name}.graphml or {name}.graphml.gz in a folder named by WAIMAI_MAPS, or set map.file"
     if not settings.stand_in:
         other = " With map.stand_in = true, a generated city would do." if settings.extent else ""
+        known = [file.name.split(".graphml")[0] for folder in folders for file in folder.glob("*.graphml*")]
+        other += "".join(
+            f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1, 0.75) if close != name
+        )
         raise WaimaiError(f"{problem} To supply it, {supply}.{other}")
     warn(f"{problem} Going on with a GENERATED city of the same extent. For the real streets, {supply}.")
     unnamed = dict.fromkeys(("name", "place", "bbox"))
@@ -86,40 +96,31 @@ def plain_name(text: str) -> str:
 def claim(name: str, is_same: Callable[[Path], bool], *, overwrite: bool) -> Path:
     """Where a new map of this name goes. It must replace no other unasked, and no other may hide it."""
     target = cache_folder() / "maps" / f"{name}.graphml.gz"
-    if (found := _find(name, map_folders())) and found != target:
+    if (found := find(name, map_folders())) and found != target:
         raise WaimaiError(f"The name {name} already finds {found}. Choose another with --name.")
     if found and not overwrite and not is_same(found):
         raise WaimaiError(f"The cache has another map called {name}. Choose another --name, or pass --overwrite.")
     return target
 
 
-def fetched_for(path: Path) -> str | None:
-    """The place or box that a cached map was downloaded for."""
-    note = path.with_suffix(".place")
-    return note.read_text("utf-8", "replace") or None if note.is_file() else None
+def fetched_for(path: Path) -> str | list[float] | None:
+    """The place, box or area that a cached map was downloaded for."""
+    return _note(path).get("source")
 
 
-def note_source(path: Path, source: str | None) -> None:
-    with whole(path.with_suffix(".place")) as draft:
-        draft.write_text(source or "", "utf-8")
+def _note(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.with_suffix(".place").read_text("utf-8")))
+    return {}
 
 
-def _find(name: str, folders: list[Path]) -> Path | None:
+def find(name: str, folders: list[Path]) -> Path | None:
     return next((path for folder in folders for end in SUFFIXES if (path := folder / f"{name}{end}").is_file()), None)
 
 
-def _is_damaged(path: Path) -> bool:
-    """Whether it was downloaded, and fails gzip's own check."""
-    try:
-        return fetched_for(path) is not None and not gzip.decompress(path.read_bytes())
-    except (OSError, EOFError, zlib.error):
-        warn(f"The cached map {path} is damaged, and has to be downloaded again.")
-        return True
-
-
-def _fetch(settings: MapSettings, by_area: bool, target: Path) -> str | None:
+def _fetch(source: str | list[float] | None, area: str | None, target: Path) -> str | None:
     """Download a map, or say why not."""
-    if not (settings.place or settings.bbox or by_area):
+    if not source or (not area and re.fullmatch("area [0-9a-f]{12}", str(source))):
         return "there is no map.place to download"
     if os.environ.get("WAIMAI_OFFLINE", "").lower() not in ("", "0", "false", "no"):
         return "WAIMAI_OFFLINE forbids downloading it"
@@ -128,7 +129,7 @@ def _fetch(settings: MapSettings, by_area: bool, target: Path) -> str | None:
     from waimai.model.roads.graphs import packed
 
     try:
-        graph = download(Area(Path(str(settings.area))).with_margin() if by_area else settings.place or settings.bbox)
+        graph = download(Area(Path(area)).with_margin() if area else source)
     except DownloadError as error:
         return str(error)
     with whole(target) as draft:

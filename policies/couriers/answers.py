@@ -18,7 +18,7 @@ from waimai.model.protocols import Proposals
 from waimai.model.streams import stream
 from waimai.policies.attention.network import Mlp
 from waimai.policies.couriers.settings import Answering
-from waimai.policies.learning.course import FIRST_SEED
+from waimai.policies.learning.cards import FIRST_SEED
 from waimai.policies.learning.features import MINUTES
 from waimai.policies.learning.policy import torch_threads
 from waimai.policies.learning.rollout import links

@@ -21,7 +21,7 @@ from waimai.policies.couriers.annealed import Annealed
 from waimai.policies.couriers.earnings import Encode, Thompson
 from waimai.policies.couriers.settings import Choosing
 from waimai.policies.couriers.workforce import Workforce, let_choose
-from waimai.policies.learning.course import FIRST_SEED
+from waimai.policies.learning.cards import FIRST_SEED
 from waimai.policies.learning.features import Frame, sides
 from waimai.policies.learning.loading import plan_network
 from waimai.policies.learning.pairs import COURIER_FIELDS

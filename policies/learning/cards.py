@@ -10,6 +10,7 @@ from waimai.model.errors import WaimaiError
 from waimai.model.storage import check_format
 
 FORMAT = 1
+FIRST_SEED = 2**32  # Training's worlds start here, so no seed that people report on was ever trained on.
 
 
 def best_of(weights: str | Path) -> Path:

@@ -12,7 +12,6 @@ from waimai.policies.learning.settings import Training
 from waimai.policies.learning.weights import write_tensors
 
 STATE = "state.safetensors"
-FIRST_SEED = 2**32  # Training's worlds start here, so no seed that people report on was ever trained on.
 
 
 class Course(ABC):

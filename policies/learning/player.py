@@ -10,7 +10,7 @@ import torch
 from waimai.model.model import Model
 from waimai.model.streams import stream
 from waimai.policies.couriers.mixes import draw_mix
-from waimai.policies.learning.course import FIRST_SEED
+from waimai.policies.learning.cards import FIRST_SEED
 from waimai.policies.learning.features import Frame, sides
 from waimai.policies.learning.imitation import Lesson, agreement, gather_lessons
 from waimai.policies.learning.policy import Actor, Noise

@@ -16,7 +16,8 @@ import torch
 
 from waimai.model.memory import collection_by_hand
 from waimai.model.streams import stream
-from waimai.policies.learning.course import FIRST_SEED, STATE, Course
+from waimai.policies.learning.cards import FIRST_SEED
+from waimai.policies.learning.course import STATE, Course
 from waimai.policies.learning.curves import Curves, Row
 from waimai.policies.learning.learner import Learner
 from waimai.policies.learning.player import Ask, Player

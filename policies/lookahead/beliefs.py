@@ -19,7 +19,7 @@ class Beliefs:
         self.table = np.full((fleet + 1, VALUES), 1 / VALUES)  # The last row serves all withholders.
         self.met = np.zeros(fleet + 1, bool)
         self.offered: Floats = np.empty(0)
-        """The wages of the last round's offers."""
+        """The wages of the last round's offers at a price of 1. A regulator or a controller may change their prices."""
 
     def update(self, market: Market) -> Ints:
         """Returns each courier's row of `table`."""
@@ -32,7 +32,8 @@ class Beliefs:
             self._set(rows[new], np.exp((distance.min(axis=1, keepdims=True) - distance) / 2))
         self.met[rows] = True
         if len(outcomes) == len(self.offered) and (known := outcomes.courier < unknown).any():
-            chance = self.prior.curve.at(self.offered[known, None], self.values).clip(SLIP, 1 - SLIP)
+            wage = outcomes.price * self.offered
+            chance = self.prior.curve.at(wage[known, None], self.values).clip(SLIP, 1 - SLIP)
             answered = outcomes.courier[known]
             self._set(answered, self.table[answered] * np.where(outcomes.accepted[known, None], chance, 1 - chance))
         self.offered = np.empty(0)

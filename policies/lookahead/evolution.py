@@ -16,7 +16,8 @@ import torch
 from torch import Tensor
 
 from waimai.model.streams import stream
-from waimai.policies.learning.course import FIRST_SEED, STATE, Course
+from waimai.policies.learning.cards import FIRST_SEED
+from waimai.policies.learning.course import STATE, Course
 from waimai.policies.learning.curves import Curves
 from waimai.policies.learning.settings import Training
 from waimai.policies.learning.weights import read_tensors, write_tensors

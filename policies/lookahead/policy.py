@@ -115,7 +115,7 @@ class Lookahead(Rolling):
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
         prices = Personal(least_price=self.least_price).price(market, quotes) if self._prices is None else self._prices
         if self._beliefs:
-            self._beliefs.offered = quotes.wage(np.maximum(prices, market.regulation.price_floor))
+            self._beliefs.offered = quotes.wage(1.0)
         return prices
 
     def _bargains(self, market: Market) -> bool:

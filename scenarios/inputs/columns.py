@@ -38,7 +38,7 @@ _RESTAURANT_ID = "restaurantid merchantid shopid storeid vendorid poiid 商家id
 _PREPARATION = (
     "preparation preparationmin preparationminutes preparationtime prep prepmin prepminutes preptime 出餐时长"
 )
-_DATE = _names("date orderdate shiftdate 日期 下单日期")
+_DATE = _names("date orderdate createddate placeddate shiftdate 日期 下单日期")
 
 ORDERS: Fields = {
     "id": _names("orderid orderno ordernumber 订单号 订单编号 订单id", "id order waybillid 运单号"),
@@ -58,8 +58,10 @@ ORDERS: Fields = {
 COURIERS: Fields = {
     "id": _names("courierid riderid driverid 骑手id 骑手编号 工号", "id courier rider driver", "name 姓名"),
     **_place("", "start home courier rider", bare=True),
-    "start": _names("start starttime startmin shiftstart on ontime login from begin 上班时间 开始时间"),
-    "end": _names("end endtime endmin shiftend off offtime logout to until 下班时间 结束时间"),
+    "start": _names(
+        "start starttime startmin shiftstart shiftfrom clockin on ontime login from begin 上班时间 开始时间"
+    ),
+    "end": _names("end endtime endmin shiftend shiftto clockout off offtime logout to until 下班时间 结束时间"),
     "date": _DATE,
     "reservation": _names("reservation reservationvalue"),
     "speed": _names("speed speedfactor"),
@@ -69,7 +71,7 @@ COURIERS: Fields = {
 RESTAURANTS: Fields = {
     "id": _names(_RESTAURANT_ID, "id restaurant", "name restaurantname 名称 商家名称"),
     **_place("", PICKUP, bare=True),
-    "weight": _names("weight popularity", "orders ordercount 订单量"),
+    "weight": _names("weight popularity", "orders ordercount ordersperday dailyorders 订单量"),
     "preparation": _names(_PREPARATION),
 }
 NODES: Fields = {

@@ -11,8 +11,8 @@ from waimai.model.roads.city import City
 from waimai.model.settings import MOST_COURIERS
 from waimai.scenarios.inputs.columns import COURIERS, plain
 from waimai.scenarios.inputs.places import has_place, read_places
-from waimai.scenarios.inputs.sheet import Sheet
-from waimai.scenarios.inputs.times import DAY, Calendar, read_times
+from waimai.scenarios.inputs.sheet import Sheet, Tally
+from waimai.scenarios.inputs.times import DAY, Calendar, read_times, says_minutes
 
 TRAITS = {
     "reservation": (0.01, 100, "Give it in reference wages, where 1 is usual"),
@@ -22,7 +22,7 @@ TRAITS = {
 CHOICES = {plain(choice.name): choice.value for choice in Choice}
 
 
-def read_couriers(calendar: Calendar, city: City) -> tuple[Crew, dict[str, Any], dict[str, int]]:
+def read_couriers(calendar: Calendar, city: City) -> tuple[Crew, dict[str, Any], Tally]:
     """The crew, the settings of [couriers] that follow from it, and the counts. What the table lacks is drawn."""
     settings = calendar.world.couriers
     sheet = Sheet(settings, "couriers", COURIERS)
@@ -61,6 +61,11 @@ def read_couriers(calendar: Calendar, city: City) -> tuple[Crew, dict[str, Any],
 def _shifts(sheet: Sheet, calendar: Calendar) -> tuple[Floats, Floats]:
     times = [read_times(sheet, field, calendar) for field in ("start", "end")]
     start, end = map(calendar.minutes, times)
+    if times[1].kind == "minutes" and (end <= 30).all() and not says_minutes(title := sheet.title("end")):
+        raise WaimaiError(
+            f"{sheet.path}, column {title}: {end[0]:g} may be an hour of the day, or minutes from the run's start. "
+            'Write times as 11:30, or put "(min)" in the header.'
+        )
     if times[1].kind == "clock times" or (times[1].kind == "dates" and "date" in sheet):
         end = np.where(end < start, end + DAY, end)  # A night shift.
     if times[0].kind == "clock times":

@@ -19,7 +19,7 @@ Score = Callable[[list[str]], int]
 """How many of the wanted columns a row would name, were it the header."""
 
 
-def read_rows(path: Path, sheet: str | None, score: Score) -> tuple[str, Rows]:
+def read_rows(path: Path, sheet: str | None, encoding: str | None, score: Score) -> tuple[str, Rows]:
     """What its rows are called, and those from the header on. The content tells the kind of file, not the name."""
     try:
         with path.open("rb") as file:
@@ -31,7 +31,7 @@ def read_rows(path: Path, sheet: str | None, score: Score) -> tuple[str, Rows]:
     if start == b"\xd0\xcf\x11\xe0":
         raise WaimaiError(f"{path} is an old or password-protected Excel file. Save it as plain .xlsx, or as CSV.")
     if start not in (b"PK\x03\x04", b"PAR1"):
-        return "line", _from_header(_csv(path, score), score)
+        return "line", _from_header(_csv(path, encoding, score), score)
     try:
         return "row", _parquet(path, score) if start == b"PAR1" else _workbook(path, sheet, score)
     except WaimaiError:
@@ -47,20 +47,20 @@ def _from_header(rows: Rows, score: Score) -> Rows:
     return rows[scores.index(max(scores)) :] if rows else rows
 
 
-def _csv(path: Path, score: Score) -> Rows:
-    text = read_text(path)
+def _csv(path: Path, encoding: str | None, score: Score) -> Rows:
+    text = read_text(path, encoding)
     top = [line[:10_000] for line in text.split("\n", 2 * MOST_TITLE_ROWS)[: 2 * MOST_TITLE_ROWS]]
 
     def fit(delimiter: str) -> tuple[int, int]:
         rows = [cells for line in top for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)]
         return max(((score(cells), len(cells)) for cells in rows), default=(0, 0))
 
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t|", key=fit), skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=(delimiter := max(",;\t|", key=fit)), skipinitialspace=True)
     rows, number, limit = [], 1, csv.field_size_limit(1 << 24)
     try:
         for cells in reader:
-            if reader.line_num - number > MOST_TITLE_ROWS or (cells and "\n" in cells[-1] and _unclosed(text, cells)):
-                raise csv.Error("a quote is opened here and not closed")
+            if reader.line_num > number and _swallows_rows(text, cells, delimiter):
+                raise csv.Error("a quote is opened here, and takes in the rows below")
             rows.append((number, [_trimmed(cell) for cell in cells]))
             number = reader.line_num + 1
     except csv.Error as error:
@@ -70,9 +70,12 @@ def _csv(path: Path, score: Score) -> Rows:
     return rows
 
 
-def _unclosed(text: str, cells: list[str]) -> bool:
-    """Whether the last cell has swallowed the rest of the file."""
-    return text.endswith(cells[-1])
+def _swallows_rows(text: str, cells: list[str], delimiter: str) -> bool:
+    """Whether a cell runs to the end of the file, or holds lines that look like rows."""
+    lines = [line for cell in cells for line in cell.split("\n")[1:]]
+    return ("\n" in cells[-1] and text.endswith(cells[-1])) or any(
+        line.count(delimiter) >= max(len(cells) - 1, 3) for line in lines
+    )
 
 
 def _workbook(path: Path, sheet: str | None, score: Score) -> Rows:

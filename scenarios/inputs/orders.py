@@ -13,8 +13,8 @@ from waimai.model.settings import MOST_ORDERS
 from waimai.scenarios.inputs.columns import ORDERS, plain
 from waimai.scenarios.inputs.places import has_place, read_places
 from waimai.scenarios.inputs.restaurants import MOST_PREPARATION_MIN, read_preparation
-from waimai.scenarios.inputs.sheet import Sheet
-from waimai.scenarios.inputs.times import DAY, Calendar, Times, read_times
+from waimai.scenarios.inputs.sheet import Sheet, Tally
+from waimai.scenarios.inputs.times import DAY, Calendar, Times, is_dated, read_times, says_minutes
 
 
 class OrderLog(NamedTuple):
@@ -22,7 +22,7 @@ class OrderLog(NamedTuple):
 
     demand: Demand
     placed: Times
-    counts: dict[str, int]
+    counts: Tally
 
 
 def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dropped: set[str]) -> OrderLog:
@@ -52,13 +52,14 @@ def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dr
         sheet.refuse(placed.minute < 0, "placed", "this is below 0. Minutes count from 0")
     preparation = _until_ready(sheet, calendar, placed) if "ready" in sheet else read_preparation(sheet)
     ids = sheet.ids()
+    _mind_other_dates(sheet, placed)
     kept, counts = sheet.sound()
     demand = Demand(placed.minute, pickup, dropoff, sheet.line, None, usual_min, preparation, ids, names)
     demand = demand.take(sheet.in_order(kept, placed.minute, pickup, dropoff, preparation, ids))
     return OrderLog(demand, Times(placed.kind, demand.placed_min), counts)
 
 
-def within_run(log: OrderLog, calendar: Calendar) -> tuple[Demand, dict[str, int]]:
+def within_run(log: OrderLog, calendar: Calendar) -> tuple[Demand, Tally]:
     minute = calendar.minutes(log.placed, may_start=True)
     world = calendar.world
     if log.placed.kind == "clock times":
@@ -70,7 +71,8 @@ def within_run(log: OrderLog, calendar: Calendar) -> tuple[Demand, dict[str, int
         )
         span = f"{world.demand.file}: {left_out} the run's {world.end_min:g} minutes"
         if log.placed.kind == "minutes":
-            advice = f"Its times are read as minutes from 0, and end at {minute.max():g}. Raise `minutes`"
+            advice = f"Read as minutes, they go from {minute.min():g} to {minute.max():g}. "
+            advice += "If they are, raise `minutes`; and if not, write them as 11:30"
         else:
             first, last = pd.to_datetime(calendar.local(log.placed)[[0, -1]], unit="m")
             style, dated = ("%H:%M", "") if log.placed.kind == "clock times" else ("%Y-%m-%d %H:%M", "`date`, ")
@@ -80,11 +82,26 @@ def within_run(log: OrderLog, calendar: Calendar) -> tuple[Demand, dict[str, int
                 f"Set {dated}`start_time` and `minutes`"
             )
         if (before | after).all():
-            raise WaimaiError(f"{span} are all that it has. {advice}.")
+            raise WaimaiError(
+                f"{world.demand.file}: no order falls within the run's {world.end_min:g} minutes. {advice}."
+            )
         warn(f"{span} are left out. {advice}.")
     rows = np.flatnonzero(~before & ~after)
     demand = log.demand._replace(placed_min=minute).take(rows[minute[rows].argsort(kind="stable")])
     return demand, log.counts | {"before_start": int(before.sum()), "after_end": int(after.sum())}
+
+
+def _mind_other_dates(sheet: Sheet, placed: Times) -> None:
+    """Times without a date must not fold several days into one, nor a duration be taken for a time."""
+    if placed.kind not in ("minutes", "clock times") or sheet.settings.columns.keys() & {"placed", "date"}:
+        return
+    for name, cells in sheet.unread().items():
+        if len(set(cells)) > 1 and all(map(is_dated, cells)) and not says_minutes(title := sheet.title("placed")):
+            field = "placed" if ":" in cells[0] else "date"
+            raise WaimaiError(
+                f'{sheet.path}: column {title} has no dates, but {name} has. Set demand.columns.{field} = "{name}"; '
+                f'or to do without it, demand.columns.placed = "{title}".'
+            )
 
 
 def _at_restaurants(sheet: Sheet, restaurants: Restaurants | None, dropped: set[str]) -> tuple[Ints, Floats | None]:

@@ -1,5 +1,7 @@
 """A table of restaurants."""
 
+import re
+
 import numpy as np
 
 from waimai.model.demand import Restaurants
@@ -8,7 +10,7 @@ from waimai.model.roads.city import City
 from waimai.model.settings import World
 from waimai.scenarios.inputs.columns import RESTAURANTS
 from waimai.scenarios.inputs.places import read_places
-from waimai.scenarios.inputs.sheet import Sheet
+from waimai.scenarios.inputs.sheet import Sheet, Tally
 
 MOST_PREPARATION_MIN = 240
 
@@ -16,10 +18,14 @@ MOST_PREPARATION_MIN = 240
 def read_preparation(sheet: Sheet) -> np.ndarray | None:
     if "preparation" not in sheet:
         return None
+    spans = [re.fullmatch(r"0?([0-3]):([0-5]\d):([0-5]\d(?:\.\d+)?)", cell) for cell in sheet.tidied("preparation")]
+    if any(spans):
+        sheet.refuse(np.array([span is None for span in spans]), "preparation", "write this like the others: 0:12:30")
+        return np.array([60 * int(span[1]) + int(span[2]) + float(span[3]) / 60 if span else np.nan for span in spans])
     return sheet.within("preparation", 0, MOST_PREPARATION_MIN, "Give minutes, not seconds")
 
 
-def read_restaurants(world: World, city: City) -> tuple[Restaurants, set[str], dict[str, int]]:
+def read_restaurants(world: World, city: City) -> tuple[Restaurants, set[str], Tally]:
     """Those that are kept, the ids of those that are dropped, and the counts."""
     sheet = Sheet(world.restaurants, "restaurants", RESTAURANTS)
     node = read_places(sheet, city, world.restaurants.coordinates or world.demand.coordinates, what="restaurant")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from waimai.scenarios.inputs.files import read_rows
 MOST_FAULTS_SHOWN = 8
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
+Tally = dict[str, Any]
 Kind = Literal["invalid", "outside"]
 
 
@@ -31,16 +32,19 @@ class Fault(NamedTuple):
 class Sheet:
     """Readers note faults as they go, with `refuse`; `sound` then reports them all at once, or drops their rows.
 
-    `section` is the table of the scenario that holds the `settings`, for messages.
+    `section` is the table of the scenario that holds the `settings`, for messages. A `fixed` one has none to advise.
     """
 
-    def __init__(self, settings: Listing, section: str, fields: Fields) -> None:
+    def __init__(self, settings: Listing, section: str, fields: Fields, *, fixed: bool = False) -> None:
+        self.fixed = fixed
         self.path, self.settings, self.section = Path(str(settings.file)), settings, section
         for field in settings.columns.keys() - fields.keys():
             raise WaimaiError(f"{section}.columns: there is no field {field!r}. {suggest(field, fields)}")
         known = {name for lines in fields.values() for line in lines for name in line}
         known |= {plain(name) for name in settings.columns.values() if name}
-        self.unit, rows = read_rows(self.path, settings.sheet, lambda cells: len(known & set(map(plain, cells))))
+        self.unit, rows = read_rows(
+            self.path, settings.sheet, settings.encoding, lambda cells: len(known & set(map(plain, cells)))
+        )
         if not rows:
             raise WaimaiError(f"{self.path} is empty. Give a header, and a row for each entry.")
         (_, self.header), *rows = rows
@@ -48,6 +52,7 @@ class Sheet:
         rows = [row for row in rows if row[1] != self.header and not (row[1][0][:1] == "#" and not any(row[1][1:]))]
         self.line, self._rows = np.array([number for number, _ in rows], int), [cells for _, cells in rows]
         self.faults: list[Fault] = []
+        self._read: dict[str, int] = {}
         self._bad = np.zeros(len(rows), bool)
         if self.unit == "line":
             longer = np.array([any(cells[len(self.header) :]) for cells in self._rows], bool)
@@ -68,18 +73,27 @@ class Sheet:
             mapping = f'name yours as in {self.section}.columns.{missing[0]} = "its header"'
             raise WaimaiError(
                 f"{self.path} has no column for {', '.join(missing)}; it has {columns[:300]}. "
-                f"Rename them{'' if self.section == 'map' else ', or ' + mapping}{instead}."
+                f"Rename them{'' if self.fixed else ', or ' + mapping}{instead}."
             )
         if not len(self):
             raise WaimaiError(f"{self.path} has a header but no rows. Add some.")
 
     def cells(self, field: str, *, may_be_empty: bool = False) -> np.ndarray:
         """As they are, less the spaces around them."""
-        at = self._column(field) or 0
+        at = self._read[field] = self._column(field) or 0
         cells = np.array([row[at] if at < len(row) else "" for row in self._rows], object)
         if not may_be_empty:
             self.refuse(cells == "", field, "the cell is empty. Fill it in")
         return cells
+
+    def unread(self) -> dict[str, list[str]]:
+        """The columns that no field has been read from, with cells from all over each."""
+        rows = self._rows[:: len(self) // 200 + 1]
+        return {
+            name: [row[at] for row in rows if at < len(row) and row[at]]
+            for at, name in enumerate(self.header)
+            if name and at not in self._read.values()
+        }
 
     def tidied(self, field: str) -> list[str]:
         """With full-width digits made plain, and without the apostrophe that marks text in a spreadsheet."""
@@ -142,19 +156,20 @@ class Sheet:
             text = why if isinstance(why, str) else why(first)
             self.faults.append(Fault(rows, kind, f"{place}{others}: {text}{'' if text.endswith('?') else '.'}"))
 
-    def sound(self) -> tuple[Bools, dict[str, int]]:
-        """The rows to keep, and a count of them all and of each kind that is dropped."""
+    def sound(self) -> tuple[Bools, Tally]:
+        """The rows to keep, a count of them all and of each kind that is dropped, and what was read from where."""
         hopeless = self._bad.all()
         if faults := [fault for fault in self.faults if hopeless or getattr(self.settings, fault.kind) == "error"]:
             faults.sort(key=lambda fault: fault.rows.argmax())
             lines = [f"{self.path}, {fault.message}" for fault in faults[:MOST_FAULTS_SHOWN]]
             keys = " and ".join(dict.fromkeys(f'{self.section}.{fault.kind} = "drop"' for fault in faults))
-            advice = "" if hopeless or self.section == "map" else f" Set {keys} to leave such rows out."
+            advice = "" if hopeless or self.fixed else f" Set {keys} to leave such rows out."
             raise WaimaiError("\n".join(lines) + advice)
         dropped = {
             kind: sum(int(f.rows.sum()) for f in self.faults if f.kind == kind) for kind in ("invalid", "outside")
         }
-        return ~self._bad, {"rows": len(self)} | dropped
+        columns = {field: self.header[at] for field, at in self._read.items()}
+        return ~self._bad, {"rows": len(self), **dropped, "columns": columns, "unread": list(self.unread())}
 
     @staticmethod
     def in_order(kept: Bools, *keys: np.ndarray | None) -> Ints:

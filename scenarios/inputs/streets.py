@@ -5,6 +5,7 @@ from typing import Any
 
 import networkx
 import numpy as np
+import pandas as pd
 import pyproj
 
 from waimai.model.errors import WaimaiError
@@ -12,12 +13,15 @@ from waimai.model.settings import Listing, MapSettings
 from waimai.scenarios.inputs.columns import EDGES, NODES
 from waimai.scenarios.inputs.sheet import Sheet
 
-ONE_WAY = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
+ONE_WAY = dict.fromkeys(("true", "yes", "y", "1", "-1"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
 
 
 def read_graph(settings: MapSettings) -> Any:
     """A graph as OSMnx would have made it."""
-    nodes, edges = Sheet(Listing(file=settings.nodes), "map", NODES), Sheet(Listing(file=settings.edges), "map", EDGES)
+    nodes, edges = (
+        Sheet(Listing(file=settings.nodes), "map", NODES, fixed=True),
+        Sheet(Listing(file=settings.edges), "map", EDGES, fixed=True),
+    )
     nodes.need("id", "x", "y")
     edges.need("from", "to")
     try:
@@ -27,8 +31,12 @@ def read_graph(settings: MapSettings) -> Any:
     ids, x, y = nodes.whole_numbers("id"), nodes.numbers("x", grouped=False), nodes.numbers("y", grouped=False)
     nodes.ids()
     if not crs.is_projected:
-        nodes.refuse((np.abs(x) > 180) | (np.abs(y) > 180), "x", "these are not degrees. Name their system as map.crs")
+        nodes.refuse(
+            (np.abs(x) > 180) | (np.abs(y) > 180), "x", "these are not degrees. Name their system as map.crs, or --crs"
+        )
         nodes.refuse(np.abs(y) > 90, "y", "this is no latitude. Are latitude and longitude swapped?")
+    elif (np.abs(x) <= 180).all() and (np.abs(y) <= 90).all():
+        raise WaimaiError(f"{nodes.path} seems to be in degrees, and {settings.crs} is not. Leave out the crs.")
     nodes.sound()
 
     tail, head = edges.whole_numbers("from"), edges.whole_numbers("to")
@@ -46,6 +54,9 @@ def read_graph(settings: MapSettings) -> Any:
         columns["highway"] = [names if len(names) > 1 else names[0] for names in classes]
     if "geometry" in edges:
         columns["geometry"] = edges.cells("geometry", may_be_empty=True)
+    if "oneway" in edges:  # OpenStreetMap's -1 is one way, against the edge.
+        back = edges.cells("oneway", may_be_empty=True) == "-1"
+        tail, head = np.where(back, head, tail), np.where(back, tail, head)
     pairs = list(zip(tail.tolist(), head.tolist(), strict=True))
     listed = set(pairs)
     if "oneway" in edges:
@@ -54,6 +65,20 @@ def read_graph(settings: MapSettings) -> Any:
     else:  # A table that lists some street both ways is taken to list every way that may be ridden.
         answers = [any(u != v and (v, u) in listed for u, v in pairs)] * len(pairs)
     edges.sound()
+    if "length" in columns:
+        start, end = (pd.Index(ids).get_indexer(ends) for ends in (tail, head))
+        if crs.is_projected:
+            straight = np.hypot(x[start] - x[end], y[start] - y[end]) * crs.axis_info[0].unit_conversion_factor
+        else:
+            straight = np.array(crs.get_geod().inv(x[start], y[start], x[end], y[end])[2])  # type: ignore[union-attr]
+        if (
+            straight.any()
+            and not 0.7 < (ratio := np.median(columns["length"][straight > 0] / straight[straight > 0])) < 2.8
+        ):
+            raise WaimaiError(
+                f"{edges.path}, column {edges.title('length')}: its lengths are typically {ratio:.3g} times the "
+                "straight line in metres. Give metres."
+            )
 
     graph = networkx.MultiDiGraph(crs=crs.to_string())
     graph.add_nodes_from(

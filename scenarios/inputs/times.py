@@ -17,6 +17,7 @@ from waimai.scenarios.inputs.sheet import Sheet, number
 DAY = 1440
 EPOCH = datetime.date(1970, 1, 1)
 FIRST_UNIX_SECOND = 3e8  # 1979. Smaller numbers are minutes.
+EXCEL_EPOCH = 25_569  # 1970, in the days that a spreadsheet counts.
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = r"(?:(\d{1,4})\s*[-/.年 ]\s*(\d{1,2}|[a-z]{3,9})\s*[-/.月 ]\s*(\d{1,4})日?|(\d{4})(\d\d)(\d\d))"
 _CLOCK = r"(上午|下午)?\s*(\d{1,2})[:时](\d\d)分?(?::?(\d\d(?:[.,]\d+)?)秒?)?\s*(?:([ap])\.?m\.?)?"
@@ -94,16 +95,11 @@ def read_times(sheet: Sheet, field: str, calendar: Calendar) -> Times:
     """The column's commonest kind of time. NaN where there is a fault."""
     cells = sheet.tidied(field)
     if sum(np.isfinite(number(cell)) for cell in cells) > sum(map(bool, cells)) / 2:
-        values = sheet.numbers(field)
-        typical = np.nanmedian(values)
-        if typical < FIRST_UNIX_SECOND:
-            return Times("minutes", values)
-        if not 1.9e13 < typical < 2.1e13:
-            per_minute = 60 * 1000.0 ** (np.log10(typical / FIRST_UNIX_SECOND) // 3)  # Seconds, or their thousandths.
-            wild = (values < FIRST_UNIX_SECOND * per_minute / 60) | (values > 7e7 * per_minute)
-            sheet.refuse(wild, field, lambda row: f"{cells[row]} is not a Unix time from 1980 to 2100. Correct it")
-            return Times("instants", np.where(wild, np.nan, values / per_minute))
-        cells = [re.sub(r"^(\d{8})(\d\d)(\d\d)(\d\d)$", r"\1 \2:\3:\4", cell) for cell in cells]
+        if not (digits := [re.fullmatch(r"((?:19|20)\d{6})(\d\d)(\d\d)(\d\d)?", cell) for cell in cells])[
+            len(cells) // 2
+        ]:
+            return _from_numbers(sheet, field, cells)
+        cells = [f"{m[1]} {m[2]}:{m[3]}:{m[4] or '00'}" if m else cell for m, cell in zip(digits, cells, strict=True)]
     if "date" in sheet and not any(re.match(_DATE, cell.lower()) for cell in cells[:100]):
         days = (re.sub(r"[T ]0?0:00(:00)?$", "", day) for day in sheet.tidied("date"))
         cells = [f"{day} {cell}" for day, cell in zip(days, cells, strict=True)]
@@ -121,6 +117,37 @@ def read_times(sheet: Sheet, field: str, calendar: Calendar) -> Times:
     told = {"clock times": "have no date", "dates": "have a date and no zone", "instants": "have a date and a zone"}
     sheet.refuse(odd, field, lambda row: f"most times here {told[kind]}, unlike {cells[row]!r}. Write them all alike")
     return Times(kind, np.where(odd, np.nan, minutes))
+
+
+def _from_numbers(sheet: Sheet, field: str, cells: list[str]) -> Times:
+    values = sheet.numbers(field)
+    typical, title = np.nanmedian(values), sheet.title(field)
+    if typical >= FIRST_UNIX_SECOND:
+        rounded = np.array([bool(re.fullmatch(r"\d[.,]\d{1,7}E\+\d\d", cell)) for cell in cells])
+        sheet.refuse(rounded, field, "a spreadsheet has rounded this time. Export the column as whole numbers")
+        per_minute = 60 * 1000.0 ** (np.log10(typical / FIRST_UNIX_SECOND) // 3)  # Seconds, or their thousandths.
+        wild = (values < FIRST_UNIX_SECOND * per_minute / 60) | (values > 7e7 * per_minute)
+        sheet.refuse(wild, field, lambda row: f"{cells[row]} is not a Unix time from 1980 to 2100. Correct it")
+        return Times("instants", np.where(wild, np.nan, values / per_minute))
+    if says_minutes(title):
+        return Times("minutes", values)
+    if np.nanmin(values) > EXCEL_EPOCH and np.nanmax(values) < 3 * EXCEL_EPOCH and np.nanmax(values % 1):
+        return Times("dates", ((values - EXCEL_EPOCH) * DAY * 60).round() / 60)
+    dotted = all(re.fullmatch(r"[012]?\d[.,][0-5]\d", cell) for cell in cells)
+    if len(cells) > 2 and (dotted or 0 < np.nanmin(values) <= np.nanmax(values) < 1):
+        raise WaimaiError(
+            f"{sheet.path}, column {title}: {cells[0]} may be a time of day, or minutes from the run's start. Write "
+            'times as 11:30, or put "(min)" in the header.'
+        )
+    return Times("minutes", values)
+
+
+def says_minutes(title: str) -> bool:
+    return bool(re.search("min|分钟", title.lower()))
+
+
+def is_dated(cell: str) -> bool:
+    return bool(re.match(r"\d{4}\D{1,2}\d\d?\D{1,2}\d|\d\d?[-/.]\d\d?[-/.]\d{4}|20\d\d[01]\d[0-3]\d$", cell))
 
 
 def _day_first(sheet: Sheet, field: str, calendar: Calendar, dates: set[tuple[str, ...]]) -> bool:

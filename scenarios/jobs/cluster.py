@@ -20,6 +20,7 @@ import cloudpickle
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.storage import whole
 from waimai.scenarios.jobs import parcels
+from waimai.scenarios.jobs.pool import WorkersLost
 
 try:
     import distributed
@@ -58,9 +59,8 @@ class Cluster:
 
     def room(self) -> int:
         if (now := time.monotonic()) > self.counted_at + 1:
-            if self.client.status != "running":
-                raise self._gone()
-            self.counted_at, self.count = now, len(self.client.nthreads())
+            with self._talking():
+                self.counted_at, self.count = now, len(self.client.nthreads())
             if self.count:
                 self.served_at = now
             elif now > self.served_at + PATIENT_SECONDS:
@@ -74,7 +74,8 @@ class Cluster:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             job = cloudpickle.dumps((work, arguments))
-            sent = self.executor.submit(_on_worker, version("waimai"), self._parcel(files()), job)
+            with self._talking():
+                sent = self.executor.submit(_on_worker, version("waimai"), self._parcel(files()), job)
         answer: Future[Any] = Future()
         sent.add_done_callback(lambda _: self._pass_on(sent, answer))
         return answer
@@ -98,8 +99,19 @@ class Cluster:
         except Exception as error:
             answer.set_exception(error)
 
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        if self.client.status != "running":
+            raise self._gone()
+        try:
+            yield
+        except (FileNotFoundError, PermissionError) as error:
+            raise WaimaiError(f"Cannot send {error.filename} to the workers: {error.strerror}. Put it back.") from error
+        except Exception as error:
+            raise self._gone() from error
+
     def _gone(self) -> WaimaiError:
-        return WaimaiError(f"The scheduler at {self.address} has gone. Start it, and run the command again.")
+        return WorkersLost(f"The scheduler at {self.address} has gone. Start it, and run the command again.")
 
 
 def _kept(parcel: Parcel) -> Parcel:

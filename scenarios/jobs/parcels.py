@@ -3,10 +3,12 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from waimai.model.errors import WaimaiError
 from waimai.model.roads.maps import settle_map
 from waimai.policies.learning.cards import best_of, read_weights
 from waimai.policies.plugins import anchor, source_files, split_file
@@ -33,7 +35,9 @@ def needed_files(scenario: Scenario, *more: str) -> dict[str, Path]:
             found = source_files(path) if name is not None else _content(path)
             files |= {str(_mirrored(file)): file for file in found}
             if found and (weights := found[0]).suffix == ".safetensors":
-                references.append(anchor(read_weights(weights)[1].get("network", ""), weights.parent))
+                card = _card(weights)
+                references.append(anchor(card.get("network", ""), weights.parent))
+                references += [str((weights.parent / card["control"][key]).resolve()) for key in card.get("files", ())]
         elif module and (source := getattr(module, "__file__", None)):
             files |= _module(module.__name__, Path(source))
     return files
@@ -55,13 +59,21 @@ def relocated(value: Any) -> Any:
     return str(copy) if name is None else f"{copy}:{name}"
 
 
+def _card(weights: Path) -> dict[str, Any]:
+    with suppress(WaimaiError):  # A plugin's own weights have none.
+        return read_weights(weights)[1]
+    return {}
+
+
 def _mirrored(path: Path) -> Path:
     return Path(DISK, *path.parts[1:])
 
 
 def _content(path: Path) -> list[Path]:
-    """Of a folder: a training's best weights, or the files of a benchmark's instance."""
-    return [best] if (best := best_of(path)).is_file() else sorted(path.glob("*.txt"))
+    """Of a folder: a training's best weights, a reward, or the files of a benchmark's instance."""
+    return [file for file in (best_of(path), path / "reward.safetensors") if file.is_file()] or sorted(
+        path.glob("*.txt")
+    )
 
 
 def _module(name: str, source: Path) -> dict[str, Path]:

@@ -16,6 +16,10 @@ Files = Callable[[], dict[str, Path]]
 """What a job's workers must be sent if they share no disk, by the name under which they will look for it."""
 
 
+class WorkersLost(WaimaiError):
+    """No job is to blame, and none can go on."""
+
+
 class Workers(Protocol):
     deaths: tuple[type[BaseException], ...]
     """What a future raises when its worker died."""
@@ -42,14 +46,14 @@ class Pool:
     """Lasts for several batches of jobs. One local worker is this process itself, unless it must be kept `apart`."""
 
     def __init__(self, workers: int | None = None, cluster: str | None = None, *, apart: bool = False) -> None:
-        self.count, self.cluster = count_workers(workers), cluster
+        self.asked, self.cluster, count = workers, cluster, count_workers(workers)
         self.workers: Workers | None = None
         if cluster:
             from waimai.scenarios.jobs.cluster import Cluster
 
             self.workers = Cluster(cluster)
-        elif self.count > 1 or apart:
-            self.workers = Processes(self.count)
+        elif count > 1 or apart:
+            self.workers = Processes(count)
 
     def __enter__(self) -> Self:
         return self
@@ -86,12 +90,16 @@ class Pool:
                     running[workers.submit(work, jobs[started], files)], started = started, started + 1
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 number, error = running.pop(future), future.exception()
+                if isinstance(error, WorkersLost):
+                    raise error
                 if not isinstance(error, workers.deaths):
                     yield number, error if isinstance(error, Exception) else future.result()
                 elif number == alone:
                     yield (
                         number,
-                        WaimaiError("A worker process died: out of memory, or a plugin crashed it. Try --workers 1."),
+                        WaimaiError(
+                            "A worker process died: out of memory, or a plugin crashed it. Use fewer, or mend it."
+                        ),
                     )
                 else:
                     suspects.append(number)

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from waimai.model.errors import WaimaiError
 from waimai.policies.plugins import is_from_file
 from waimai.scenarios.jobs.parcels import ROOT, needed_files, relocated
 from waimai.scenarios.jobs.pool import Answer, Pool
@@ -22,6 +23,7 @@ class Ticket(NamedTuple):
     folder: str | None
     policy_class: type | None
     with_policy: bool
+    hashes: tuple[tuple[str, str], ...]
 
 
 class Errands:
@@ -68,7 +70,8 @@ class _Ticketed(Sequence[Any]):
 
 def _ticket(stage: Stage) -> Ticket:
     found = None if stage.policy_class is None or is_from_file(stage.policy_class) else stage.policy_class
-    return Ticket(stage.scenario.to_toml(), stage.scenario.folder, found, stage.with_policy)
+    hashes = tuple((name, value) for name, value in stage.hashes.items() if value and not (found and "policy" in name))
+    return Ticket(stage.scenario.to_toml(), stage.scenario.folder, found, stage.with_policy, hashes)
 
 
 def _in_worker(work: Callable[..., Answer], ticket: Ticket, *rest: Any) -> Answer:
@@ -80,4 +83,7 @@ def _load(ticket: Ticket, parcel: Path | None) -> Stage:
     """A cluster's worker outlives the files that it was sent, but a `parcel` is named by their content."""
     scenario = Scenario.model_validate(relocated(tomllib.loads(ticket.scenario_toml)))
     scenario = scenario.model_copy(update={"folder": None if parcel else ticket.folder})
-    return Stage(scenario, ticket.policy_class, with_policy=ticket.with_policy)
+    stage = Stage(scenario, ticket.policy_class, with_policy=ticket.with_policy)
+    for name in (name for name, value in ticket.hashes if (stage.hashes.get(name) or value) != value):
+        raise WaimaiError(f"A worker's {name} file is not the one that this began with. Was it edited? Run it again.")
+    return stage

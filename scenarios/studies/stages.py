@@ -15,7 +15,7 @@ from waimai.policies.couriers.answers import train_answers
 from waimai.policies.couriers.choosing import Choices
 from waimai.policies.couriers.workforce import earnings_of, workforce_of
 from waimai.policies.learning.loading import plan_network
-from waimai.policies.registry import find_policy, is_lookahead, is_network, is_trained, load_policy
+from waimai.policies.registry import find_policy, is_controller, is_lookahead, is_network, is_trained, load_policy
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.jobs.staged import Errands
 from waimai.scenarios.loader import load_scenario
@@ -28,7 +28,7 @@ from waimai.scenarios.trainings import train
 def learns(scenario: Scenario) -> bool:
     """Whether it is fine-tuned. `lookahead` is not: one set of its weights serves every regime."""
     name = scenario.policy_name
-    return not is_lookahead(name) and (is_trained(name) or is_network(find_policy(name)))
+    return not (is_lookahead(name) or is_controller(name)) and (is_trained(name) or is_network(find_policy(name)))
 
 
 def playable(scenario: Scenario) -> Scenario:
@@ -87,7 +87,7 @@ class Stages:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*no checkpoint to resume from|No evaluation beat")
                 arguments: dict[str, Any] = {"resume": True, "overwrite": True, "start_from": stage.recipe.weights}
-                arguments |= {"workers": self.pool.count, "cluster": self.pool.cluster}
+                arguments |= {"workers": self.pool.asked, "cluster": self.pool.cluster}
                 remark = f"training the platform, {scenario.privacy.regime}"
                 train(
                     stage.scenario,

@@ -13,7 +13,7 @@ import pandas as pd
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import whole
 from waimai.policies.couriers.choosing import Choices
-from waimai.scenarios.jobs.pool import Pool, count_workers
+from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.results import (
     FORMAT,
@@ -72,7 +72,7 @@ def study(
     if not loaded.couriers.count:
         raise WaimaiError("A study needs couriers. Set couriers.count.")
     Choices.fresh(loaded.choice, stage.episode(0).roster(), None, 0)  # Finds mistakes now.
-    inputs, workers = stage.fingerprint(loaded.to_dict())[:10], count_workers(workers)
+    inputs = stage.fingerprint(loaded.to_dict())[:10]
     folder = _claim(out, inputs, overwrite)
 
     with warnings.catch_warnings(), Pool(workers, cluster) as pool:

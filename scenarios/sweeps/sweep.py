@@ -1,5 +1,6 @@
 """Running a sweep, and its tables."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,7 @@ from waimai.scenarios.stage import Stage
 from waimai.scenarios.sweeps.cells import Cells
 from waimai.scenarios.sweeps.grid import Arm, Grid
 
+LEFT_OUT = ("invalid", "outside", "before_start", "after_end")
 TABLES = ("runs", "means", "failures")
 
 
@@ -48,7 +50,7 @@ def sweep(
     """Run every cell of a sweep's file that `out` does not hold yet. By default that is FILE-sweep, beside it."""
     grid = Grid.read(path := Path(file).expanduser().resolve())
     out, workers = Path(out or path.with_name(f"{path.stem}-sweep")).expanduser(), count_workers(workers)
-    folder = claim_folder(out, overwrite=overwrite or (out / "cells").is_dir())
+    folder = claim_folder(out, overwrite=overwrite or _is_own(out, path.stem))
     arms, seeds = list(grid.arms()), grid.seed_list
     stages = _set_stages(grid, arms, path)
     cells = {stage: Cells(folder / "cells", stage) for stage in stages if isinstance(stage, Stage)}
@@ -73,6 +75,8 @@ def sweep(
             if progress:
                 progress(len(answers) - len(due) + done, len(answers), f"{failed} failed")
 
+    if not grid.policies and len(own := {stage.scenario.policy_name for stage in cells}) == 1:
+        arms = [arm._replace(policy=min(own)) for arm in arms]
     rows = [(arms[arm].columns() | {"seed": seed}, answers[arm, seed]) for arm in range(len(arms)) for seed in seeds]
     summary = {
         "format": FORMAT,
@@ -80,6 +84,7 @@ def sweep(
         "name": path.stem,
         "description": grid.description,
         "axes": list(arms[0].columns()),
+        "baseline": arms[0].columns()["policy"],
         "seeds": seeds,
         "kept": kept,
         "maps": list({stage.city.hash: stage.city.describe() for stage in cells}.values()),
@@ -100,6 +105,13 @@ def load_sweep(folder: Path) -> Sweep:
         return _tabulate(folder, read_summary(folder / "sweep.json"))
 
 
+def _is_own(folder: Path, name: str) -> bool:
+    """Whether it holds this sweep's results, or cells without any."""
+    with suppress(OSError, ValueError, KeyError):
+        return read_summary(folder / "sweep.json")["name"] == name
+    return (folder / "cells").is_dir()
+
+
 def _set_stages(grid: Grid, arms: list[Arm], path: Path) -> list[Stage | WaimaiError]:
     """A combination that cannot be loaded fails by itself. If none can be, the file is at fault."""
     stages: list[Stage | WaimaiError] = []
@@ -114,7 +126,8 @@ def _set_stages(grid: Grid, arms: list[Arm], path: Path) -> list[Stage | WaimaiE
 
 
 def _row(stage: Stage, seed: int) -> Row:
-    return timed_headline(play(stage, seed).summary)
+    left_out = {f"{table}_left_out": sum(rows.get(why, 0) for why in LEFT_OUT) for table, rows in stage.rows.items()}
+    return timed_headline(play(stage, seed).summary) | left_out
 
 
 def _why(error: Exception) -> str:
@@ -124,14 +137,14 @@ def _why(error: Exception) -> str:
 def _tabulate(folder: Path, summary: dict[str, Any]) -> Sweep:
     axes = summary["axes"]
     runs = pd.DataFrame(summary["runs"], columns=None if summary["runs"] else [*axes, "seed"])
-    means = _means(runs, axes)
+    means = _means(runs, axes, summary["baseline"])
     failures = pd.DataFrame(summary["failures"], columns=[*axes, "seed", "error"])
     return Sweep(folder, runs, means, failures, summary | {"means": records(means)})
 
 
-def _means(runs: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+def _means(runs: pd.DataFrame, axes: list[str], first: str) -> pd.DataFrame:
     """Each mean with its 95% interval; and its difference from the first policy's, paired by seed."""
-    world, first = [axis for axis in axes if axis != "policy"], runs.policy.iloc[0] if len(runs) else None
+    world = [axis for axis in axes if axis != "policy"]
     figures = [name for name in runs if name not in (*axes, "seed")]
     long = runs.set_index([*axes, "seed"])[figures].astype(float).rename_axis(columns="figure").stack().dropna()
     long = long.rename("value").reset_index()

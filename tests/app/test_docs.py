@@ -77,7 +77,14 @@ def test_the_guide_leads_to_a_comparison(osm, cli):
 
 def test_every_setting_column_and_field_is_described():
     assert not unmentioned(
-        {key.split(".")[-1] for key in _keys(Scenario)}, "scenarios", "training", "study", "planners", "maps", "tables"
+        {key.split(".")[-1] for key in _keys(Scenario)},
+        "scenarios",
+        "training",
+        "study",
+        "planners",
+        "maps",
+        "tables",
+        "control",
     )
     assert not unmentioned(Lookahead.model_fields, "planners")
     assert not unmentioned(Acting.model_fields, "training")

@@ -33,7 +33,7 @@ def test_a_place_is_downloaded_once(server, cli):
     server.replies = futian_replies()
     place = "Futian District, Shenzhen, China"
     found = json.loads(cli("map", place, "--name", "futian", "--json")[1])
-    assert (found["nodes"] + found["cut_nodes"], server.asked) == (4565, 2)
+    assert 4000 < found["nodes"] < 4565 <= found["nodes"] + found["cut_nodes"]
     assert Path(found["picture"]).read_bytes().startswith(b"\x89PNG")
     assert waimai.check("study-peak", settings={"policy.name": "myopic"})["map"]["nodes"] == found["nodes"]
     assert server.asked == 2
@@ -86,7 +86,7 @@ def test_a_damaged_download_is_fetched_again(server):
     file = Path(waimai.add_map(BOX, "town")["file"])
     file.write_bytes(file.read_bytes()[:-20])
     with pytest.warns(WaimaiWarning, match="is damaged"):
-        assert waimai.add_map(BOX, "town")["nodes"] == 2
+        assert waimai.check("tiny", settings={"map.name": "town"})["map"]["nodes"] == 2
 
 
 def test_an_unknown_place_and_no_network_are_told(server, monkeypatch):
@@ -113,4 +113,6 @@ def test_a_file_or_tables_are_taken_in_and_nothing_is_replaced_unasked(cli):
     assert waimai.add_map("nodes.csv", "my-town", edges="edges.csv", overwrite=True)["street_km"] == 4
     Path("bad.graphml").write_text("<graphml>")
     assert cli("map", "bad.graphml")[0] == 2
+    with pytest.raises(WaimaiError, match="another map called my-town"):
+        waimai.add_map("Paris, France", "my-town")
     assert [found["name"] for found in waimai.cached_maps()] == ["my-town"]

@@ -168,6 +168,8 @@ def test_tables_of_nodes_and_edges_are_a_map():
     ]
     ring = f"u,v,length,oneway\n{A},{B},1000,yes\n{B},{C},1000,\n{C},{A},1000,True\n"
     assert city_of(**write_tables(ring)).router.minutes(1, np.arange(3)).tolist() == [6, 0, 3]
+    with pytest.raises(WaimaiError, match="Give metres"):
+        city_of(**write_tables(ring.replace("1000", "1.0")))
     with pytest.raises(WaimaiError, match=r"edges\.csv, line 5, column v: node 9 is not in nodes\.csv"):
         city_of(**write_tables(f"{ring}{A},9,5,no\n"))
 

@@ -41,7 +41,7 @@ def test_the_settings_behind_a_log_are_recovered():
     assert max(found.summary["fit"][name]["gap"] for name in ("hour", "trip_km", "preparation_min", "pickup")) < 0.04
     assert "Drop-offs: generated" in Path("log-fitted/report.html").read_text("utf-8")
 
-    orders = waimai.run("log-fitted").orders
+    orders = waimai.run(Path("log-fitted").rename("moved")).orders
     assert len(orders) == pytest.approx(len(log) / 3, rel=0.08)
     assert set(orders.pickup_node) == set(log.pickup_node)
 

@@ -75,6 +75,28 @@ def test_after_a_kill_finished_cells_are_kept_and_damaged_ones_run_again(whole):
     assert waimai.sweep("grid.toml").summary["kept"] == 8
 
 
+def test_arms_that_differ_only_in_their_files_are_kept_apart():
+    plugin = """from helper import COUNT
+class Some:
+    def __init__(self, file): self.price = float(open(file).read())
+    def score(self, market, quotes, price): return quotes.reward(self.price) * (market.minute < COUNT)
+"""
+    for folder, count, price in (("a", 3, 1), ("b", 9, 1e6)):
+        Path(folder).mkdir()
+        for name, text in {"some.py": plugin, "helper.py": f"COUNT = {count}", "price.txt": str(price)}.items():
+            Path(folder, name).write_text(text)
+    files = [str(Path(folder, "price.txt").resolve()) for folder in "ab"]
+    text = f'scenario = "tiny"\npolicies = ["a/some.py", "b/some.py"]\nseeds = 1\ngrid.policy.file = {files}'
+    Path("grid.toml").write_text(text)
+    for _ in range(2):
+        offers = waimai.sweep("grid.toml").runs.offers.tolist()
+        assert offers[2:] == [0, 0] < offers[:2]
+        assert offers[0] < offers[1]
+    Path("other.toml").write_text(text)
+    with pytest.raises(WaimaiError, match="already holds files"):
+        waimai.sweep("other.toml", out="grid-sweep")
+
+
 def test_a_full_disk_loses_no_finished_cell(whole, monkeypatch):
     Path("grid.toml").write_text(GRID)
     write = Path.write_text

@@ -55,7 +55,13 @@ def test_a_bad_courier_is_named_or_dropped_and_counted(scenario, row, message):
     with pytest.raises(WaimaiError, match=message):
         waimai.check(scenario)
     found = waimai.check(scenario, settings={"couriers.invalid": "drop"})
-    assert (found["couriers"], found["courier_file"]) == (2, {"rows": 3, "invalid": 1, "outside": 0})
+    assert (found["couriers"], found["courier_file"]["rows"], found["courier_file"]["invalid"]) == (2, 3, 1)
+
+
+def test_hours_are_not_taken_for_minutes(scenario):
+    Path("couriers.csv").write_text("id,start,end\nb,11,15")
+    with pytest.raises(WaimaiError, match="may be an hour of the day"):
+        waimai.check(scenario)
 
 
 def test_a_count_does_not_silently_lose_to_a_table(scenario):

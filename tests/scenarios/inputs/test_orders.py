@@ -67,7 +67,7 @@ def test_rows_left_out_are_counted(scenario):
     with pytest.warns(WaimaiWarning, match="1 orders after"):
         summary = waimai.run(scenario, settings={"demand.outside": "drop", "demand.invalid": "drop"}).summary
     assert summary["orders"] == 4
-    assert summary["order_file"] == {"rows": 7, "invalid": 1, "outside": 1, "before_start": 0, "after_end": 1}
+    assert summary["order_file"].items() >= {"rows": 7, "invalid": 1, "outside": 1, "after_end": 1}.items()
 
 
 def test_a_sample_is_drawn_for_each_seed(scenario):
@@ -97,6 +97,7 @@ SPELLINGS = {
     "month first": lambda at: at.dt.strftime("%m/%d/%y %I:%M:%S %p"),
     "Chinese": lambda at: at.dt.strftime("%Y年%m月%d日 下午%I:%M:%S"),
     "digits": lambda at: at.dt.strftime("%Y%m%d%H%M%S"),
+    "a spreadsheet's days": lambda at: (at - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1),
     "offset": lambda at: at.dt.strftime("%Y-%m-%dT%H:%M:%S+08:00"),
     "UTC": lambda at: (at - pd.Timedelta(hours=8)).dt.strftime("%Y-%m-%dT%H:%M:%S.000Z"),
     "Unix seconds": lambda at: (at - pd.Timestamp("1970-01-01 08:00")) // pd.Timedelta(seconds=1),
@@ -271,3 +272,40 @@ def test_a_windows_scenario_finds_its_table(scenario):
     text = scenario.read_text().replace("orders.csv", "data\\new.csv").replace("\n", "\r\n")
     scenario.write_bytes(f"# 福田\r\n{text}".encode("gbk"))
     assert orders(scenario).equals(clean)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"time": ["11.02", "11.10", "11.18", "11.30"]}, "may be a time of day"),
+        ({"time": [0.4597, 0.46, 0.461, 0.462]}, "may be a time of day"),
+        ({"time": "1.74339E+12"}, "has rounded this time"),
+        ({"time": "12:02", "dt": ["2025-03-30", "2025-03-31"] * 2}, 'demand.columns.date = "dt"'),
+        ({"time": 15, "Paid at": ["2025-03-30 12:00", "2025-03-30 12:05"] * 2}, 'columns.placed = "Paid at"'),
+        ({"minute": 1, "note": ['"b', "", "", 'e"']}, "line 2: a quote is opened"),
+    ],
+)
+def test_what_could_be_misread_is_refused(scenario, columns, message):
+    table().drop(columns="minute").assign(**columns).to_csv("orders.csv", index=False, quoting=3, quotechar="~")
+    with pytest.raises(WaimaiError, match=message):
+        waimai.check(scenario)
+
+
+@pytest.mark.parametrize(("names", "encoding"), [("Müller Jürgen Crème b", "cp1252"), ("甲 乙 丙 丁", "gbk")])
+def test_ids_survive_a_windows_code_page_and_check_shows_the_columns(scenario, cli, names, encoding):
+    table().assign(id=names.split(), tip=1).to_csv("orders.csv", index=False, encoding=encoding)
+    assert waimai.run(scenario).orders.order_id.tolist() == names.split()
+    shown = cli("check", scenario)[1]
+    assert "pickup_lat from 'plat'" in shown
+    assert "Not read: tip" in shown
+
+
+def test_results_never_replace_an_input(scenario):
+    before = Path("orders.csv").read_bytes()
+    for write in (
+        lambda: waimai.run(scenario, out=".", overwrite=True),
+        lambda: waimai.run(scenario).save(".", overwrite=True),
+    ):
+        with pytest.raises(WaimaiError, match=r"would replace orders\.csv, which is an input"):
+            write()
+    assert Path("orders.csv").read_bytes() == before

@@ -1,0 +1,1 @@
+"""Zone controllers: slow levers above any dispatch policy."""

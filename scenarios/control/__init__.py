@@ -1,0 +1,1 @@
+"""Zone control on the real engine: environments, trainings, and rewards from preferences."""

@@ -1,0 +1,116 @@
+"""Setting up a controller's trainer, and evaluating what it kept under a shift."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from waimai.model.errors import WaimaiError
+from waimai.model.memory import rare_collection
+from waimai.model.streams import stream
+from waimai.policies.control.experience import Steps
+from waimai.policies.control.learned import Learned, agents_inputs, make_brain
+from waimai.policies.control.settings import ALGORITHMS, BUILT_AS, GOALS
+from waimai.policies.control.trainer import ControlTrainer, Reward
+from waimai.policies.control.view import Levers
+from waimai.policies.learning.cards import FIRST_SEED, best_of
+from waimai.policies.learning.course import Course
+from waimai.policies.learning.weights import read_tensors
+from waimai.policies.registry import is_trained
+from waimai.scenarios.control.day import Day, for_agents
+from waimai.scenarios.control.field import Field
+from waimai.scenarios.control.rewards import reward_of
+from waimai.scenarios.jobs.pool import Pool
+from waimai.scenarios.jobs.staged import Errands
+from waimai.scenarios.loader import load_scenario
+from waimai.scenarios.schema import Scenario, flattened
+from waimai.scenarios.stage import Stage
+
+FEWER = 0.75
+_field_of = lru_cache(maxsize=8)(Field)
+
+
+def controller_trainer(
+    stage: Stage, weights: str | Path | None, folder: Path, device: torch.device, pool: Pool
+) -> Course:
+    scenario, name = stage.scenario, stage.scenario.policy_name
+    start, card = read_tensors(best_of(weights or name)) if weights or is_trained(name) else (None, {})
+    if (algorithm := name if name in ALGORITHMS else card.get("controller")) not in ALGORITHMS:
+        raise WaimaiError(f"Controller {name} has nothing to train. Use --policy {', '.join(ALGORITHMS)}.")
+    field, control = _field_of(stage), scenario.control
+    field.frozen(control)()
+    stage.hashes |= field.hashes
+    brain, errands = make_brain(algorithm, field.board, start, device, scenario.seed), Errands(pool, [stage])
+
+    def play(tasks: Sequence[tuple[int, float | None]]) -> list[Steps]:
+        now = {key: tensor.cpu() for key, tensor in brain.network.state_dict().items()}
+        return errands.all(play_day, [(stage, algorithm, now, *task) for task in tasks])
+
+    def latest_reward() -> Reward:
+        reward = reward_of(control)
+        return lambda goals: goals.new_tensor(reward(goals.cpu().numpy()))
+
+    kept: dict[str, Any] = control.model_dump(mode="json", include=set(BUILT_AS))
+    files = [key for key in ("zones", "frozen") if Path(kept[key] or "").is_absolute()]
+    kept |= {key: Path(os.path.relpath(kept[key], folder)).as_posix() for key in files}  # So a project can be moved.
+    card = {"controller": algorithm, "control": kept, "files": files, "version": version("waimai")}
+    return ControlTrainer(brain, play, latest_reward, control, scenario.train, scenario.seed, folder, card, device)
+
+
+def play_day(
+    stage: Stage, algorithm: str, weights: dict[str, Tensor] | None, seed: int, progress: float | None
+) -> Steps:
+    """Without `weights` the levers stay at rest."""
+    field = _field_of(stage)
+    board, rng = field.board, None if progress is None else stream(seed, "exploring")
+    controller = Learned(make_brain(algorithm, board, weights), board, field.frozen(board.settings)())
+    share, rows = board.settings.local_share * (board.settings.agents == "zones"), []
+    with rare_collection():
+        day = Day(field, seed)
+        while day.model.running:
+            action = controller.choose(seen := agents_inputs(day.view, board), rng, progress or 0.0)
+            outcome = day.step(controller.levers(day.view, action) if weights else Levers())
+            goals, luck = (torch.tensor(for_agents(part, share)[: len(seen)], dtype=torch.float32) for part in outcome)
+            last = torch.full((len(seen),), float(not day.model.running))
+            rows.append((seen, action, goals, luck, agents_inputs(day.view, board), last))
+    return Steps(*map(torch.stack, zip(*rows, strict=True)))
+
+
+def shifts_of(scenario: Scenario) -> dict[str, dict[str, Any]]:
+    """The settings of each shift. Tables of the user's cannot be shifted unasked."""
+    if scenario.control.shifts is not None:
+        return {label: flattened(settings) for label, settings in scenario.control.shifts.items()}
+    shifts: dict[str, dict[str, Any]] = {}
+    if not (scenario.demand.file or scenario.map.instance):
+        spots = [spot.model_dump() for spot in scenario.demand.hot_spots]
+        turned = [spot | {key: spots[at - 1][key] for key in ("lon", "lat")} for at, spot in enumerate(spots)]
+        shifts["demand moved"] = {"demand.city_seed": scenario.demand.city_seed + 1, "demand.hot_spots": turned}
+    shifts["rain"] = {"conditions.rain": True}
+    if not (scenario.couriers.file or scenario.map.instance):
+        shifts["fewer couriers"] = {"couriers.count": round(FEWER * scenario.couriers.count)}
+    return shifts
+
+
+def shifted_stages(scenario: Scenario) -> dict[str, Stage]:
+    shifts: dict[str, Any] = {"as trained": {}} | shifts_of(scenario) if scenario.control.shift_episodes else {}
+    return {label: Stage(load_scenario(scenario, shift), with_policy=False) for label, shift in shifts.items()}
+
+
+def under_shifts(stages: dict[str, Stage], trainer: Course, pool: Pool) -> dict[str, dict[str, Any]]:
+    """The best weights against levers at rest, on seeds that picked no checkpoint."""
+    weights, errands, found = read_tensors(best_of(trainer.folder))[0], Errands(pool, stages.values()), {}
+    for label, stage in stages.items():
+        control = stage.scenario.control
+        seeds = stream(trainer.seed, "shifts").integers(FIRST_SEED, 2**62, control.shift_episodes).tolist()
+        jobs = [(stage, trainer.card["controller"], one, seed, None) for one in (weights, None) for seed in seeds]
+        goals = np.stack([steps.goals.mean(dim=1).numpy() for steps in errands.all(play_day, jobs)])
+        steered, at_rest = reward_of(control)(goals).sum(axis=1).reshape(2, -1).mean(axis=1).tolist()
+        totals = dict(zip(GOALS, goals[: len(seeds)].sum(axis=1).mean(axis=0).tolist(), strict=True))
+        found[label] = {"reward": steered, "at_rest": at_rest, "goals": totals}
+    return found
