@@ -153,7 +153,8 @@ def train(
             cluster=cluster,
             progress=progress,
         )
-    _show(evaluation, display.show_training, as_json, _next("run", scenario, "--policy", evaluation["folder"]))
+    world = f"{evaluation['folder']}/scenario.toml" if settings else scenario
+    _show(evaluation, display.show_training, as_json, _next("run", world, "--policy", evaluation["folder"]))
 
 
 @app.command()

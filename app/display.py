@@ -180,14 +180,17 @@ def show_training(evaluation: dict[str, Any]) -> None:
             (label.capitalize(), "reward {reward:,.6g}, against {at_rest:,.6g} with the levers at rest".format(**found))
             for label, found in evaluation.get("shifts", {}).items()
         ),
+        *([("Reward", f"fitted to answers: {_answers(evaluation['answers'])}")] if evaluation.get("answers") else []),
         ("Time", f"{evaluation['seconds']:,.0f} s, with {evaluation['skipped_steps']} steps skipped"),
     )
 
 
+def _answers(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {source.replace('page', 'from the page')}" for source, count in counts.items())
+
+
 def show_preferences(found: dict[str, Any]) -> None:
-    answers = ", ".join(
-        f"{count:,} {source.replace('page', 'from the page')}" for source, count in found["answers"].items()
-    )
+    answers = _answers(found["answers"])
     weights = ", ".join(f"{goal} {weight:z.2f}" for goal, weight in (found["weights"] or {}).items())
     _rows(("Clips", f"{found['clips']:,}"), ("Answers", answers or "none yet"), ("Closest mix", weights or "-"))
 

@@ -23,7 +23,7 @@ def keys_at(policy: str, weights: np.ndarray) -> dict[str, Any]:
     weights = weights.astype(float)
     shared = {"price": 1 + 0.004 * weights[0], "hold_min": max(1.5 * weights[1], 0)}
     if policy == "constant":
-        return shared | {"pull": (0.15 * weights[2:]).tolist()}
+        return shared | {"pull": (0.3 * weights[2:]).clip(-1, 1).tolist()}
     gains = {"price_gain": 0.003 * weights[2], "hold_gain": weights[3], "pull_gain": 0.8 * np.exp(0.35 * weights[4])}
     return shared | gains
 

@@ -17,7 +17,7 @@ from waimai.model.settings import explain
 from waimai.model.storage import check_format
 from waimai.model.text import read_text
 from waimai.policies.plugins import anchor, split_file
-from waimai.policies.registry import BUILT_IN, CONTROLLERS, is_controller, pricing_keys
+from waimai.policies.registry import BUILT_IN, CONTROLLERS, pricing_keys
 from waimai.scenarios.grubhub.instance import Instance, is_instance
 from waimai.scenarios.schema import FORMAT, Scenario
 
@@ -78,13 +78,16 @@ def load_scenario(
         layers.append(_Layer(_anchored(nested, near), f"Setting {key}"))
 
     merged: dict[str, Any] = {}
+    replaced = list(source.replaced) if isinstance(source, Scenario) else []
     for layer in layers:
+        if isinstance(was := merged.get("policy"), dict) and "policy" in layer.settings:
+            replaced.append(copy.deepcopy(was))
         _drop_replaced(merged, layer.settings)
         _merge(merged, copy.deepcopy(layer.settings))
     if "map" not in merged:
         raise WaimaiError(f'{layers[0].place} has no [map]. Add one, or start the file with extends = "shenzhen".')
     try:
-        return Scenario.model_validate(merged).model_copy(update={"folder": folder})
+        return Scenario.model_validate(merged).model_copy(update={"folder": folder, "replaced": replaced})
     except ValidationError as error:
         raise WaimaiError(_locate(*explain(error), layers)) from None
 
@@ -212,6 +215,8 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     for key in texts(control := table("control"), "zones", "reward"):
         if (key, control[key]) not in (("zones", "grid"), ("zones", "clusters")):
             control[key] = str((folder / Path(control[key]).expanduser()).resolve())
+    if isinstance(control.get("dispatcher"), str):
+        control["dispatcher"] = {"name": control["dispatcher"]}
     presets = [table("presets", name) for name in table("presets")]
     for within in (
         table("couriers"),
@@ -261,11 +266,6 @@ def _drop_replaced(old: dict[str, Any], new: dict[str, Any]) -> None:
     was, now = both("couriers")
     if "count" in now and "file" not in now and was.get("file"):
         raise WaimaiError('couriers.file lists the couriers. Leave out couriers.count, or set couriers.file = "".')
-    was, now = both("policy")
-    if "name" in now and isinstance(control := old.get("control", {}), dict) and "dispatcher" not in control:
-        names = [str(policy.get("name", "myopic")) for policy in (was, now)]
-        if names[0] != names[1] and is_controller(names[1]) and not is_controller(names[0]):
-            old["control"] = control | {"dispatcher": dict(was)}  # A controller goes above the policy that it replaces.
     if "goals" in both("control")[1] and "reward" not in both("control")[1]:
         both("control")[0].pop("reward", None)
     for was, now in (both("policy"), both("teacher", *both("train")), both("dispatcher", *both("control"))):

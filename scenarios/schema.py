@@ -32,6 +32,9 @@ class Scenario(World):
     folder: str | None = Field(default=None, exclude=True)
     """Where its file is, if a user wrote it."""
 
+    replaced: list[dict[str, Any]] = Field(default=[], exclude=True)
+    """The `[policy]` as it stood before each change. A controller goes above the policy that it replaces."""
+
     @field_validator("policy")
     @classmethod
     def _named(cls, policy: dict[str, Any]) -> dict[str, Any]:

@@ -47,6 +47,11 @@ class Stage:
             self.hashes["choice"] = source_hash(find_class(scenario.choice.name, "choice", {}))
         self._choices: Any = None
         self.is_steered = is_controller(scenario.policy_name, policy_class)
+        if self.is_steered and not scenario.control.dispatcher:
+            below = (
+                policy for policy in scenario.replaced[::-1] if not is_controller(str(policy.get("name", "myopic")))
+            )
+            self.scenario = scenario = self.varied("control", dispatcher=next(below, {"name": "myopic"})).scenario
         if with_policy and not self.is_steered:  # A mistake in it need not wait for the map.
             self.hashes |= self.recipe.hashes
 

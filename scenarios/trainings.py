@@ -13,7 +13,7 @@ from waimai.model.storage import whole
 from waimai.policies.learning.course import STATE, Course
 from waimai.policies.learning.loading import find_device
 from waimai.policies.plugins import refuse_while_loading
-from waimai.policies.registry import is_controller, is_lookahead
+from waimai.policies.registry import is_lookahead, is_trained
 from waimai.scenarios.coaching import lookahead_trainer, network_trainer
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
@@ -51,10 +51,15 @@ def train(
     name, found = name_policy(policy)
     overrides = dict(parse_overrides(settings)) | ({} if episodes is None else {"train.episodes": episodes})
     loaded = load_scenario(scenario, overrides, policy=name, seed=seed)
-    out = out or _folder_name(scenario, loaded)
+    stage = Stage(loaded, found, with_policy=False)
+    out = out or _folder_name(scenario, stage)
     begun = resume and (Path(out).expanduser() / "settings.json").is_file()
     folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
-    stage, start_from = Stage(loaded, found, with_policy=False), start_from or loaded.policy.get("weights")
+    start_from = start_from or loaded.policy.get("weights")
+    if stage.is_steered and (start_from or is_trained(loaded.policy_name)):
+        from waimai.scenarios.control.field import adopt_settings
+
+        adopt_settings(stage, start_from or loaded.policy_name)
     if resuming := begun and (folder / STATE).is_file():
         _check_same(stage.scenario, recorded := load_scenario(folder / "scenario.toml"))
         stage.scenario = stage.scenario.model_copy(update={"provenance": recorded.provenance})
@@ -70,8 +75,9 @@ def train(
         if stage.is_steered:
             from waimai.scenarios.control import training as control
 
-            set_up, shifted = control.controller_trainer, control.shifted_stages(stage.scenario)
+            set_up = control.controller_trainer
         trainer = set_up(stage, weights, folder, chosen, pool)
+        shifted = control.shifted_stages(stage.scenario) if stage.is_steered else {}
 
         def report(trainer: Course) -> None:
             if progress:
@@ -89,7 +95,10 @@ def train(
             trainer.run(report)
             evaluation = {"folder": str(out)} | _evaluation(trainer)
             if stage.is_steered:
-                evaluation["shifts"] = control.under_shifts(shifted, trainer, pool)
+                evaluation |= {
+                    "shifts": control.under_shifts(shifted, trainer, pool),
+                    "answers": trainer.card["answers"],
+                }
     if trainer.done and not trainer.best["episode"]:
         advice = "Train longer" if evolves or stage.is_steered else "Train longer, or set train.warm_episodes"
         warn(f"No evaluation beat the starting weights, which stay the best. {advice}.")
@@ -98,10 +107,11 @@ def train(
     return evaluation
 
 
-def _folder_name(source: Source, scenario: Scenario) -> str:
+def _folder_name(source: Source, stage: Stage) -> str:
     """What most often differs, in words, and a hash of all the rest."""
+    scenario = stage.scenario
     words = ["scenario" if isinstance(source, Scenario) else Path(source).stem, Path(scenario.policy_name).stem]
-    if is_controller(scenario.policy_name):
+    if stage.is_steered:
         words += [scenario.control.agents, "+".join(scenario.control.levers)]
     settings = {key: value for key, value in flattened(scenario.to_dict()).items() if key != "train.episodes"}
     return "-".join([*words, f"seed{scenario.seed}", hashlib.sha256(repr(settings).encode()).hexdigest()[:6]])

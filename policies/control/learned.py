@@ -61,5 +61,4 @@ class Learned:
             return self.brain.act(seen, rng, progress)
 
     def levers(self, view: ZoneView, action: Tensor) -> Levers:
-        others = Levers(*self.frozen.steer(view)) if self.frozen else Levers()
-        return from_actions(action.numpy(), self.board.settings, others)
+        return from_actions(action.numpy(), self.board.settings, self.frozen, view)

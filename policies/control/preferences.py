@@ -52,8 +52,8 @@ class Ensemble(nn.Module):
     def most_disputed(self, clips: Tensor, pairs: Tensor) -> int:
         return int(self.chance(clips, pairs).var(dim=1).argmax())
 
-    def save(self, folder: Path, answers: dict[str, int]) -> None:
-        write_tensors(folder / REWARD, self.state_dict(), {"reward": GOALS, "answers": answers})
+    def save(self, folder: Path, answers: dict[str, int], every_min: float) -> None:
+        write_tensors(folder / REWARD, self.state_dict(), {"reward": GOALS, "answers": answers, "every_min": every_min})
 
     @staticmethod
     def load(folder: Path) -> "Ensemble":

@@ -1,9 +1,14 @@
 """Controllers that learn nothing."""
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import Field
 
 from waimai.model.settings import Amount, Section
 from waimai.policies.control.view import Levers, ZoneView
+
+Pull = Annotated[float, Field(ge=-1, le=1)]
 
 
 class Constant(Section):
@@ -11,7 +16,7 @@ class Constant(Section):
 
     price: Amount | list[Amount] = 1.0
     hold_min: Amount | list[Amount] = 0.0
-    pull: float | list[float] = 0.0
+    pull: Pull | list[Pull] = 0.0
 
     def steer(self, view: ZoneView) -> Levers:
         return Levers(np.array(self.price), np.array(self.hold_min), np.array(self.pull))

@@ -1,8 +1,8 @@
 """The `[control]` table."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from waimai.model.errors import suggest
 from waimai.model.settings import Amount, Count, Minutes, Positive, Section, Share, Span
@@ -17,18 +17,9 @@ ALGORITHMS = {
     "dqn": "A branching dueling double DQN. Train it first.",
 }
 # What a trained controller's inputs and outputs mean. These are stored with its weights.
-BUILT_AS = (
-    "zones",
-    "count",
-    "every_min",
-    "price_range",
-    "most_hold_min",
-    "levers",
-    "agents",
-    "frozen",
-    "width",
-    "levels",
-)
+BUILT_AS = ("every_min", "price_range", "most_hold_min", "pull_min", "levers", "agents", "frozen", "width", "levels")
+# What it can do without, though perhaps not well.
+TRAINED_WITH = ("dispatcher", "zones", "count", "forecast_days")
 
 
 class Controlling(Section):
@@ -80,3 +71,9 @@ class Controlling(Section):
     @classmethod
     def _in_order(cls, levers: list[Lever]) -> list[Lever]:
         return [lever for lever in LEVERS if lever in levers]
+
+    @model_validator(mode="after")
+    def _frozen_has_a_lever(self) -> Self:
+        if self.frozen and len(self.levers) == len(LEVERS):
+            raise ValueError("`frozen` sets the levers that are not learned; list fewer in `levers`")
+        return self

@@ -42,7 +42,7 @@ class ControlTrainer(Course):
     device: torch.device
 
     def __post_init__(self) -> None:
-        self.rows, self.memory = [], Memory(self.control.replay)
+        self.rows, self.memory, self.kept = [], Memory(self.control.replay), 0
         self.first: Steps | None = None
         """The first batch, by which rewards are brought to a mean of 0 and a deviation of 1."""
         self.evaluated: list[Tensor] = []
@@ -51,6 +51,11 @@ class ControlTrainer(Course):
     @property
     def total(self) -> int:
         return self.settings.episodes
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The episode whose weights are kept. A later reward may favour an earlier one, but its weights are gone."""
+        return self.rows[self.kept]
 
     def begin(self) -> None:
         self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
@@ -63,6 +68,7 @@ class ControlTrainer(Course):
             return [tensors[f"{name}/{at}"] for at in range(sum(key.startswith(f"{name}/") for key in tensors))]
 
         self.brain.restore(tensors)
+        self.kept = numbers["kept"]
         self.rows, self.memory.added, self.evaluated = numbers["rows"], numbers["added"], listed("evaluated")
         for part in listed("memory"):
             self.memory.columns.append(part.new_zeros(self.memory.capacity, *part.shape[1:], device=self.device))
@@ -110,11 +116,10 @@ class ControlTrainer(Course):
         seeds = stream(self.seed, "evaluation").integers(FIRST_SEED, 2**62, self.settings.evaluation_episodes).tolist()
         self.evaluated.append(torch.stack([steps.goals.mean(dim=1) for steps in self.play([(s, None) for s in seeds])]))
         rows, reward = [row for row in self.rows[:-1] if "evaluation" in row] + self.rows[-1:], self.latest_reward()
-        kept = self.best if len(rows) > 1 else None
         for row, goals in zip(rows, self.evaluated, strict=True):
             row["evaluation"] = fmean(reward(goals).sum(dim=1).tolist())
-        for row in rows[:-1]:  # Of the earlier ones, only the weights of the best were kept.
-            row["evaluation"] = min(row["evaluation"], (kept or row)["evaluation"] - 1e-9 * (row is not kept))
+        if rows[-1]["evaluation"] > self.best["evaluation"]:
+            self.kept = self.done
 
     def _checkpoint(self, curves: Curves) -> None:
         self.keep(self.brain.network.state_dict())
@@ -122,7 +127,7 @@ class ControlTrainer(Course):
         memory = [column[: self.memory.added] for column in self.memory.columns]
         for name, parts in (("memory", memory), ("first", self.first or ()), ("evaluated", self.evaluated)):
             tensors |= {f"{name}/{at}": part for at, part in enumerate(parts)}
-        write_tensors(self.folder / STATE, tensors, {"rows": self.rows, "added": self.memory.added})
+        write_tensors(self.folder / STATE, tensors, {"rows": self.rows, "added": self.memory.added, "kept": self.kept})
         curves.write()
 
 

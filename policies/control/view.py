@@ -1,7 +1,7 @@
 """What a controller sees, and what it answers."""
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,9 +60,9 @@ class Levers(NamedTuple):
     """From -1 to 1. Idle couriers drift to zones where it is higher."""
 
 
-def from_actions(actions: Floats, settings: Controlling, others: Levers) -> Levers:
-    """`actions` is [zone, one of `settings.levers`], from -1 to 1. The `others` stay."""
-    (low, high), values = settings.price_range, list(others)
+def from_actions(actions: Floats, settings: Controlling, frozen: Any, view: ZoneView) -> Levers:
+    """`actions` is [zone, one of `settings.levers`], from -1 to 1. The `frozen` controller, if any, sets the rest."""
+    (low, high), values = settings.price_range, list(Levers(*frozen.steer(view)) if frozen else Levers())
     ends = {"price": (low, min(max(1.0, low), high), high), "pull": (-1, 0, 1)}
     ends["hold"] = (0, settings.most_hold_min / 2, settings.most_hold_min)
     for lever, action in zip(settings.levers, actions.reshape(-1, len(settings.levers)).T, strict=True):

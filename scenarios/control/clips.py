@@ -1,7 +1,6 @@
 """Short stretches of runs, for somebody to judge."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,11 @@ from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.model.streams import stream
 from waimai.policies.control.settings import GOALS
-from waimai.policies.control.view import Levers, from_actions
+from waimai.policies.control.view import from_actions
 from waimai.policies.learning.cards import FIRST_SEED, read_weights
 from waimai.policies.learning.weights import write_tensors
 from waimai.scenarios.control.day import Day
-from waimai.scenarios.control.field import Field
+from waimai.scenarios.control.field import Field, field_of
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.jobs.staged import Errands
 from waimai.scenarios.runs import Progress
@@ -77,7 +76,7 @@ class _Filmed(Day):
 
 
 def film(stage: Stage, runs: int, pool: Pool, progress: Progress | None) -> Clips:
-    field, parts = _field_of(stage), {}
+    field, parts = field_of(stage), {}
     seeds = stream(stage.scenario.seed, "clips").integers(FIRST_SEED, 2**62, runs).tolist()
     for number, clips in Errands(pool, [stage]).run(_film_day, [(stage, seed) for seed in seeds]):
         parts[number] = clips
@@ -91,12 +90,9 @@ def film(stage: Stage, runs: int, pool: Pool, progress: Progress | None) -> Clip
     return Clips(goals.astype(np.float32), couriers, working, orders, start_min, field.board.usual_orders)
 
 
-_field_of = lru_cache(maxsize=2)(Field)
-
-
 def _film_day(stage: Stage, seed: int) -> list[tuple[Any, ...]]:
     """The levers wander, so that the goals do not all rise and fall together."""
-    field, rng, scenario = _field_of(stage), stream(seed, "wandering"), stage.scenario
+    field, rng, scenario = field_of(stage), stream(seed, "wandering"), stage.scenario
     board, day, steps = field.board, _Filmed(field, seed), []
     is_steered = stage.is_steered and rng.random() < 0.5
     controller = getattr(stage.recipe.make(), "controller", None) if is_steered else None
@@ -104,7 +100,7 @@ def _film_day(stage: Stage, seed: int) -> list[tuple[Any, ...]]:
     usual = rng.uniform(-1, 1, shape[1])
     while day.model.running:
         minute, usual = day.model.minute, 0.85 * usual + rng.normal(0, 0.3, shape[1])
-        wandering = from_actions(usual + rng.normal(0, 0.4, shape), board.settings, Levers())
+        wandering = from_actions(usual + rng.normal(0, 0.4, shape), board.settings, None, day.view)
         day.frames.clear()
         goals = day.step(controller.steer(day.view) if controller else wandering)[0].sum(axis=0)
         # The last step holds all that is still on the road.

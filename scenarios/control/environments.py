@@ -7,7 +7,7 @@ import numpy as np
 from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.policies.control.settings import GOALS
-from waimai.policies.control.view import FEATURES, Levers, from_actions
+from waimai.policies.control.view import FEATURES, from_actions
 from waimai.policies.learning.cards import FIRST_SEED
 from waimai.scenarios.control.day import Day, for_agents
 from waimai.scenarios.control.field import Field
@@ -37,7 +37,10 @@ class _Core:
 
     def __init__(self, scenario: Source, policy: PolicyName, settings: Overrides) -> None:
         name, found = name_policy(policy)
-        self.field = Field(Stage(load_scenario(scenario, settings, policy=name), found, with_policy=False))
+        stage = Stage(load_scenario(scenario, settings, policy=name), found, with_policy=False)
+        if name and stage.is_steered:
+            raise WaimaiError(f"`policy` is the dispatcher, and {name} is a controller. Name it as control.frozen.")
+        self.field = Field(stage.varied("control", dispatcher=None) if name else stage)
         self.board, self.settings = self.field.board, self.field.board.settings
         self.reward, self.make_frozen = reward_of(self.settings), self.field.frozen(self.settings)
         self.day: Day | None = None
@@ -52,8 +55,7 @@ class _Core:
             raise WaimaiError("There is no run under way. Call reset().")
         if np.size(actions) != (size := len(self.board.zones) * len(self.settings.levers)):
             raise WaimaiError(f"The actions hold {np.size(actions)} numbers. Give {size}: one for each zone and lever.")
-        others = Levers(*self.frozen.steer(day.view)) if self.frozen else Levers()
-        goals, _ = day.step(from_actions(np.asarray(actions, float), self.settings, others))
+        goals, _ = day.step(from_actions(np.asarray(actions, float), self.settings, self.frozen, day.view))
         return day.view.features(self.board.usual_orders), goals, not day.model.running
 
 
@@ -108,9 +110,10 @@ class ParallelZones(ParallelEnv[str, Any, Any]):
         return self._each(self._seen), self._each({} for _ in self.agents)
 
     def step(self, actions: dict[str, Floats]) -> Any:
-        if missing := [agent for agent in self.agents if agent not in actions]:
-            raise WaimaiError(f"There is no action for {missing[0]}. Give one for each of env.agents.")
-        self._seen, goals, over = self._core.step([actions[agent] for agent in self.agents])
+        for agent in self.agents:
+            if np.size(actions.get(agent, ())) != (levers := len(self._core.settings.levers)):
+                raise WaimaiError(f"The action of {agent} is missing or misshapen. Give each agent {levers} numbers.")
+        self._seen, goals, over = self._core.step([np.ravel(actions[agent]) for agent in self.agents])
         rewards = self._core.reward(for_agents(goals, self._core.settings.local_share)).tolist()
         self.agents = [] if over else self.agents
         parts = self._seen, rewards, [over] * len(goals), [False] * len(goals), map(_named, goals)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,8 @@ from waimai.scenarios.stage import Stage
 class Field:
     """`hashes` gathers those of all that is loaded through it."""
 
-    def __init__(self, stage: Stage, settings: Controlling | None = None) -> None:
-        self.stage, scenario = stage, stage.scenario
-        settings = settings or scenario.control
+    def __init__(self, stage: Stage) -> None:
+        self.stage, scenario, settings = stage, stage.scenario, stage.scenario.control
         if settings.every_min < scenario.rules.dispatch_every:
             raise WaimaiError("control.every_min is shorter than a round. Make it at least rules.dispatch_every.")
         if "pull" in settings.levers and not scenario.rules.moves:
@@ -42,9 +42,7 @@ class Field:
         usual_orders = forecast.sum() / steps or scenario.demand.orders_per_hour * settings.every_min / 60
         self.board = Board(settings, zones, forecast, max(usual_orders, 1.0))
 
-        is_own = not stage.is_steered
-        keys = dict(settings.dispatcher or (scenario.policy if is_own else {}))
-        found = stage.policy_class if is_own and not settings.dispatcher else None
+        keys, found = dict(settings.dispatcher or scenario.policy), None if settings.dispatcher else stage.policy_class
         if is_controller(name := str(keys.pop("name", "myopic")), found):
             raise WaimaiError(f"control.dispatcher: {name} is a controller. Name a dispatch policy, such as holding.")
         self.dispatcher = load_policy(name, scenario.keys_for(name, keys), found)
@@ -66,36 +64,67 @@ class Field:
 
         if keys:
             raise WaimaiError(f"policy.{next(iter(keys))}: a trained controller takes no keys. See [control].")
-        own, ours = built_as(name, self.board.settings), self.board.settings
-        for key in ("zones", "count", "every_min") if role != "policy" else ():
-            if getattr(own, key) != getattr(ours, key):
-                raise WaimaiError(f"control.frozen was trained with {key} = {getattr(own, key)!r}. Set the same.")
         weights, card = read_tensors(path := best_of(name))
-        board, self.hashes[f"{role}_weights"] = replace(self.board, settings=own), file_hash(path)
-        brain, frozen = make_brain(card["controller"], board, weights), self.frozen(own, f"{role}_frozen")
+        own, self.hashes[f"{role}_weights"] = built_as(name, self.board.settings), file_hash(path)
+        for key in ("zones", "count", "every_min", "pull_min"):
+            if getattr(own, key) != getattr(self.board.settings, key):
+                raise WaimaiError(f"control.frozen was trained with {key} = {getattr(own, key)!r}. Set the same.")
+        board = replace(self.board, settings=own)
+        brain = make_brain(card["controller"], board, weights)
+        frozen = self.frozen(own, card["frozen_keys"], f"{role}_frozen")
         return lambda: Learned(brain, board, frozen())
 
-    def frozen(self, settings: Controlling, role: str = "frozen") -> Callable[[], Controller | None]:
-        if not settings.frozen:
+    def frozen(
+        self, settings: Controlling, keys: Mapping[str, Any] | None = None, role: str = "frozen"
+    ) -> Callable[[], Controller | None]:
+        """Its keys are by default its preset."""
+        if not (name := settings.frozen):
             return lambda: None
-        return self.controller(settings.frozen, self.stage.scenario.keys_for(settings.frozen, {}), role=role)
+        make = self.controller(name, self.stage.scenario.keys_for(name, {}) if keys is None else keys, role=role)
+
+        def fresh() -> Controller:
+            getattr(made := make(), "reset", lambda: None)()
+            return made
+
+        return fresh
 
 
-def built_as(name: str, settings: Controlling) -> Controlling:
-    """The scenario's settings, but for those that a trained controller cannot do without."""
+field_of = lru_cache(maxsize=8)(Field)
+
+
+def trained_as(name: str | Path) -> dict[str, Any]:
+    """What a controller's weights record of `[control]`."""
     card = read_weights(path := best_of(name))[1]
     if "controller" not in card:
         raise WaimaiError(f"{name} holds no controller. Give a folder of `waimai train --policy sac`, ppo or dqn.")
-    own = {key: card["control"].get(key) for key in BUILT_AS}
-    own |= {key: str((path.parent / own[key]).resolve()) for key in card["files"]}
-    if own["agents"] == "zones":  # Its agents can serve any zones.
-        del own["zones"], own["count"]
-    return Controlling.model_validate(settings.model_dump() | own)
+    own = card["control"] | {key: str((path.parent / card["control"][key]).resolve()) for key in card["files"]}
+    return {key: getattr(Controlling.model_validate(own), key) for key in own}
+
+
+def built_as(name: str | Path, settings: Controlling) -> Controlling:
+    """The scenario's settings, but for those that a trained controller cannot do without."""
+    own = trained_as(name)
+    fixed = BUILT_AS + ("zones", "count") * (own["agents"] == "one")
+    return settings.model_copy(update={key: own[key] for key in fixed})
+
+
+def adopt_settings(stage: Stage, name: str | Path) -> None:
+    """Give the stage those of a trained controller, and say where the scenario asks for others."""
+    asked, trained, usual = stage.scenario.control, trained_as(name), Controlling()
+    used = built_as(name, asked)
+    for key in (key for key in trained if getattr(asked, key) != trained[key]):
+        told = f"{Path(name).name} was trained with control.{key} = {trained[key]!r}"
+        if getattr(used, key) != trained[key]:
+            warn(f"{told}, and runs with {getattr(used, key)!r}. Its folder is the scenario that it was trained in.")
+        elif getattr(asked, key) != getattr(usual, key):
+            warn(f"{told}, and keeps that. Train another for {getattr(asked, key)!r}.")
+    stage.scenario = stage.scenario.model_copy(update={"control": used})
 
 
 def steered_recipe(stage: Stage) -> Recipe:
-    scenario, name = stage.scenario, stage.scenario.policy_name
-    trained = stage.policy_class is None and is_trained(name)
-    field = Field(stage, built_as(name, scenario.control) if trained else None)
-    (make := field.controller(name, scenario.policy_keys, stage.policy_class))()
-    return Recipe(lambda: Steered(field.board, field.dispatcher.make(), make()), field.hashes)
+    if stage.policy_class is None and is_trained(stage.scenario.policy_name):
+        adopt_settings(stage, stage.scenario.policy_name)
+    field, scenario = Field(stage), stage.scenario
+    (make := field.controller(scenario.policy_name, scenario.policy_keys, stage.policy_class))()
+    dispatcher = field.dispatcher
+    return Recipe(lambda: Steered(field.board, dispatcher.make(), make()), field.hashes, None, dispatcher.trained_at)

@@ -2,18 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from filelock import FileLock
 
-from waimai.model.errors import WaimaiError
+from waimai.model.errors import WaimaiError, warn
 from waimai.model.settings import Listing
 from waimai.model.storage import whole
 from waimai.model.streams import stream
-from waimai.policies.control.preferences import Ensemble, fit
+from waimai.policies.control.preferences import REWARD, Ensemble, fit
 from waimai.policies.control.settings import GOALS
 from waimai.scenarios.control.clips import Clips, film
 from waimai.scenarios.inputs.sheet import Sheet
@@ -21,6 +22,7 @@ from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.loader import load_scenario
 from waimai.scenarios.results import claim_folder, write_csv
 from waimai.scenarios.runs import Progress
+from waimai.scenarios.schema import flattened
 from waimai.scenarios.stage import Stage
 
 FIRST_BETTER = {"left": 1.0, "right": 0.0, "equal": 0.5, "skip": None}
@@ -48,18 +50,22 @@ class Panel:
         self.refit()
 
     @staticmethod
-    def open(out: Path, make_stage: Callable[[], Stage], runs: int, pool: Pool, progress: Progress | None) -> "Panel":
+    def open(out: Path, stage: Stage, runs: int, pool: Pool, progress: Progress | None) -> "Panel":
         """A folder that has its clips goes on with them, as the answers are about those."""
         if not (out / "clips.safetensors").is_file():
             folder = claim_folder(out, overwrite=False, flags="one that `waimai prefer` made")
-            clips = film(stage := make_stage(), runs, pool, progress)
+            clips = film(stage, runs, pool, progress)
             with whole(folder) as draft:
                 draft.mkdir()
                 recorded = stage.scenario.model_copy(update={"provenance": stage.provenance()})
                 (draft / "scenario.toml").write_text(recorded.to_toml(folder), "utf-8")
                 write_csv(draft / "clips.csv", clips.figures())
                 clips.save(draft / "clips.safetensors")
-        return Panel(out)
+        panel = Panel(out)
+        was, now = (flattened(one.to_dict()) for one in (panel.scenario, stage.scenario))
+        if other := [key for key in now if was.get(key) != now[key] and not key.startswith("provenance")]:
+            warn(f"{out} keeps its clips, which were made with another {other[0]}. For new ones, name another folder.")
+        return panel
 
     def question(self) -> tuple[int, int] | None:
         """Of some pairs not yet asked, the one on which the ensemble disagrees most."""
@@ -80,7 +86,7 @@ class Panel:
                 or not 0 <= min(left, right) <= max(left, right) < len(self.clips)
             ):
                 raise WaimaiError(f"An answer is one of {', '.join(FIRST_BETTER)}, about two of the folder's clips.")
-        with whole(self.file) as draft, draft.open("w", encoding="utf-8") as file:
+        with FileLock(self.folder / ".lock"), whole(self.file) as draft, draft.open("w", encoding="utf-8") as file:
             # Another process may have added some.
             known = self._read(self.file) if self.file.exists() else []
             rows = [Answer._fields, *known, *answers]
@@ -94,7 +100,11 @@ class Panel:
         pairs = torch.tensor([answer[:2] for answer in given], dtype=torch.long).reshape(-1, 2)
         self.ensemble: Ensemble = fit(self.goals, pairs, torch.tensor([FIRST_BETTER[one.answer] for one in given]))
         if given:
-            self.ensemble.save(self.folder, dict(Counter(answer.source for answer in given)))
+            self.ensemble.save(
+                self.folder, dict(Counter(answer.source for answer in given)), self.scenario.control.every_min
+            )
+        else:
+            (self.folder / REWARD).unlink(missing_ok=True)
 
     def take_in(self, path: Path) -> None:
         """Importing a file again adds nothing."""

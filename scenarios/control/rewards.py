@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from waimai.model.arrays import Floats
+from waimai.model.errors import warn
 from waimai.policies.control.settings import GOALS, Controlling
+from waimai.policies.learning.cards import read_weights
 
 
 def reward_of(settings: Controlling) -> Callable[[Floats], Floats]:
@@ -19,3 +21,13 @@ def reward_of(settings: Controlling) -> Callable[[Floats], Floats]:
 
     ensemble = Ensemble.load(Path(settings.reward))
     return lambda goals: ensemble(torch.tensor(goals, dtype=torch.float32)).numpy()
+
+
+def answers_behind(settings: Controlling) -> dict[str, int] | None:
+    """How many of each source the reward was fitted to, if it is a learned one."""
+    if not settings.reward:
+        return None
+    card = read_weights(path / "reward.safetensors" if (path := Path(settings.reward)).is_dir() else path)[1]
+    if card["every_min"] != settings.every_min:
+        warn(f"control.reward was fitted to steps of {card['every_min']:g} minutes. Set control.every_min to that.")
+    return card["answers"]

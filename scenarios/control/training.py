@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from waimai.model.memory import rare_collection
 from waimai.model.streams import stream
 from waimai.policies.control.experience import Steps
 from waimai.policies.control.learned import Learned, agents_inputs, make_brain
-from waimai.policies.control.settings import ALGORITHMS, BUILT_AS, GOALS
+from waimai.policies.control.settings import ALGORITHMS, BUILT_AS, GOALS, TRAINED_WITH
 from waimai.policies.control.trainer import ControlTrainer, Reward
 from waimai.policies.control.view import Levers
 from waimai.policies.learning.cards import FIRST_SEED, best_of
@@ -24,8 +23,8 @@ from waimai.policies.learning.course import Course
 from waimai.policies.learning.weights import read_tensors
 from waimai.policies.registry import is_trained
 from waimai.scenarios.control.day import Day, for_agents
-from waimai.scenarios.control.field import Field
-from waimai.scenarios.control.rewards import reward_of
+from waimai.scenarios.control.field import field_of
+from waimai.scenarios.control.rewards import answers_behind, reward_of
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.jobs.staged import Errands
 from waimai.scenarios.loader import load_scenario
@@ -33,7 +32,6 @@ from waimai.scenarios.schema import Scenario, flattened
 from waimai.scenarios.stage import Stage
 
 FEWER = 0.75
-_field_of = lru_cache(maxsize=8)(Field)
 
 
 def controller_trainer(
@@ -43,7 +41,7 @@ def controller_trainer(
     start, card = read_tensors(best_of(weights or name)) if weights or is_trained(name) else (None, {})
     if (algorithm := name if name in ALGORITHMS else card.get("controller")) not in ALGORITHMS:
         raise WaimaiError(f"Controller {name} has nothing to train. Use --policy {', '.join(ALGORITHMS)}.")
-    field, control = _field_of(stage), scenario.control
+    field, control = field_of(stage), scenario.control
     field.frozen(control)()
     stage.hashes |= field.hashes
     brain, errands = make_brain(algorithm, field.board, start, device, scenario.seed), Errands(pool, [stage])
@@ -53,13 +51,14 @@ def controller_trainer(
         return errands.all(play_day, [(stage, algorithm, now, *task) for task in tasks])
 
     def latest_reward() -> Reward:
-        reward = reward_of(control)
+        reward, card["answers"] = reward_of(control), answers_behind(control)
         return lambda goals: goals.new_tensor(reward(goals.cpu().numpy()))
 
-    kept: dict[str, Any] = control.model_dump(mode="json", include=set(BUILT_AS))
+    kept: dict[str, Any] = control.model_dump(mode="json", include={*BUILT_AS, *TRAINED_WITH})
     files = [key for key in ("zones", "frozen") if Path(kept[key] or "").is_absolute()]
     kept |= {key: Path(os.path.relpath(kept[key], folder)).as_posix() for key in files}  # So a project can be moved.
     card = {"controller": algorithm, "control": kept, "files": files, "version": version("waimai")}
+    card["frozen_keys"] = scenario.keys_for(control.frozen or "", {})
     return ControlTrainer(brain, play, latest_reward, control, scenario.train, scenario.seed, folder, card, device)
 
 
@@ -67,7 +66,7 @@ def play_day(
     stage: Stage, algorithm: str, weights: dict[str, Tensor] | None, seed: int, progress: float | None
 ) -> Steps:
     """Without `weights` the levers stay at rest."""
-    field = _field_of(stage)
+    field = field_of(stage)
     board, rng = field.board, None if progress is None else stream(seed, "exploring")
     controller = Learned(make_brain(algorithm, board, weights), board, field.frozen(board.settings)())
     share, rows = board.settings.local_share * (board.settings.agents == "zones"), []
@@ -99,6 +98,9 @@ def shifts_of(scenario: Scenario) -> dict[str, dict[str, Any]]:
 
 def shifted_stages(scenario: Scenario) -> dict[str, Stage]:
     shifts: dict[str, Any] = {"as trained": {}} | shifts_of(scenario) if scenario.control.shift_episodes else {}
+    for label, shift in shifts.items():
+        if any(key.startswith("control.") and key not in ("control.noise", "control.forecast_days") for key in shift):
+            raise WaimaiError(f"control.shifts: {label!r} changes the controller. Shift the world, or control.noise.")
     return {label: Stage(load_scenario(scenario, shift), with_policy=False) for label, shift in shifts.items()}
 
 

@@ -44,9 +44,7 @@ def prefer(
 
         listener = listen(host, port)
     with Pool(workers) as pool:
-        panel = Panel.open(
-            folder.expanduser(), lambda: set_stage(scenario, policy, None, settings), runs, pool, progress
-        )
+        panel = Panel.open(folder.expanduser(), set_stage(scenario, policy, None, settings), runs, pool, progress)
     if answers is not None:
         panel.take_in(Path(answers).expanduser())
     if scripted is not None:

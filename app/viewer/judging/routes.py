@@ -44,7 +44,12 @@ def page_for(panel: Panel) -> Starlette:
                 panel.record(answer)
                 panel.refit()
             pair = panel.question()
-            return JSONResponse({"answered": len(panel.answers), "pair": pair and list(map(shown, pair))})
+            return JSONResponse(
+                {
+                    "answered": sum(one.source != "scripted" for one in panel.answers),
+                    "pair": pair and list(map(shown, pair)),
+                }
+            )
 
     async def answer(request: Request) -> Response:
         try:

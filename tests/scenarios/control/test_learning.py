@@ -1,6 +1,7 @@
 """Training controllers, and rewards from preferences."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from waimai.policies.control.experience import Memory, Steps
 from waimai.policies.control.preferences import Ensemble
 from waimai.policies.control.trainer import labeller
 from waimai.policies.learning.weights import read_tensors
-from waimai.scenarios.control.panel import Panel
+from waimai.scenarios.control.panel import Answer, Panel
 
 pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
 SMALL = {"rules.moves": True, "minutes": 20, "control": {"count": 2, "batch": 32, "shift_episodes": 0}}
@@ -80,6 +81,20 @@ def test_a_controller_trains_beside_a_frozen_one_and_is_evaluated_under_shifts()
         waimai.run("tiny", "sac", settings=SMALL)
 
 
+def test_a_trained_controller_keeps_its_settings_and_tells_of_another_dispatcher():
+    own = {
+        "control.levers": ["hold"],
+        "control.frozen": "constant",
+        "presets.constant.price": 1.08,
+        "control.pull_min": 5,
+    }
+    waimai.train("tiny", "dqn", out="held", episodes=0, settings=SMALL | own | {"control.dispatcher": "nearest"})
+    with pytest.warns(waimai.WaimaiWarning, match=r"trained with control\.dispatcher"):
+        result = waimai.run("tiny", "held", settings=SMALL | {"control.dispatcher": {"name": "myopic", "price": 1}})
+    assert (set(result.offers.price), result.scenario.control.pull_min) == ({1.08}, 5)
+    assert waimai.run("held/scenario.toml", "held").scenario.control.dispatcher == {"name": "nearest"}
+
+
 def test_the_double_target_matches_a_pencil():
     online = lambda _: torch.tensor([[[0.0, 1], [5, 2]]] * 2)  # noqa: E731
     target = lambda _: torch.tensor([[[9.0, 2], [4, 8]]] * 2)  # noqa: E731
@@ -114,6 +129,7 @@ def test_scripted_answers_teach_their_mix_and_a_controller_trains_on_it():
     )
     assert ((learned[:, None] > learned) == (true[:, None] > true)).float().mean() > 0.85
     trained = waimai.train("tiny", "dqn", episodes=4, settings=SMALL | {"control.reward": "tiny-preferences"})
+    assert trained["answers"] == {"scripted": 150}
     assert trained["start"]["reward"] != waimai.train("tiny", "dqn", episodes=4, settings=SMALL)["start"]["reward"]
 
 
@@ -128,3 +144,11 @@ def test_answers_are_imported_once_and_a_bad_one_changes_nothing():
     with pytest.raises(WaimaiError, match="line 3, column right: 99 is out of range"):
         waimai.prefer("tiny", answers="mine.csv")
     assert len(pd.read_csv("tiny-preferences/answers.csv")) == 3
+
+    with ThreadPoolExecutor(2) as two_writers:
+        list(
+            two_writers.map(
+                lambda one: [one.record(Answer(0, 1, "skip", "page")) for _ in range(20)], [panel, Panel(panel.folder)]
+            )
+        )
+    assert len(pd.read_csv("tiny-preferences/answers.csv")) == 43

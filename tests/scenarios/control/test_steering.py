@@ -43,6 +43,15 @@ def test_levers_at_rest_leave_any_dispatchers_run_as_it_was(dispatcher):
     assert_same_tables(steered, waimai.run("out"))
 
 
+def test_a_class_goes_above_the_scenarios_dispatcher_too():
+    class Still:
+        def steer(self, view):
+            return Levers()
+
+    holding = waimai.load_scenario("tiny", TOWN, policy="holding")
+    assert_same_tables(waimai.run(waimai.load_scenario(holding, policy="surge"), Still), waimai.run(holding))
+
+
 def test_each_lever_acts_in_its_own_zone():
     settings = write_halves("west", "east") | {
         "control.dispatcher": {"name": "nearest", "price": 1.2},
