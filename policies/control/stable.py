@@ -42,7 +42,7 @@ def _drawn(mean: Tensor, deviation: Tensor, rng: np.random.Generator | None) -> 
 
 class Sac(_Stable):
     def __init__(self, inputs: int, outputs: int, settings: Controlling, device: torch.device) -> None:
-        more = {"ent_coef": f"auto_{FIRST_ENTROPY_WEIGHT}", "buffer_size": 1, "tau": 0.01}
+        more = {"ent_coef": f"auto_{FIRST_ENTROPY_WEIGHT}", "buffer_size": 1, "tau": 0.01, "target_entropy": 0.0}
         self.build(SAC, inputs, outputs, settings, device, policy_kwargs={"net_arch": [settings.width] * 2}, **more)
         model = self.model
         self.network = nn.ModuleDict({"policy": model.policy})

@@ -8,6 +8,7 @@ from waimai.model.orders import Status
 from waimai.policies.control.settings import GOALS
 from waimai.policies.control.steering import Steered
 from waimai.policies.control.view import Levers, ZoneView
+from waimai.policies.pricers import TYPICAL_KM, TYPICAL_WORK_MIN
 from waimai.scenarios.audits.fairness import gini
 from waimai.scenarios.control.field import Field
 
@@ -22,6 +23,10 @@ class Day:
         self.model = model = field.stage.episode(seed, policy=self.policy)
         self.zone, rates = field.board.zones.of_node[model.book.pickup], model.world.reward
         self.revenue = (rates.per_order + rates.per_km * model.book.direct_km) * scored_orders(model)
+        book, rules, market = model.book, model.world.rules, model.observe()
+        alone_min = book.direct_min + rules.counter_min + rules.door_min
+        per_minute = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM) / TYPICAL_WORK_MIN
+        self.usual_pay = rates.pay * per_minute * alone_min * scored_orders(model)
         self.totals: Floats = np.zeros((2, len(field.board.zones), len(GOALS)))
         self.view: ZoneView = self.policy.look(model.observe())
 
@@ -58,7 +63,9 @@ class Day:
         lost -= np.bincount(self.zone, scored & (book.status == Status.LOST.value), zones)
         start, end = online_spans(model)
         equality -= (gini(paid[end > start]) or 0) * paid.sum() / zones
-        luck[:, 0] = np.bincount(self.zone, self.revenue * (book.status != Status.FUTURE.value), zones)
+        # Over a run these add up to the same, whatever the levers do.
+        given = self.revenue * (book.status > Status.FUTURE.value) - self.usual_pay * (book.status > Status.OPEN.value)
+        luck[:, 0] = np.bincount(self.zone, given, zones)
         return totals
 
 
