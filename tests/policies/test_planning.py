@@ -78,12 +78,13 @@ def test_under_strict_shifts_nothing_is_offered_that_must_be_refused():
 
 
 def test_lookahead_takes_a_fixed_price_and_an_ablation_keeps_the_users_keys():
-    runs = [
-        waimai.run("tiny", "lookahead", settings={"policy": {"price": 1.2, "without": ["holding"], "urgency": urgency}})
-        for urgency in (0, 50)
-    ]
-    assert set(runs[0].offers.price) == {1.2}
-    assert runs[0].summary["delivery_min"] > runs[1].summary["delivery_min"]
+    def minutes(urgency):
+        keys = {"price": 1.2, "without": ["holding"], "urgency": urgency}
+        runs = [waimai.run("tiny", "lookahead", seed=seed, settings={"policy": keys}) for seed in range(4)]
+        assert set(runs[0].offers.price) == {1.2}
+        return np.mean([run.summary["delivery_min"] for run in runs])
+
+    assert minutes(0) > minutes(10) + 0.5
 
 
 def test_lookahead_raises_its_price_as_an_orders_time_runs_out(tmp_path):
