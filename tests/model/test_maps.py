@@ -82,7 +82,9 @@ def test_osm_xml_keeps_streets_and_their_directions():
     assert city.roads.km == pytest.approx([2.055, 2.055], abs=0.001)
 
 
-@pytest.mark.parametrize("content", [b"", b"plat,plon\n", b"<graphml><graph", gzip.compress(b"<graphml>" * 99)[:-9]])
+@pytest.mark.parametrize(
+    "content", [b"", b"plat,plon\n", b"<graphml><graph", gzip.compress(b"<graphml>" * 99, mtime=0)[:-9]]
+)
 def test_a_broken_map_is_named(content):
     Path("broken.graphml").write_bytes(content)
     with pytest.raises(WaimaiError, match=r"broken\.graphml is not a readable map.*Give GraphML"):
