@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from waimai.model.errors import WaimaiWarning as WaimaiWarning
     from waimai.model.market import Market as Market
     from waimai.model.protocols import Proposals as Proposals
+    from waimai.model.quests.situations import Situations as Situations
     from waimai.model.quotes import Quotes as Quotes
     from waimai.policies.control.view import Levers as Levers
     from waimai.policies.control.view import ZoneView as ZoneView
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from waimai.scenarios.loader import load_scenario as load_scenario
     from waimai.scenarios.models import Model as Model
     from waimai.scenarios.models import make_model as make_model
+    from waimai.scenarios.quests.rules import quest as quest
     from waimai.scenarios.results import Result as Result
     from waimai.scenarios.results import load_result as load_result
     from waimai.scenarios.runs import run as run
@@ -51,6 +53,7 @@ _HOMES = {
     "model.errors": ("WaimaiError", "WaimaiWarning"),
     "model.market": ("Market",),
     "model.protocols": ("Proposals",),
+    "model.quests.situations": ("Situations",),
     "model.quotes": ("Quotes",),
     "policies.control.view": ("Levers", "ZoneView"),
     "policies.learning.pairs": ("Pairs",),
@@ -63,6 +66,7 @@ _HOMES = {
     "scenarios.control.environments": ("ParallelZones",),
     "scenarios.grubhub.benchmark": ("grubhub",),
     "scenarios.loader": ("load_scenario",),
+    "scenarios.quests.rules": ("quest",),
     "scenarios.results": ("Result", "load_result"),
     "scenarios.models": ("Model", "make_model"),
     "scenarios.runs": ("run",),

@@ -7,6 +7,7 @@ from typing import Any
 ENVIRONMENTS = {
     "waimai/Zones-v0": "waimai.scenarios.control.environments:ZonesEnv",
     "waimai/Dispatch-v0": "waimai.scenarios.control.dispatching:DispatchEnv",
+    "waimai/Shift-v0": "waimai.scenarios.quests.environment:ShiftEnv",
 }
 
 

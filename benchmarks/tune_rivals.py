@@ -70,7 +70,7 @@ def tune(scenario: str, policy: str, size: int, keys_at: Callable[..., dict[str,
                 print(f"After {row['episode']} episodes, {row['evaluation']:,.0f}: {keys}", flush=True)
 
         evolver = Evolver(
-            {"keys": np.zeros(size, np.float32)}, play, settings, 0, Path(folder), {}, torch.device("cpu")
+            settings, 0, Path(folder), {}, torch.device("cpu"), {"keys": np.zeros(size, np.float32)}, play
         )
         evolver.begin()
         evolver.run(report)

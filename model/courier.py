@@ -26,7 +26,7 @@ class Courier(mesa.Agent):
         super().__init__(model)
         self.row = row
         self.clock, self.fleet, self.book, self.log = model.clock, model.fleet.cells, model.book.cells, model.log
-        self.traffic = model.traffic
+        self.paced = bool(model.traffic)  # Whether a leg may be ridden at other than their own speed.
         self.sent_to: int | None = None
         self.engaged_since: float | None = None
         self.served_until = 0.0
@@ -40,7 +40,7 @@ class Courier(mesa.Agent):
         if fleet.choice[row] == Choice.STAY_HOME or start >= end:
             fleet.shift_end_min[row] = 0.0
             return
-        self.log.stops.append((row, "start", -1, fleet.node[row], start, start))
+        self.note("start", -1, fleet.node[row], start, start)
         self.served_until = start
         while True:
             stop = fleet.route[row, fleet.done[row]] if fleet.done[row] < fleet.planned[row] else None
@@ -59,12 +59,10 @@ class Courier(mesa.Agent):
             fleet.node[row], fleet.to_go[row], fleet.since_min[row], fleet.target[row] = target, 0.0, arrive, -1
 
             if stop is None:
-                self.log.stops.append((row, "move", -1, target, arrive, arrive))
-                self.sent_to, self.served_until = None, arrive
-                continue
-            if (leave := self.serve(stop, arrive)) > arrive:
+                self.sent_to = None
+            if (leave := self.end_ride(target, arrive) if stop is None else self.serve(stop, arrive)) > arrive:
                 yield clock.timeout(max(leave - clock.now, 0.0))  # Nothing cuts this short.
-            if stop & 1:
+            if stop is not None and stop & 1:
                 self.hand_over(stop >> 1, arrive, leave)
 
     def take_on(self, minute: float) -> None:
@@ -101,15 +99,28 @@ class Courier(mesa.Agent):
         at_junction = since + fleet.to_go[row] / speed
         if former < 0:
             if since > self.served_until:
-                self.log.stops.append((row, "wait", -1, node, self.served_until, since))
+                self.note("wait", -1, node, self.served_until, since)
         elif former != target and at_junction > self.served_until + 1e-9:
-            self.log.stops.append((row, "divert", -1, node, at_junction, at_junction))
+            self.note("divert", -1, node, at_junction, at_junction)
             self.served_until = at_junction
-        if self.traffic and former != target:
-            speed = fleet.leg_speed[row] = fleet.speed[row] * self.traffic.factor(row, target, since)
+        if self.paced and former != target:
+            speed = fleet.leg_speed[row] = fleet.speed[row] * self.pace(target, since)
             fleet.to_go[row] = (at_junction - since) * speed  # The present street takes as long as it would have.
         fleet.target[row], self.riding = target, True
         return at_junction + self.model.minutes_to[target, node] / speed
+
+    def pace(self, target: int, minute: float) -> float:
+        """The factor on their own speed for a leg."""
+        return self.model.traffic.factor(self.row, target, minute) if self.model.traffic else 1.0
+
+    def note(self, kind: str, order: int, node: int, arrive: float, leave: float) -> None:
+        self.log.stops.append((self.row, kind, order, node, arrive, leave))
+
+    def end_ride(self, node: int, arrive: float) -> float:
+        """One that was for no order. Returns the time of leaving."""
+        self.note("move", -1, node, arrive, arrive)
+        self.served_until = arrive
+        return arrive
 
     def serve(self, stop: int, arrive: float) -> float:
         """Step up to a counter or a door. Returns the time of leaving."""
@@ -122,7 +133,7 @@ class Courier(mesa.Agent):
             fleet.awaited[row], fleet.counter_free_min[row] = order, arrive + rules.counter_min * (not same_counter)
         else:
             leave = arrive + rules.door_min
-        self.log.stops.append((row, "pickup" if is_pickup else "dropoff", order, fleet.node[row], arrive, leave))
+        self.note("pickup" if is_pickup else "dropoff", order, fleet.node[row], arrive, leave)
         fleet.done[row] += 1
         fleet.at_counter[row], fleet.since_min[row], self.served_until = is_pickup, leave, leave
         return leave

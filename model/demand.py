@@ -45,7 +45,7 @@ class Restaurants(NamedTuple):
 
 
 def draw_demand(world: World, city: City, listed: Demand | Restaurants | None) -> Demand:
-    demand = listed if isinstance(listed, Demand) else _generate(world, city, listed or _restaurants(world, city))
+    demand = listed if isinstance(listed, Demand) else _generate(world, city, restaurants_of(world, city, listed))
     count = len(demand.placed_min)
     kept = stream(world.seed, "sample").permutation(count)[: round(world.demand.sample * count)]
     return demand.take(np.sort(kept))
@@ -66,7 +66,12 @@ def draw_ready(world: World, demand: Demand) -> tuple[Floats, Floats]:
     )
 
 
-def _restaurants(world: World, city: City) -> Restaurants:
+def restaurants_of(world: World, city: City, listed: Demand | Restaurants | None) -> Restaurants:
+    if isinstance(listed, Demand):
+        node, orders = np.unique(listed.pickup, return_counts=True)
+        return Restaurants(node, orders.astype(float))
+    if listed:
+        return listed
     settings = world.demand
     node, fame = city.density.sites(settings.restaurants, settings.concentration, settings.city_seed)
     return Restaurants(node, np.exp(settings.popularity_sigma * ndtri(fame)))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.fleet import Choice
-from waimai.model.ledger import online_spans, overlap, pay_by_the_minute
+from waimai.model.ledger import online_spans, overlap, pay_by_the_minute, within
 from waimai.model.model import Model
 from waimai.model.tables import Tables
 
@@ -33,6 +33,7 @@ def figures(model: Model, tables: Tables) -> dict[str, Any]:
         "couriers": len(fleet),
         "withhold_share": _ratio((fleet.choice == Choice.WITHHOLD).sum(), len(fleet)),
         "stay_home_share": _ratio((fleet.choice == Choice.STAY_HOME).sum(), len(fleet)),
+        **_followers(model, tables),
         "by_hour": [{"start_min": hour[0], **_within(model, tables, hour)} for hour in hours],
     }
 
@@ -43,11 +44,14 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
     orders = tables.orders[placed]
     delivered = orders[orders.status == "delivered"]
     delivery_min: pd.Series = delivered.delivered_min - delivered.placed_min
-    online = overlap(*online_spans(model), span)
+    online = overlap(*(spans := online_spans(model)), span)
+    rider, left_min, back_min = np.reshape(model.log.errands, (-1, 3)).T
+    errand_min = overlap(left_min, np.minimum(back_min, spans[1][rider.astype(int)]), span).sum()
+    won = int((model.quest.won & within(model.quest.ended_min, span)).sum()) if model.quest else 0
     online_min, for_time = online.sum(), sum(rate @ online for rate in pay_by_the_minute(model).values())
     _, trip_start, trip_end = np.reshape(model.log.trips, (-1, 3)).T
     for_offers = tables.ledger[tables.ledger.kind == "pay"]
-    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + for_time
+    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + for_time + won * model.world.quest.bonus
     return {
         "orders": len(orders),
         "delivered": len(delivered),
@@ -63,6 +67,22 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
         "ready_to_pickup_min": _number((delivered.picked_min - delivered.ready_min).mean()),
         "utilisation": _ratio(overlap(trip_start, trip_end, span).sum(), online_min),
         "orders_per_courier_hour": _ratio(60 * len(delivered), online_min),
+        "earnings_per_hour": _ratio(60 * pay, online_min),
+        "supply_hours": float(online_min - errand_min) / 60,
+        "quests_won": won,
+        "bonus": won * model.world.quest.bonus,
+    }
+
+
+def _followers(model: Model, tables: Tables) -> dict[str, float | None]:
+    """Over their whole shifts. They are the same couriers under any behaviour."""
+    if not (model.followers and model.quest):
+        return {"completed": None, "follower_earnings_per_hour": None}
+    rows = model.followers.working
+    theirs = tables.couriers.iloc[rows]
+    return {
+        "completed": _ratio(model.quest.won[rows].sum(), len(rows)),
+        "follower_earnings_per_hour": _ratio(60 * theirs.earnings.sum(), theirs.online_min.sum()),
     }
 
 

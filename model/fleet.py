@@ -69,13 +69,25 @@ class Fleet:
         # The stops still to be reached are `route[done:planned]`, numbered as in the order book.
         self.route = np.zeros((count, 2 * world.most_orders), int)
         self.done, self.planned = np.zeros(count, int), np.zeros(count, int)
+
+        battery = world.battery
+        self.charge_km = battery.range_km * np.interp(
+            stream(world.seed, "charges").random(count), (0, 1), battery.charge
+        )
+        self.away_until_min = np.zeros(count)  # On an errand of their own, and so out of the market.
+        self.steering = np.zeros(count, bool)  # Following a quest by a behaviour.
         self.cells = Cells(self)
 
     def __len__(self) -> int:
         return len(self.node)
 
     def online(self, minute: float) -> Bools:
-        return (self.choice != Choice.STAY_HOME) & (self.shift_start_min <= minute) & (minute < self.shift_end_min)
+        present = (self.choice != Choice.STAY_HOME) & (self.away_until_min <= minute)
+        return present & (self.shift_start_min <= minute) & (minute < self.shift_end_min)
+
+    def works(self, end_min: float) -> Bools:
+        """Whether each has a shift before `end_min`."""
+        return (self.choice != Choice.STAY_HOME) & (self.shift_start_min < np.minimum(self.shift_end_min, end_min))
 
     def catch_up(self, router: Router, minute: float) -> None:
         """Bring every rider's position up to `minute`."""
@@ -88,6 +100,20 @@ class Fleet:
         column = self.done[couriers, None] + np.arange(width)
         stops = self.route.take(couriers[:, None] * width + column, mode="clip")
         return np.where(column < self.planned[couriers, None], stops, -1)
+
+    def places_ahead(self, couriers: Ints, stops: Ints, stop_node: Ints) -> Ints:
+        """[courier, 1 + stop]: the node of each, and then of their `stops`, padded with the last."""
+        nodes = np.column_stack([self.node[couriers], np.append(stop_node, -1)[stops]])
+        last = (stops >= 0).sum(axis=1, keepdims=True)
+        return np.take_along_axis(nodes, np.minimum(np.arange(nodes.shape[1]), last), 1)
+
+    def route_with(self, couriers: Ints, orders: Ints, routes: Ints) -> Ints:
+        """The stops ahead with new `orders`. `routes` counts as the kernel does: own stops, then each order's two."""
+        own = self.stops_ahead(couriers)
+        new = (2 * orders[:, :, None] + (0, 1)).reshape(len(orders), 2 * orders.shape[1])
+        own_count = (own >= 0).sum(axis=1, keepdims=True)
+        column = np.where(routes < own_count, routes, routes - own_count + own.shape[1])
+        return np.where(routes >= 0, np.take_along_axis(np.hstack([own, new]), column, 1), -1)
 
     def replan(self, couriers: Ints, routes: Ints) -> None:
         self.route[couriers] = routes[:, : self.route.shape[1]]

@@ -23,12 +23,15 @@ class Entries(NamedTuple):
 
 
 def scored_orders(model: Model) -> Bools:
-    start, end = model.world.scored_span
-    return (start <= model.book.placed_min) & (model.book.placed_min < end)
+    return within(model.book.placed_min, model.world.scored_span)
+
+
+def within(minute: Floats, span: tuple[float, float]) -> Bools:
+    return (span[0] <= minute) & (minute < span[1])
 
 
 def late_orders(model: Model) -> Bools:
-    return model.book.delivered_min > model.book.due_min + 1e-4
+    return model.book.is_late(slice(None), model.book.delivered_min)
 
 
 def online_spans(model: Model) -> tuple[Floats, Floats]:
@@ -50,7 +53,10 @@ def pay_by_the_minute(model: Model) -> dict[str, Floats]:
     guarantee."""
     world, offers = model.world, model.log.offers()
     start, end = online_spans(model)
-    earned = np.bincount(offers.courier, offers.pay * offers.accepted, len(start)) / np.maximum(end - start, 1e-9)
+    bonus = world.quest.bonus * model.quest.won if model.quest else 0
+    earned = (np.bincount(offers.courier, offers.pay * offers.accepted, len(start)) + bonus) / np.maximum(
+        end - start, 1e-9
+    )
     wage = np.full(len(start), world.pay.per_hour / 60)
     return {"wage": wage, "top_up": np.maximum(world.regulation.hourly_guarantee / 60 - wage - earned, 0)}
 
@@ -97,6 +103,12 @@ def entries(model: Model) -> list[tuple[str, Entries]]:
     enter("pay", *at_offer, -rates.pay * paid, paid=paid)
     enter("price", *at_offer, -rates.price * (offers.price[offer] - 1) * part * accepted)
     enter("refusal", *at_offer, -rates.refusal * part * ~accepted)
+
+    if model.quest:
+        winners = np.flatnonzero(model.quest.won)
+        minute, paid = model.quest.ended_min[winners], np.full(len(winners), model.world.quest.bonus)
+        flags = within(minute, model.world.scored_span)
+        enter("bonus", minute, winners, np.full(len(winners), -1), -rates.pay * paid, paid=paid, scored=flags)
 
     start, end = online_spans(model)
     inside, everyone = overlap(start, end, model.world.scored_span), np.arange(len(start))

@@ -30,6 +30,8 @@ class Log:
     """Courier, kind, order, node, arrive_min, leave_min."""
     trips: list[tuple[int, float, float]] = field(default_factory=list)
     """Courier, start_min and end_min of each unbroken spell of work."""
+    errands: list[tuple[int, float, float]] = field(default_factory=list)
+    """The same of each ride of a courier's own, with its swap."""
 
     def offers(self) -> Offers:
         return self.joined(self.rounds)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import mesa
 import numpy as np
@@ -15,7 +15,7 @@ from waimai.model.checks import Checker, DecisionError, Jobs
 from waimai.model.conditions import Traffic
 from waimai.model.courier import Courier
 from waimai.model.decisions import Move, Offer
-from waimai.model.demand import Demand, Restaurants, draw_demand
+from waimai.model.demand import Demand, Restaurants, draw_demand, restaurants_of
 from waimai.model.errors import WaimaiError, blame
 from waimai.model.fleet import Choice, Crew, Fleet, lawful, telling
 from waimai.model.log import Log, Offers
@@ -23,6 +23,12 @@ from waimai.model.market import Market
 from waimai.model.memory import keep_large_blocks
 from waimai.model.orders import Order, OrderBook, Status, cancel_orders, place_orders
 from waimai.model.protocols import Acceptance, BasePay, Policy, Proposals
+from waimai.model.quests.events import REFUSED
+from waimai.model.quests.followers import Asking, Followers
+from waimai.model.quests.places import Places
+from waimai.model.quests.progress import Progress
+from waimai.model.quests.rider import Rider, swap_low_batteries
+from waimai.model.quests.situations import Behaviour
 from waimai.model.quotes import LEAST_WORK_MIN, Quotes
 from waimai.model.regulation import lawful_prices
 from waimai.model.roads.city import City
@@ -30,6 +36,19 @@ from waimai.model.settings import World
 from waimai.model.views import Outcomes
 
 INSTANT_MIN = 1e-9  # A round comes this much after its minute, so it sees all that happens on the minute.
+
+
+class Offered(NamedTuple):
+    """A round's offers before they are answered. `felt` is the work as the couriers find it."""
+
+    couriers: Ints
+    orders: Ints
+    routes: Ints
+    price: Floats
+    quotes: Quotes
+    felt: Quotes
+    felt_wage: Floats
+    chance: Floats
 
 
 class _AgentIds:
@@ -57,6 +76,7 @@ class Model(mesa.Model):
         policy: Policy | None = None,
         listed: Demand | Restaurants | None = None,
         crew: Crew | None = None,
+        behaviour: Behaviour | None = None,
     ) -> None:
         super().__init__(rng=world.seed)
         self.world, self.city, self.acceptance, self.policy = world, city, acceptance, policy
@@ -68,7 +88,12 @@ class Model(mesa.Model):
         self.log = Log(world.rules.bundle)
         self.book = OrderBook(draw_demand(world, city, listed), city.router, world)
         self.fleet, self.traffic = Fleet(world, city, crew), Traffic(world) or None
-        self.couriers = [Courier(self, row) for row in range(len(self.fleet))]
+        self.quest = Progress(world, self.fleet) if world.quest.edges else None
+        places = self._places = None
+        if self.quest or world.battery.range_km:
+            places = self._places = Places(world, city, self.fleet.node, restaurants_of(world, city, listed))
+        self.followers = Followers(self, places, self.quest, behaviour) if places and self.quest else None
+        self.couriers = [Rider(self, row, places) if places else Courier(self, row) for row in range(len(self.fleet))]
         self._boundary = Boundary(world, city.router, self.fleet, self.book, base_pay)
         self._outcomes = self._no_outcomes = _no_outcomes(world.rules.bundle)
         self._seen: tuple[Market, Ints] | None = None
@@ -108,14 +133,23 @@ class Model(mesa.Model):
 
         If one decision breaks the rules, none takes effect. After the last round every delivery is finished.
         """
+        for situations, actions in self._play(decisions):
+            actions[:] = self.followers.answer(situations)  # type: ignore[union-attr]
+
+    def _play(self, decisions: Iterable[Offer | Move]) -> Asking:
+        """`apply`, with a pause in which the followers of a quest decide."""
         market, who = self._look()
         try:
             jobs = Checker(market, exclusive=True).check(decisions)
         except DecisionError as error:
             raise WaimaiError(f"{self._culprit} made a bad decision. {error}") from None
-        self._outcomes = self._offer(market, who, jobs) if len(jobs.price) else self._no_outcomes
+        offered = self._offer(market, who, jobs) if len(jobs.price) else None
+        if self.followers:
+            yield from self.followers.ask(offered)
+        self._outcomes = self._hear(offered) if offered else self._no_outcomes
         for row, node in jobs.moves:
-            self.couriers[who[row]].send(node)
+            if not self.fleet.steering[who[row]]:
+                self.couriers[who[row]].send(node)
 
         self.round, self._seen = self.round + 1, None
         self._run_clock()
@@ -157,8 +191,12 @@ class Model(mesa.Model):
             place_orders(self)
             if self.world.conditions.cancel_share:
                 cancel_orders(self)
+            if self.followers:
+                self.followers.retire()
+            if self._places and self.world.battery.range_km:
+                swap_low_batteries(self, self._places)
 
-    def _offer(self, market: Market, who: Ints, jobs: Jobs) -> Outcomes:
+    def _offer(self, market: Market, who: Ints, jobs: Jobs) -> Offered:
         world, couriers = self.world, who[jobs.courier_row]
         orders = np.where(jobs.order_rows >= 0, market.orders.id[jobs.order_rows], -1)
         quotes = market._quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
@@ -166,20 +204,26 @@ class Model(mesa.Model):
         # The platform's quote fixes the pay, and the courier holds it against the work as it really is.
         felt = self._boundary.felt(quotes, market, who, jobs)
         overstated = np.maximum(quotes.work_min, LEAST_WORK_MIN) / np.maximum(felt.work_min, LEAST_WORK_MIN)
-        wage, pay, work_min = quotes.wage(jobs.price), jobs.price * quotes.base_pay, felt.work_min.astype(float)
-        proposals = self._proposals(market, couriers, felt, wage * overstated, pay)
-        chance = self._chance(proposals)
-        if world.rules.strict_shifts:
-            picked_min = self.minute + felt._quoter.last_pickup_min(jobs.courier_row, jobs.order_rows, jobs.routes)
-            chance = chance * (picked_min <= self.fleet.planned_end_min[couriers] + 1e-4)
-        accepted = self.fleet.answer(couriers, chance)
-        self.fleet.move_means(couriers, telling(wage, world), accepted, world.privacy.mean_step)
-        self._assign(couriers[accepted], orders[accepted], jobs.routes[accepted], jobs.price[accepted])
+        wage = quotes.wage(jobs.price) * overstated
+        chance = self._chance(self._proposals(market, couriers, felt, wage, jobs.price * quotes.base_pay))
+        return Offered(couriers, orders, jobs.routes, jobs.price, quotes, felt, wage, chance)
 
-        reward = np.where(accepted, quotes.reward(jobs.price), -world.reward.refusal)
-        minute = np.full(len(couriers), self.minute)
-        self.log.rounds.append(Offers(minute, couriers, orders, jobs.price, wage, work_min, pay, reward, accepted))
-        return Outcomes(quotes.courier, orders.copy(), jobs.price.copy(), pay.copy(), accepted.copy())
+    def _hear(self, offered: Offered) -> Outcomes:
+        world, (couriers, orders, routes, price, quotes, felt, _, chance) = self.world, offered
+        if world.rules.strict_shifts:
+            picked_min = self.minute + felt._quoter.last_pickup_min(felt.courier_row, felt._order_rows, routes)
+            chance = chance * (picked_min <= self.fleet.planned_end_min[couriers] + 1e-4)
+        accepted, wage, pay = self.fleet.answer(couriers, chance), quotes.wage(price), price * quotes.base_pay
+        self.fleet.move_means(couriers, telling(wage, world), accepted, world.privacy.mean_step)
+        self._assign(couriers[accepted], orders[accepted], routes[accepted], price[accepted])
+        if self.quest:
+            for row in couriers[~accepted].tolist():
+                self.quest.record(row, REFUSED, self.minute)
+
+        reward = np.where(accepted, quotes.reward(price), -world.reward.refusal)
+        minute, work_min = np.full(len(couriers), self.minute), felt.work_min.astype(float)
+        self.log.rounds.append(Offers(minute, couriers, orders, price, wage, work_min, pay, reward, accepted))
+        return Outcomes(quotes.courier, orders.copy(), price.copy(), pay.copy(), accepted.copy())
 
     def _proposals(self, market: Market, couriers: Ints, felt: Quotes, wage: Floats, pay: Floats) -> Proposals:
         row, xy_km = felt.courier_row, self.city.roads.xy_km[self.fleet.node[couriers]]
@@ -207,16 +251,10 @@ class Model(mesa.Model):
             chance = np.broadcast_to(np.asarray(self.acceptance.chance(proposals), float), proposals.wage.shape)
         if not ((chance >= 0) & (chance <= 1)).all():
             raise WaimaiError(f"{name} gave a chance that is NaN or outside 0 to 1. Return probabilities.")
-        return chance
+        return chance.copy()
 
     def _assign(self, couriers: Ints, orders: Ints, routes: Ints, price: Floats) -> None:
-        """`routes` is in the kernel's numbering: a courier's own stops, then each new order's two."""
-        own = self.fleet.stops_ahead(couriers)
-        new = (2 * orders[:, :, None] + (0, 1)).reshape(len(orders), 2 * orders.shape[1])
-        own_count = (own >= 0).sum(axis=1, keepdims=True)
-        column = np.where(routes < own_count, routes, routes - own_count + own.shape[1])
-        self.fleet.replan(couriers, np.where(routes >= 0, np.take_along_axis(np.hstack([own, new]), column, 1), -1))
-
+        self.fleet.replan(couriers, self.fleet.route_with(couriers, orders, routes))
         real: Bools = orders >= 0
         taken, job = orders[real], real.nonzero()[0]
         book, minute = self.book, self.minute

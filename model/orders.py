@@ -8,9 +8,10 @@ import mesa
 import numpy as np
 import simpy
 
-from waimai.model.arrays import Cells, Floats, Ints
+from waimai.model.arrays import Bools, Cells, Floats, Ints
 from waimai.model.conditions import cancellations
 from waimai.model.demand import Demand, draw_ready
+from waimai.model.kernel import LATE_TOLERANCE_MIN
 from waimai.model.roads.router import Router
 from waimai.model.settings import World
 
@@ -63,6 +64,9 @@ class OrderBook:
 
     def __len__(self) -> int:
         return len(self.status)
+
+    def is_late(self, rows: int | slice, delivered_min: Floats | float) -> Bools:
+        return delivered_min > self.due_min[rows] + LATE_TOLERANCE_MIN
 
     def seen_ready(self, rows: Ints, minute: float) -> Floats:
         """The platform hears when a meal is ready. Until then it has only what was expected, or "any moment now"."""

@@ -7,16 +7,28 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
 from waimai.model.errors import suggest
+from waimai.model.quests.automaton import Automaton
+from waimai.model.quests.settings import Battery, Quest
+from waimai.model.sections import (
+    Amount,
+    Latitude,
+    Longitude,
+    Minutes,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    Span,
+    as_span,
+    rising,
+)
 
 # From the greatest to the least. A `_link` is ridden as its road is, unless it has a speed of its own.
 ROAD_CLASSES = (
@@ -25,20 +37,6 @@ ROAD_CLASSES = (
 )
 MOST_DROPOFFS_PERMUTED = 6
 MOST_NODES, MOST_COURIERS, MOST_ORDERS = 2_000_000, 1_000_000, 20_000_000
-
-
-def _as_span(value: object) -> object:
-    if not isinstance(value, list | tuple):
-        return (value, value)
-    if len(value) != 2:
-        raise ValueError("give one number, or two as [lowest, highest]")
-    return tuple(value)
-
-
-def _rising(span: tuple[float, float]) -> tuple[float, float]:
-    if span[0] > span[1]:
-        raise ValueError("put the lower number first")
-    return span
 
 
 def _as_clock_time(value: object) -> object:
@@ -87,24 +85,11 @@ def clock_minutes(clock_time: str) -> int:
     return 60 * int(hours) + int(minutes)
 
 
-Positive = Annotated[float, Field(gt=0, le=1e9)]
-Amount = Annotated[float, Field(ge=0, le=1e9)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**63)]
-Minutes = Annotated[float, Field(ge=0, le=7 * 24 * 60)]
 Slots = Annotated[int, Field(ge=1, le=20)]
-Span = Annotated[tuple[Positive, Positive], BeforeValidator(_as_span), AfterValidator(_rising)]
-SlotSpan = Annotated[tuple[Slots, Slots], BeforeValidator(_as_span), AfterValidator(_rising)]
+SlotSpan = Annotated[tuple[Slots, Slots], BeforeValidator(as_span), AfterValidator(rising)]
 ClockTime = Annotated[str, BeforeValidator(_as_clock_time)]
 Box = Annotated[list[float], AfterValidator(_is_box)]
 Datum = Annotated[Literal["wgs84", "gcj02", "bd09"], BeforeValidator(_as_datum)]
-
-
-class Section(BaseModel):
-    """A table of settings that refuses unknown keys and wrong types."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
 class Listing(Section):
@@ -181,8 +166,8 @@ class Spell(Section):
 class HotSpot(Spell):
     """For a while, this `share` of the orders comes from the restaurants within about `km` of a point."""
 
-    lon: Annotated[float, Field(ge=-180, le=180)]
-    lat: Annotated[float, Field(ge=-90, le=90)]
+    lon: Longitude
+    lat: Latitude
     km: Positive = 1.0
     share: Share = 0.5
 
@@ -347,6 +332,8 @@ class World(Section):
     reward: RewardSettings = RewardSettings()
     regulation: Regulation = Regulation()
     conditions: Conditions = Conditions()
+    battery: Battery = Battery()
+    quest: Quest = Quest()
 
     @property
     def scored_span(self) -> tuple[float, float]:
@@ -362,6 +349,11 @@ class World(Section):
         """The most orders that any courier can have accepted and not yet delivered."""
         return self.couriers.capacity[1] + self.rules.queue
 
+    @property
+    def automaton(self) -> Automaton:
+        """The quest's rule, over the events that can happen here."""
+        return self.quest.automaton(batteries=bool(self.battery.range_km))
+
     def minute_of(self, clock_time: str) -> float:
         return clock_minutes(clock_time) - clock_minutes(self.start_time) + self.warmup_minutes
 
@@ -373,24 +365,6 @@ class World(Section):
             )
         if not self.demand.file and self.demand.orders_per_hour * self.end_min / 60 > MOST_ORDERS:
             raise ValueError(f"that is over {MOST_ORDERS:,} orders; lower demand.orders_per_hour or minutes")
+        if self.quest.edges:
+            self.automaton.check_winnable(self.most_orders)
         return self
-
-
-def explain(error: ValidationError) -> tuple[str, str]:
-    """The dotted key of the first mistake, and a sentence about it. Misspelt keys go first: they cause the rest."""
-    mistakes = sorted(error.errors(), key=lambda mistake: (mistake["type"] != "extra_forbidden", -len(mistake["loc"])))
-    first = next((mistake for mistake in mistakes if not mistake["type"].endswith("_type")), mistakes[0])
-    # Pydantic names the branch of a union as if it were a key.
-    keys = [
-        key
-        for key in first["loc"]
-        if isinstance(key, str) and not re.search(r"\[|^(constrained-)?(float|int|str|bool)$", key)
-    ]
-    if first["type"] == "extra_forbidden":
-        return ".".join(keys), "there is no such setting."
-    if first["type"] == "value_error":
-        return ".".join(keys), re.sub(r"(?<![.?])$", ".", str(first["ctx"]["error"]))
-    if first["type"] == "missing":
-        return ".".join(keys), "this is missing; add it."
-    wanted = re.sub(r"^\w+ should", "it must", first["msg"]).replace("dictionary or instance", "table")
-    return ".".join(keys), f"{first['input']!r} will not do: {wanted}."

@@ -131,5 +131,19 @@ def _couriers(model: Model, stops: pd.DataFrame, offers: pd.DataFrame, ledger: p
             "empty_km": total(stops.courier, stops.km * (stops.load.shift(fill_value=0) == 0)),
             "scored_earnings": total(paid.courier, paid.paid * paid.scored),
             "scored_online_min": overlap(start, end, model.world.scored_span),
+            **(
+                {"swaps": total(stops.courier, stops.kind == "swap").astype(int)}
+                if model.world.battery.range_km
+                else {}
+            ),
+            **_quests(model),
         }
     )
+
+
+def _quests(model: Model) -> dict[str, object]:
+    if not (model.quest and model.followers):
+        return {}
+    everyone = range(len(model.fleet))
+    outcomes = pd.Series(map(model.quest.outcome, everyone), dtype=str)
+    return {"follower": np.isin(everyone, model.followers.rows), "quest": outcomes, "quest_min": model.quest.ended_min}

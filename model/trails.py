@@ -13,7 +13,7 @@ from waimai.model.roads.router import Router
 from waimai.model.tables import Tables
 
 NEVER_MIN = 1e6  # The time of a stop that is only planned.
-KINDS = ("start", "wait", "divert", "move", "pickup", "dropoff")
+KINDS = ("start", "wait", "divert", "move", "pickup", "dropoff", "swap")
 STOP = np.dtype(
     [("courier", int), ("kind", int), ("order", int), ("node", int), ("arrive_min", float), ("leave_min", float)]
 )

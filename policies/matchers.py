@@ -5,7 +5,7 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market import Market
 from waimai.model.quotes import Quotes
-from waimai.model.settings import Amount, Count, Positive, Section
+from waimai.model.sections import Amount, Count, Positive, Section
 
 
 class Random(Section):

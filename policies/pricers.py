@@ -9,7 +9,7 @@ from waimai.model.acceptance import Curve
 from waimai.model.arrays import Floats
 from waimai.model.market import Market
 from waimai.model.quotes import Quotes
-from waimai.model.settings import Amount, Positive, Section
+from waimai.model.sections import Amount, Positive, Section
 
 TYPICAL_WORK_MIN, TYPICAL_KM = 10.0, 2.0
 MOST_PRICE = 10.0  # A job with next to no base pay is not worth chasing.

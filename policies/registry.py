@@ -9,9 +9,11 @@ from typing import Any
 
 from waimai.model.errors import WaimaiError, blame, suggest
 from waimai.model.protocols import Policy
+from waimai.model.quests.settings import USUAL
 from waimai.model.storage import file_hash
 from waimai.policies.control.rules import RULES
 from waimai.policies.control.settings import ALGORITHMS
+from waimai.policies.couriers.quests.settings import BEHAVIOURS
 from waimai.policies.learning.cards import best_of, read_weights
 from waimai.policies.lookahead import values
 from waimai.policies.matchers import MATCHERS
@@ -32,6 +34,7 @@ BUILT_IN = {name: first_line(matcher) for name, matcher in MATCHERS.items()} | {
     "attention": "The learned assignment and pricing network, with shipped weights.",
 }
 CONTROLLERS = {name: first_line(rule) for name, rule in RULES.items()} | ALGORITHMS
+NAMED = (*BUILT_IN, *CONTROLLERS, *BEHAVIOURS, USUAL)
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def policy_names() -> dict[str, str]:
 
 def is_trained(name: str) -> bool:
     """Whether it is a training folder or a weights file. Neither hides a built-in name; write ./name for that."""
-    return name not in (*BUILT_IN, *CONTROLLERS) and (Path(name).is_dir() or name.endswith(".safetensors"))
+    return name not in NAMED and (Path(name).is_dir() or name.endswith(".safetensors"))
 
 
 def is_lookahead(name: str) -> bool:
@@ -73,6 +76,14 @@ def is_controller(name: str, found: Any = None) -> bool:
     return False
 
 
+def is_behaviour(name: str, folder: Path) -> bool:
+    """Whether it is for a quest's followers, and not for the platform. A path is relative to `folder`."""
+    with suppress(WaimaiError):
+        if name not in NAMED and is_trained(path := str(folder / Path(name).expanduser())):
+            return "courier" in read_weights(best_of(path))[1]
+    return name in (*BEHAVIOURS, USUAL)
+
+
 def find_policy(name: str) -> Any:
     """The class behind a built-in name, an entry point, `module:Class` or `file.py:Class`."""
     if name in BUILT_IN or ":" in name or name.endswith(".py"):
@@ -81,7 +92,7 @@ def find_policy(name: str) -> Any:
         with blame(f"The entry point {name} = {point.value}, on being loaded,"):
             return point.load()
     raise WaimaiError(
-        f"There is no policy called {name!r}. {suggest(name, policy_names() | CONTROLLERS)} "
+        f"There is no policy called {name!r}. {suggest(name, policy_names() | CONTROLLERS | BEHAVIOURS)} "
         "Name your own as file.py:Class, module:Class or a training folder."
     )
 

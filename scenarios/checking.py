@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from waimai.model.errors import WaimaiError
+from waimai.policies.couriers.quests.settings import BEHAVIOURS
 from waimai.policies.plugins import first_line
 from waimai.policies.pricers import PRICERS
 from waimai.policies.registry import BUILT_IN, CONTROLLERS, policy_names
@@ -51,11 +52,12 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
 
 
 def catalogue() -> dict[str, dict[str, str]]:
-    """The `scenarios`, `policies`, `controllers` and `pricers` that a bare name finds, with a line about each."""
+    """The `scenarios`, `policies`, `controllers`, `behaviours` and `pricers` that have names, each with a line."""
     return {
         "scenarios": {name: load_scenario(name).description for name in bundled_names()},
         "policies": policy_names(),
         "controllers": dict(CONTROLLERS),
+        "behaviours": dict(BEHAVIOURS),
         "pricers": {name: first_line(pricer) for name, pricer in PRICERS.items()},
     }
 

@@ -1,6 +1,7 @@
 """Setting up the trainer that a policy needs, with its episodes played in a pool."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -34,42 +35,62 @@ CPU = torch.device("cpu")
 Weights = str | Path | None
 
 
-def network_trainer(stage: Stage, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> Course:
-    scenario = stage.scenario
-    blueprint = _plan(scenario, stage.policy_class, weights)
-    stage.hashes["policy"] = source_hash(blueprint.network_class)
-    card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
-    actor = blueprint.actor(device, scenario.seed)
-    actor.frame = actor.frame or Frame.of(stage.episode(0).roster())
-    errands, here = Errands(pool, [stage], blueprint.name), _player(stage, actor)
+class Coach(ABC):
+    """One kind of training. Whatever it can refuse, it refuses before anything is written."""
 
-    def ask(method: Callable[..., list[Any]], tasks: Sequence[Any]) -> list[Any]:
-        """A GPU takes the episodes together. On CPUs each is played alone, so any workers give one result."""
-        if pool.workers is None and device != CPU:
-            return method(here, tasks)
-        if pool.workers is None:
-            return [_answer(here, method, task) for task in tasks]
-        state = {name: tensor.detach().cpu() for name, tensor in actor.network.state_dict().items()}
-        now = replace(blueprint, network_class=None, frame=actor.frame, weights=state)
-        return moved(errands.all(_answer_elsewhere, [(stage, now, method, task) for task in tasks]), device)
+    def __init__(self, stage: Stage, pool: Pool) -> None:
+        self.stage, self.pool = stage, pool
 
-    return Trainer(actor, ask, scenario.train, scenario.seed, folder, card)
+    @staticmethod  # noqa: B027
+    def adopt(stage: Stage, start_from: Weights) -> None:
+        """Give the stage what the starting weights cannot do without."""
+
+    @abstractmethod
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course: ...
+
+    def conclude(self, trainer: Course) -> dict[str, Any]:
+        """More for evaluation.json."""
+        return {}
 
 
-def lookahead_trainer(stage: Stage, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> Course:
-    scenario = stage.scenario
-    weights = weights or (None if scenario.policy_name == values.NAME else scenario.policy_name)
-    start = values.load(values.locate(weights)) if weights else values.blank()
-    if scenario.train.warm_episodes:
-        raise WaimaiError("lookahead has no warm start. Leave out train.warm_episodes.")
-    stage = Stage(load_scenario(scenario, {"policy.without": [*scenario.policy_keys.get("without", ()), "training"]}))
-    errands = Errands(pool, [stage])
+class NetworkCoach(Coach):
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course:
+        stage, scenario, pool = self.stage, self.stage.scenario, self.pool
+        blueprint = _plan(scenario, stage.policy_class, weights)
+        stage.hashes["policy"] = source_hash(blueprint.network_class)
+        card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
+        actor = blueprint.actor(device, scenario.seed)
+        actor.frame = actor.frame or Frame.of(stage.episode(0).roster())
+        errands, here = Errands(pool, [stage], blueprint.name), _player(stage, actor)
 
-    def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
-        return errands.all(_try_weights, [(stage, trial) for trial in trials])
+        def ask(method: Callable[..., list[Any]], tasks: Sequence[Any]) -> list[Any]:
+            """A GPU takes the episodes together. On CPUs each is played alone, so any workers give one result."""
+            if pool.workers is None and device != CPU:
+                return method(here, tasks)
+            if pool.workers is None:
+                return [_answer(here, method, task) for task in tasks]
+            state = {name: tensor.detach().cpu() for name, tensor in actor.network.state_dict().items()}
+            now = replace(blueprint, network_class=None, frame=actor.frame, weights=state)
+            return moved(errands.all(_answer_elsewhere, [(stage, now, method, task) for task in tasks]), device)
 
-    card = {"network": values.NAME, "version": version("waimai")}
-    return Evolver(start, play, scenario.train, scenario.seed, folder, card, device)
+        return Trainer(scenario.train, scenario.seed, folder, card, actor.device, actor, ask)
+
+
+class LookaheadCoach(Coach):
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course:
+        scenario = self.stage.scenario
+        weights = weights or (None if scenario.policy_name == values.NAME else scenario.policy_name)
+        start = values.load(values.locate(weights)) if weights else values.blank()
+        if scenario.train.warm_episodes:
+            raise WaimaiError("lookahead has no warm start. Leave out train.warm_episodes.")
+        without = [*scenario.policy_keys.get("without", ()), "training"]
+        errands = Errands(self.pool, [stage := Stage(load_scenario(scenario, {"policy.without": without}))])
+
+        def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
+            return errands.all(_try_weights, [(stage, trial) for trial in trials])
+
+        card = {"network": values.NAME, "version": version("waimai")}
+        return Evolver(scenario.train, scenario.seed, folder, card, device, start, play)
 
 
 def try_policy(stage: Stage, trial: Trial, policy: Any) -> tuple[float, float]:

@@ -13,11 +13,11 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from waimai.model.errors import WaimaiError, suggest, warn
-from waimai.model.settings import explain
+from waimai.model.sections import explain
 from waimai.model.storage import check_format
 from waimai.model.text import read_text
 from waimai.policies.plugins import anchor, split_file
-from waimai.policies.registry import BUILT_IN, CONTROLLERS, pricing_keys
+from waimai.policies.registry import NAMED, is_behaviour, pricing_keys
 from waimai.scenarios.grubhub.instance import Instance, is_instance
 from waimai.scenarios.schema import FORMAT, Scenario
 
@@ -65,7 +65,8 @@ def load_scenario(
     else:
         path = _find(str(source), near)
         layers, folder = _file_layers(path, ()), None if path.parent == BUNDLED else str(path.parent)
-    overrides = [("policy.name", policy)] * (policy is not None) + parse_overrides(settings)
+    named = "quest.behaviour" if policy and is_behaviour(policy, near) else "policy.name"
+    overrides = [(named, policy)] * (policy is not None) + parse_overrides(settings)
     for key, value in overrides + [("seed", seed)] * (seed is not None):
         if value is None or isinstance(value, type):
             hint = (
@@ -209,7 +210,8 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     def texts(within: dict[str, Any], *keys: str) -> Iterator[str]:
         return (key for key in keys if isinstance(within.get(key), str) and within[key])
 
-    for within in map(table, ("map", "demand", "couriers", "restaurants")):
+    zones = [table("quest", "zones", name) for name in table("quest", "zones")]
+    for within in (*map(table, ("map", "demand", "couriers", "restaurants")), *zones):
         for key in texts(within, *PATH_KEYS):
             within[key] = str((folder / Path(within[key].replace("\\", "/")).expanduser()).resolve())
     for key in texts(control := table("control"), "zones", "reward"):
@@ -227,15 +229,16 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         table("choice"),
         table("control"),
         table("answers"),
+        table("quest"),
         *presets,
     ):
-        for key in texts(within, "acceptance", "scheme", "name", "pricer", "weights", "frozen"):
+        for key in texts(within, "acceptance", "scheme", "name", "pricer", "weights", "frozen", "behaviour"):
             value, path = within[key], folder / Path(within[key]).expanduser()
             trained = path.is_file() or (path / "scenario.toml").is_file() or (path.is_dir() and "/" in value)
             if (
-                key in ("name", "weights", "frozen")
+                key in ("name", "weights", "frozen", "behaviour")
                 and trained
-                and value not in (*BUILT_IN, *CONTROLLERS, "thompson", "annealed")
+                and value not in (*NAMED, "thompson", "annealed")
                 and path.suffix != ".py"
             ):
                 within[key] = str(path.resolve())
@@ -266,8 +269,12 @@ def _drop_replaced(old: dict[str, Any], new: dict[str, Any]) -> None:
     was, now = both("couriers")
     if "count" in now and "file" not in now and was.get("file"):
         raise WaimaiError('couriers.file lists the couriers. Leave out couriers.count, or set couriers.file = "".')
-    if "goals" in both("control")[1] and "reward" not in both("control")[1]:
-        both("control")[0].pop("reward", None)
+    was, now = both("control")
+    if "goals" in now and "reward" not in now:
+        was.pop("reward", None)
+    for was, now in (both(name, *both("zones", *both("quest"))) for name in both("zones", *both("quest"))[1]):
+        for key in ("lon", "lat") if "area" in now else ("area",) if "lon" in now else ():
+            was.pop(key, None)
     for was, now in (both("policy"), both("teacher", *both("train")), both("dispatcher", *both("control"))):
         if "name" in now and now["name"] != was.get("name", now["name"]):
             kept = pricing_keys(str(was.pop("name")), was, str(now["name"]))

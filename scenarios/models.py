@@ -31,7 +31,9 @@ class Model(model.Model):
     ) -> None:
         stage = set_stage(scenario, policy, rng, dict(parse_overrides(settings)) | more)
         stage.provenance()
-        super().__init__(*stage.arguments(stage.scenario.seed, None, stage.recipe.make()))
+        super().__init__(
+            *stage.arguments(stage.scenario.seed, None, stage.recipe.make()), stage.behaviour(stage.scenario.seed)
+        )
         stage.let_choose(self)
         self._gauges = dict.fromkeys(GAUGES, 0.0)
         self.datacollector = mesa.DataCollector({name: [self._gauges.get, [name]] for name in GAUGES})

@@ -30,10 +30,10 @@ OWN_IDS = ("order_id", "order_ids", "courier_id", "restaurant_id")
 _EXACT_FLOATS = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 # Every other column is of floats. Left to guess, pandas would misread a table with no rows.
 _TYPES = {
-    **dict.fromkeys(("status", "kind", "choice", "orders", *OWN_IDS), str),
-    **dict.fromkeys(("scored", "late", "accepted"), bool),
+    **dict.fromkeys(("status", "kind", "choice", "orders", "quest", *OWN_IDS), str),
+    **dict.fromkeys(("scored", "late", "accepted", "follower"), bool),
     **dict.fromkeys(("order", "courier", "offer", "node", "pickup_node", "dropoff_node"), "int64"),
-    **dict.fromkeys(("line", "load", "capacity", "offers", "refusals"), "int64"),
+    **dict.fromkeys(("line", "load", "capacity", "offers", "refusals", "swaps"), "int64"),
 }
 _FORMULA = r"'*\s*[=+\-@]"
 _MAY_BE_EMPTY = {"orders": ["courier"], "stops": ["order"], "ledger": ["courier", "order"]}

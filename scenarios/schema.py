@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from waimai.model.settings import MapSettings, World
 from waimai.policies.control.settings import Controlling
+from waimai.policies.couriers.quests.settings import Pursuing
 from waimai.policies.couriers.settings import Answering, Choosing
 from waimai.policies.learning.settings import Training
 from waimai.scenarios.studies.settings import Studying
@@ -25,6 +26,7 @@ class Scenario(World):
     presets: dict[str, dict[str, Any]] = Field(default={})
     train: Training = Training()
     control: Controlling = Controlling()
+    options: Pursuing = Pursuing()
     choice: Choosing = Choosing()
     answers: Answering = Answering()
     study: Studying = Studying()

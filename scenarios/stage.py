@@ -19,12 +19,14 @@ from waimai.model.fleet import Crew
 from waimai.model.model import Model
 from waimai.model.pay import LinearPay
 from waimai.model.protocols import Acceptance, BasePay, Policy
+from waimai.model.quests.situations import Behaviour
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
 from waimai.policies.plugins import build, find_class, source_hash, split_file
 from waimai.policies.registry import BUILT_IN, CONTROLLERS, Recipe, is_controller, load_policy, policy_names
 from waimai.scenarios.cities import open_map
+from waimai.scenarios.quests.behaviours import find_behaviour
 from waimai.scenarios.schema import Scenario
 
 
@@ -46,6 +48,7 @@ class Stage:
         if ":" in scenario.choice.name:
             self.hashes["choice"] = source_hash(find_class(scenario.choice.name, "choice", {}))
         self._choices: Any = None
+        self.behaviour, self.hashes["behaviour"] = find_behaviour(scenario, untrained=not with_policy)
         self.is_steered = is_controller(scenario.policy_name, policy_class)
         if self.is_steered and not scenario.control.dispatcher:
             below = (
@@ -58,12 +61,18 @@ class Stage:
         settled, self.city, instance = open_map(scenario)
         self.scenario = scenario.model_copy(update={"map": settled})
         self.hashes["map"] = self.city.hash
-        self.instance, self.rows = instance, dict[str, dict[str, Any]]()
+        self.rows: dict[str, dict[str, Any]] = {}
         """`rows` counts those of each of the user's tables, and those left out."""
         self.listed: Demand | Restaurants | None = None
         self.crew: Crew | None = None
         listed = scenario.demand.file or scenario.couriers.file or scenario.restaurants.file
+        for name, zone in scenario.quest.zones.items():
+            self.hashes[f"zone_{name}"] = (
+                file_hash(Path(zone.area)) if zone.area and Path(zone.area).is_file() else None
+            )
         if instance:
+            if scenario.quest.edges or scenario.battery.range_km:
+                raise WaimaiError(f"{instance.name} has no streets for quests or batteries. Leave them out.")
             if scenario.couriers.count != len(instance.couriers) or listed:
                 raise WaimaiError(
                     f"{instance.name} lists its couriers and orders. Leave out couriers.count, and tables of your own."
@@ -93,10 +102,15 @@ class Stage:
         return stage
 
     def episode(
-        self, seed: int, orders_per_hour: float | None = None, policy: Policy | None = None, choice: Ints | None = None
+        self,
+        seed: int,
+        orders_per_hour: float | None = None,
+        policy: Policy | None = None,
+        choice: Ints | None = None,
+        behaviour: Behaviour | None = None,
     ) -> Model:
-        """`choice` stands in for what the couriers would have chosen."""
-        model = Model(*self.arguments(seed, orders_per_hour, policy))
+        """`choice` stands in for what the couriers would have chosen, and `behaviour` for the followers'."""
+        model = Model(*self.arguments(seed, orders_per_hour, policy), behaviour or self.behaviour(seed))
         if choice is None:
             self.let_choose(model)
         else:
@@ -106,7 +120,7 @@ class Stage:
     def arguments(
         self, seed: int, orders_per_hour: float | None, policy: Policy | None
     ) -> tuple[Scenario, City, Acceptance, BasePay, Policy | None, Demand | Restaurants | None, Crew | None]:
-        """Those of a `Model`."""
+        """Those of a `Model`, up to its `behaviour`."""
         world = self.scenario.model_copy(update={"seed": seed})
         if orders_per_hour is not None:
             world = world.model_copy(

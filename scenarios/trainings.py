@@ -1,4 +1,4 @@
-"""Training a network on a scenario, into a folder."""
+"""Training a dispatcher, a controller or a courier on a scenario, into a folder."""
 
 import hashlib
 import json
@@ -9,14 +9,17 @@ from typing import Any
 import torch
 
 from waimai.model.errors import WaimaiError, blame, warn
+from waimai.model.quests.settings import USUAL
 from waimai.model.storage import whole
 from waimai.policies.learning.course import STATE, Course
 from waimai.policies.learning.loading import find_device
 from waimai.policies.plugins import refuse_while_loading
-from waimai.policies.registry import is_lookahead, is_trained
-from waimai.scenarios.coaching import lookahead_trainer, network_trainer
+from waimai.policies.registry import is_behaviour, is_lookahead
+from waimai.scenarios.coaching import Coach, LookaheadCoach, NetworkCoach
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.loader import Overrides, Source, load_scenario, parse_overrides
+from waimai.scenarios.quests.behaviours import find_behaviour
+from waimai.scenarios.quests.rules import RULE_FILES
 from waimai.scenarios.results import FORMAT, claim_folder, write_json
 from waimai.scenarios.runs import PolicyName, Progress, name_policy
 from waimai.scenarios.schema import Scenario, flattened
@@ -52,14 +55,12 @@ def train(
     overrides = dict(parse_overrides(settings)) | ({} if episodes is None else {"train.episodes": episodes})
     loaded = load_scenario(scenario, overrides, policy=name, seed=seed)
     stage = Stage(loaded, found, with_policy=False)
-    out = out or _folder_name(scenario, stage)
+    for_couriers = is_behaviour(name, Path.cwd()) if name else loaded.quest.behaviour != USUAL
+    kind, out = _coach_for(stage, for_couriers), out or _folder_name(scenario, stage, for_couriers)
     begun = resume and (Path(out).expanduser() / "settings.json").is_file()
     folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
-    start_from = start_from or loaded.policy.get("weights")
-    if stage.is_steered and (start_from or is_trained(loaded.policy_name)):
-        from waimai.scenarios.control.field import adopt_settings
-
-        adopt_settings(stage, start_from or loaded.policy_name)
+    start_from = start_from or (None if for_couriers else loaded.policy.get("weights"))
+    kind.adopt(stage, start_from)
     if resuming := begun and (folder / STATE).is_file():
         _check_same(stage.scenario, recorded := load_scenario(folder / "scenario.toml"))
         stage.scenario = stage.scenario.model_copy(update={"provenance": recorded.provenance})
@@ -68,16 +69,9 @@ def train(
         warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 
     weights, chosen = folder / "latest.safetensors" if resuming else start_from, find_device(device)
-    evolves = found is None and is_lookahead(loaded.policy_name)
-    workers = workers or (loaded.train.threads if evolves or stage.is_steered or chosen.type == "cpu" else 1)
-    with Pool(workers, cluster) as pool:
-        set_up = lookahead_trainer if evolves else network_trainer
-        if stage.is_steered:
-            from waimai.scenarios.control import training as control
-
-            set_up = control.controller_trainer
-        trainer = set_up(stage, weights, folder, chosen, pool)
-        shifted = control.shifted_stages(stage.scenario) if stage.is_steered else {}
+    batched = kind is NetworkCoach and chosen.type != "cpu"
+    with Pool(workers or (1 if batched else loaded.train.threads), cluster) as pool:
+        trainer = (coach := kind(stage, pool)).set_up(weights, folder, chosen)
 
         def report(trainer: Course) -> None:
             if progress:
@@ -89,29 +83,42 @@ def train(
             else:
                 trainer.begin()
             # Only now, with a policy that plays, is anything in the folder touched. Drafts are what a kill cut short.
-            for stale in (*folder.glob(".draft-*"), *(folder / output for output in OUTPUTS if not resuming)):
+            for stale in (
+                *folder.glob(".draft-*"),
+                *(folder / output for output in OUTPUTS + RULE_FILES if not resuming),
+            ):
                 stale.unlink(missing_ok=True)
             _record(stage, trainer, start_from)
             trainer.run(report)
-            evaluation = {"folder": str(out)} | _evaluation(trainer)
-            if stage.is_steered:
-                evaluation |= {
-                    "shifts": control.under_shifts(shifted, trainer, pool),
-                    "answers": trainer.card["answers"],
-                }
+            evaluation = {"folder": str(out)} | _evaluation(trainer) | coach.conclude(trainer)
     if trainer.done and not trainer.best["episode"]:
-        advice = "Train longer" if evolves or stage.is_steered else "Train longer, or set train.warm_episodes"
+        advice = "Train longer, or set train.warm_episodes" if kind is NetworkCoach else "Train longer"
         warn(f"No evaluation beat the starting weights, which stay the best. {advice}.")
     with whole(folder / "evaluation.json") as draft:
         write_json(draft, {key: value for key, value in evaluation.items() if key != "folder"})
     return evaluation
 
 
-def _folder_name(source: Source, stage: Stage) -> str:
+def _coach_for(stage: Stage, for_couriers: bool) -> type[Coach]:
+    if for_couriers:
+        from waimai.scenarios.quests.training import CourierCoach
+
+        return CourierCoach
+    find_behaviour(stage.scenario, untrained=False)
+    if stage.is_steered:
+        from waimai.scenarios.control.training import ControllerCoach
+
+        return ControllerCoach
+    return LookaheadCoach if stage.policy_class is None and is_lookahead(stage.scenario.policy_name) else NetworkCoach
+
+
+def _folder_name(source: Source, stage: Stage, for_couriers: bool) -> str:
     """What most often differs, in words, and a hash of all the rest."""
     scenario = stage.scenario
     words = ["scenario" if isinstance(source, Scenario) else Path(source).stem, Path(scenario.policy_name).stem]
-    if stage.is_steered:
+    if for_couriers:
+        words[1:] = [Path(scenario.quest.behaviour).stem, scenario.options.form, *["hidden"] * scenario.quest.hidden]
+    elif stage.is_steered:
         words += [scenario.control.agents, "+".join(scenario.control.levers)]
     settings = {key: value for key, value in flattened(scenario.to_dict()).items() if key != "train.episodes"}
     return "-".join([*words, f"seed{scenario.seed}", hashlib.sha256(repr(settings).encode()).hexdigest()[:6]])

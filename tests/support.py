@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import re
 from pathlib import Path
 
 import networkx as nx
@@ -141,3 +142,19 @@ class Wild:
             elif market.rules.moves and couriers.idle[row] and rng.random() < 0.3:
                 decisions.append(waimai.Move(couriers.id[row], rng.choice(couriers.node)))
         return decisions
+
+
+def edges(*lines):
+    """Each is "at: when -> to"."""
+    return [dict(zip(("at", "when", "to"), re.split(r": | -> ", line), strict=True)) for line in lines]
+
+
+TINY_QUEST = {
+    "minutes": 40,
+    "couriers.count": 40,
+    "battery": {"range_km": 30, "stations": 3},
+    "quest.zones.west": {"lon": 114.045, "lat": 22.532, "km": 1.0},
+    "quest.edges": edges("start: picked -> held", "held: station -> goal", "any: flat -> dead"),
+    "quest.followers": 0.5,
+    "quest.bonus": 7,
+}

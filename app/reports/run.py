@@ -39,7 +39,15 @@ COMPARED = {
     "utilisation": ("Couriers' time at work", ".1%"),
     "couriers": ("Couriers", ",.0f"),
 }
-UNSHOWN = ("description", "provenance.", "presets.", "train.", "study.")
+OF_QUESTS = {
+    "quests_won": ("Quests won", ",.1f"),
+    "bonus": ("Bonuses paid", ",.0f"),
+    "completed": ("Followers who won", ".1%"),
+    "supply_hours": ("Hours in the market", ",.1f"),
+    "earnings_per_hour": ("Earnings an hour", ",.2f"),
+    "follower_earnings_per_hour": ("Followers' earnings an hour", ",.2f"),
+}
+UNSHOWN = ("description", "provenance.", "presets.", "train.", "options.", "study.")
 PLOTTED = ("reward", "lost", "late", "delivery_min")
 
 
@@ -64,6 +72,8 @@ def run_page(result: Result) -> str:
         ),
         ("Gini of hourly pay", number(unequal, ".2f"), "among those at work"),
     ]
+    if scenario.quest.edges:
+        headline.append(("Quests won", of("quests_won"), f"for {of('bonus')} {money} in bonuses"))
     return document(
         f"A run under {short(summary['policy'])}",
         paragraph(scenario.description),
@@ -81,6 +91,7 @@ def comparison_page(comparison: Comparison) -> str:
     arms, seeds = comparison.summary["arms"], comparison.summary["seeds"]
     maps = " and ".join(dict.fromkeys(place(arm["map"]) for arm in arms))
     money = " and ".join(dict.fromkeys(arm["currency"] for arm in arms))
+    has_quest = any(scenario.quest.edges for scenario in comparison.scenarios.values())
     return document(
         f"{arms[1]['label']} against {arms[0]['label']}" if len(arms) == 2 else f"{len(arms)} arms compared",
         *map(paragraph, dict.fromkeys(scenario.description for scenario in comparison.scenarios.values())),
@@ -93,7 +104,7 @@ def comparison_page(comparison: Comparison) -> str:
             f"Means of {len(seeds)} paired differences, with 95% intervals. The table gives each below the arm's own "
             "mean, in bold if its interval leaves out zero.",
             _intervals(comparison),
-            side_by_side(comparison.differences, "arm", COMPARED),
+            side_by_side(comparison.differences, "arm", COMPARED | (OF_QUESTS if has_quest else {})),
         ),
         pictures(comparison.first_runs, f"Seed {seeds[0]} alone. ") if comparison.first_runs else "",
     )

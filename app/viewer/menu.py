@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from waimai.model.errors import WaimaiError, suggest, warn
-from waimai.model.settings import Section, explain
+from waimai.model.sections import Section, explain
 from waimai.policies.registry import BUILT_IN
 from waimai.scenarios.loader import Overrides, Source, bundled_names, load_scenario, parse_overrides
 from waimai.scenarios.models import Model

@@ -53,10 +53,10 @@ class Dqn(Brain):
     def learn(
         self, fresh: Steps, memory: Memory, label: Label, updates: int, rng: np.random.Generator
     ) -> dict[str, float]:
-        memory.add(fresh)
+        memory.remember(fresh)
         losses, (optimiser,) = [], self.optimisers
         for _ in range(updates):
-            steps = memory.sample(self.settings.batch, rng)
+            steps = memory.recall(self.settings.batch, rng)
             wanted = double_target(self.online, self.target, steps, label(steps), self.settings.discount)
             level = ((steps.action + 1) / 2 * (self.settings.levels - 1)).round().long()
             taken = self.online(steps.seen).gather(2, level[:, :, None])[:, :, 0]

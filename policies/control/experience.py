@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from waimai.policies.learning.ring import Ring
+
 
 class Steps(NamedTuple):
     """[step, agent, …] as played, or [row, …] as sampled. `luck` is the part of the `goals` that no lever sways."""
@@ -24,24 +26,12 @@ Label = Callable[[Steps], Tensor]
 """The steps' rewards, by the present goals or the latest reward model."""
 
 
-class Memory:
-    """A ring of steps on the training device."""
+class Memory(Ring):
+    def remember(self, steps: Steps) -> None:
+        self.add([part.flatten(0, 1) for part in steps])
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity, self.added = capacity, 0
-        self.columns: list[Tensor] = []
-
-    def add(self, steps: Steps) -> None:
-        parts = [part.flatten(0, 1)[-self.capacity :] for part in steps]
-        self.columns = self.columns or [part.new_zeros(self.capacity, *part.shape[1:]) for part in parts]
-        rows = (self.added + torch.arange(len(parts[0]), device=parts[0].device)) % self.capacity
-        for column, part in zip(self.columns, parts, strict=True):
-            column[rows] = part
-        self.added += len(rows)
-
-    def sample(self, count: int, rng: np.random.Generator) -> Steps:
-        rows = torch.from_numpy(rng.integers(min(self.added, self.capacity), size=count)).to(self.columns[0].device)
-        return Steps(*(column[rows] for column in self.columns))
+    def recall(self, count: int, rng: np.random.Generator) -> Steps:
+        return Steps(*self.sample(count, rng))
 
 
 class Brain(ABC):

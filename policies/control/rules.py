@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from waimai.model.settings import Amount, Section
+from waimai.model.sections import Amount, Section
 from waimai.policies.control.view import Levers, ZoneView
 
 Pull = Annotated[float, Field(ge=-1, le=1)]

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from waimai.model.errors import suggest
-from waimai.model.settings import Amount, Count, Minutes, Positive, Section, Share, Span
-from waimai.policies.learning.settings import Whole
+from waimai.model.sections import Amount, Count, Minutes, Positive, Section, Share, Span, Whole
 
 Lever = Literal["price", "hold", "pull"]
 LEVERS: tuple[Lever, ...] = ("price", "hold", "pull")
@@ -47,6 +46,8 @@ class Controlling(Section):
     agents: Literal["one", "zones"] = "zones"
     width: Count = 64
     levels: Annotated[int, Field(ge=2, le=99)] = 5
+    siblings: Count = 4
+    """Training episodes of one batch that meet the same day, each of which is judged against the others."""
     discount: Share = 0.9
     rate: Positive = 1e-3
     batch: Count = 256

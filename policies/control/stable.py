@@ -58,12 +58,12 @@ class Sac(_Stable):
         self, fresh: Steps, memory: Memory, label: Label, updates: int, rng: np.random.Generator
     ) -> dict[str, float]:
         def sample(count: int, env: object = None) -> ReplayBufferSamples:
-            steps = memory.sample(count, rng)
+            steps = memory.recall(count, rng)
             return ReplayBufferSamples(
                 steps.seen, steps.action, steps.after, steps.last[:, None], label(steps)[:, None]
             )
 
-        memory.add(fresh)
+        memory.remember(fresh)
         self.model.replay_buffer = SimpleNamespace(sample=sample)
         self.model.train(updates, self.settings.batch)
         return self.losses(critic_loss="critic_loss", entropy_weight="ent_coef")

@@ -6,7 +6,7 @@ from pydantic import validate_call
 from torch import Tensor
 
 from waimai.model.fleet import Choice
-from waimai.model.settings import Count, Positive, Section
+from waimai.model.sections import Count, Positive, Section
 from waimai.policies.couriers.earnings import Features, Thompson, pace, surprise
 
 WORKING = slice(0, Choice.STAY_HOME)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from waimai.model.arrays import Floats, Ints
 from waimai.model.fleet import Choice
 from waimai.model.market import Market
-from waimai.model.settings import Count, Positive, Section
+from waimai.model.sections import Count, Positive, Section
 from waimai.policies.attention.network import Inputs, Mlp
 from waimai.policies.couriers.workforce import Workforce
 from waimai.policies.learning.stepper import Stepper

@@ -14,6 +14,8 @@ Row = dict[str, Any]
 PANELS = {
     "evaluation": "Evaluation reward",
     "reward": "Training episodes' reward",
+    "completed": "Share completed while exploring",
+    "states": "Open states of the induced rule",
     "agreement": "Top-k agreement with the teacher",
     "imitation_loss": "Imitation loss",
     "critic_loss": "Critic loss",

@@ -1,7 +1,6 @@
 """Everything that changes while a network trains, and the updates that change it."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -13,11 +12,13 @@ from torch import Tensor
 from waimai.model.errors import WaimaiError
 from waimai.policies.learning.imitation import Lesson, lessons_loss
 from waimai.policies.learning.policy import Actor
-from waimai.policies.learning.replay import Replay
+from waimai.policies.learning.replay import Transitions
+from waimai.policies.learning.ring import Ring
 from waimai.policies.learning.rollout import Episode, links
 from waimai.policies.learning.settings import Training
 from waimai.policies.learning.stepper import Stepper
 from waimai.policies.learning.updates import Priced, PriceObjective, advantages, critic_loss, follow
+from waimai.policies.learning.weights import group_of, joined
 
 
 class Learner:
@@ -34,7 +35,7 @@ class Learner:
         self.target = copy.deepcopy(self.network).to(actor.device).requires_grad_(False)
         free = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
         self.steppers = {name: Stepper(free, muon=name == "warm") for name in ("warm", "critic", "price")}
-        self.replay = Replay(settings.replay)
+        self.replay = Ring(settings.replay)
         ranges = actor.acting.price_range, actor.acting.deviation_range
         self.objective = PriceObjective(*ranges, settings.clip, settings.entropy, settings.kl_weight)
 
@@ -57,11 +58,12 @@ class Learner:
     def learn_values(self, episode: Episode, rate: float, rng: np.random.Generator) -> dict[str, float]:
         settings, losses = self.settings, []
         if episode.plays:
-            self.replay.add(episode.transitions(settings.discount, self.actor.acting.value_scale))
+            self.replay.add(episode.transitions(settings.discount, self.actor.acting.value_scale).flat())
         if not len(self.replay):
             return {}
         for _ in range(max(round(episode.minutes / settings.step_every_min), 1)):
-            loss = critic_loss(self.network, self.target, self.replay.take(self._sample(len(self.replay), rng)))
+            batch = Transitions.of(self.replay.take(self._sample(len(self.replay), rng)))
+            loss = critic_loss(self.network, self.target, batch)
             self.steppers["critic"].step(loss, rate)
             follow(self.target, self.network, settings.target_step)
             losses.append(loss.detach())
@@ -98,20 +100,13 @@ class Learner:
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """Tensors and plain numbers from which `restore` carries on exactly."""
         groups = {"network": self.network.state_dict(), "target": self.target.state_dict()}
-        groups["replay"] = {str(at): column for at, column in enumerate(self.replay.columns)}
-        groups |= {name: stepper.state() for name, stepper in self.steppers.items()}
-        tensors = {f"{group}/{key}": value for group, members in groups.items() for key, value in members.items()}
-        return tensors, {"added": self.replay.added, "skipped": {name: s.skipped for name, s in self.steppers.items()}}
+        groups |= {name: part.state() for name, part in ({"replay": self.replay} | self.steppers).items()}
+        return joined(groups), {"skipped": {name: stepper.skipped for name, stepper in self.steppers.items()}}
 
     def restore(self, tensors: dict[str, Tensor], numbers: dict[str, Any]) -> None:
-        groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
-        for name, tensor in tensors.items():
-            group, key = name.split("/", 1)
-            groups[group][key] = tensor
-        self.network.load_state_dict(groups["network"])
-        self.target.load_state_dict(groups["target"])
-        self.replay.columns = [groups["replay"][str(at)].to(self.actor.device) for at in range(len(groups["replay"]))]
-        self.replay.added = numbers["added"]
+        self.network.load_state_dict(group_of(tensors, "network"))
+        self.target.load_state_dict(group_of(tensors, "target"))
+        self.replay.restore(group_of(tensors, "replay"), self.actor.device)
         for name, stepper in self.steppers.items():
-            stepper.load_state(groups[name])
+            stepper.load_state(group_of(tensors, name))
             stepper.skipped = numbers["skipped"][name]

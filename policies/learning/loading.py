@@ -9,7 +9,7 @@ import torch
 from pydantic import ValidationError
 
 from waimai.model.errors import WaimaiError, suggest, warn
-from waimai.model.settings import explain
+from waimai.model.sections import explain
 from waimai.model.storage import file_hash
 from waimai.policies.learning.cards import best_of
 from waimai.policies.learning.features import Frame

@@ -1,8 +1,7 @@
-"""Experience: couriers' runs of offers as semi-Markov transitions, and a ring of them on the training device."""
+"""Experience: couriers' runs of offers as semi-Markov transitions."""
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from waimai.policies.learning.pairs import COURIER_FIELDS, Pairs
@@ -32,24 +31,3 @@ class Transitions(NamedTuple):
         withholds = self.pairs.courier[:, COURIER_FIELDS.index("withholds")]
         weight = withholds / withholds.sum().clamp(min=1) + (1 - withholds) / (1 - withholds).sum().clamp(min=1)
         return weight / weight.sum()
-
-
-class Replay:
-    def __init__(self, capacity: int) -> None:
-        self.capacity, self.added = capacity, 0
-        self.columns: list[Tensor] = []
-
-    def __len__(self) -> int:
-        return min(self.added, self.capacity)
-
-    def add(self, transitions: Transitions) -> None:
-        parts = [part[-self.capacity :] for part in transitions.flat()]
-        if not self.columns:
-            self.columns = [part.new_zeros(self.capacity, *part.shape[1:]) for part in parts]
-        rows = (self.added + torch.arange(len(parts[0]), device=parts[0].device)) % self.capacity
-        for column, part in zip(self.columns, parts, strict=True):
-            column[rows] = part
-        self.added += len(rows)
-
-    def take(self, rows: Tensor) -> Transitions:
-        return Transitions.of(self.columns).take(rows)

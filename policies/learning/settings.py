@@ -1,12 +1,10 @@
 """Every setting of a learned policy and of its training. Where the study's value is not the default, it is noted."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from waimai.model.settings import Amount, Count, Positive, Section, Share, Span
-
-Whole = Annotated[int, Field(ge=0)]
+from waimai.model.sections import Amount, Count, Positive, Section, Share, Span, Whole
 
 
 class Acting(Section):

@@ -24,3 +24,12 @@ def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], card: Mapping
 def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
     tensors, card = read_weights(path, "pt")
     return {name: tensor.clone() for name, tensor in tensors.items()}, card
+
+
+def joined(groups: Mapping[str, Mapping[str, torch.Tensor]]) -> dict[str, torch.Tensor]:
+    """Several owners' tensors, for one file."""
+    return {f"{group}/{key}": value for group, members in groups.items() for key, value in members.items()}
+
+
+def group_of(tensors: Mapping[str, torch.Tensor], group: str) -> dict[str, torch.Tensor]:
+    return {name.split("/", 1)[1]: tensor for name, tensor in tensors.items() if name.startswith(f"{group}/")}

@@ -6,9 +6,7 @@ each world is played twice, with the weights moved opposite ways, and the differ
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +15,8 @@ from torch import Tensor
 
 from waimai.model.streams import stream
 from waimai.policies.learning.cards import FIRST_SEED
-from waimai.policies.learning.course import STATE, Course
-from waimai.policies.learning.curves import Curves
-from waimai.policies.learning.settings import Training
-from waimai.policies.learning.weights import read_tensors, write_tensors
+from waimai.policies.learning.course import Course
+from waimai.policies.learning.curves import Row
 from waimai.policies.lookahead.values import Weights
 
 VARIED = 0.15  # The share of worlds that get another level of demand, and the share in which some withhold.
@@ -45,64 +41,21 @@ Play = Callable[[Sequence[Trial]], list[tuple[float, float]]]
 class Evolver(Course):
     start: Weights
     play: Play
-    settings: Training
-    seed: int
-    folder: Path
-    card: dict[str, Any]
-    device: torch.device
 
     def __post_init__(self) -> None:
-        self.rows = []
         self.point = torch.cat([torch.from_numpy(part).flatten() for part in self.start.values()]).to(self.device)
         self.mean = self.point.clone()
         """A running mean of the points, which is what is evaluated and kept."""
 
-    @property
-    def total(self) -> int:
-        return self.settings.episodes
-
-    def resume(self) -> None:
-        tensors, numbers = read_tensors(self.folder / STATE)
-        self.point, self.mean, self.rows = (
-            tensors["point"].to(self.device),
-            tensors["mean"].to(self.device),
-            numbers["rows"],
-        )
-
-    def begin(self) -> None:
-        self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
-        self._evaluate()
-
-    def run(self, report: Callable[[Course], None]) -> None:
-        every, curves, began = (
-            self.settings.evaluate_every,
-            Curves(self.folder, self.rows),
-            perf_counter() - self.rows[-1]["seconds"],
-        )
-        try:
-            if not self.done:
-                self._checkpoint(curves)
-            while (first := self.done) < self.total:
-                report(self)
-                rewards = self._step(first, pairs=min(self.settings.together, -(-(self.total - first) // 2)))
-                rows = [
-                    {"episode": first + at, "phase": "evolve", "reward": reward} for at, reward in enumerate(rewards, 1)
-                ]
-                self.rows += [row | {"seconds": perf_counter() - began} for row in rows]
-                if self.done // every > first // every or self.done >= self.total:
-                    self._evaluate()
-                    self._checkpoint(curves)
-            report(self)
-        finally:
-            curves.close()
-
-    def _step(self, first: int, pairs: int) -> list[float]:
+    def _learn(self, numbers: range) -> list[Row]:
+        """A pair of episodes for each of the `numbers`, so far as the total allows."""
+        first, pairs = numbers[0], min(len(numbers), -(-(self.total - numbers[0]) // 2))
         settings, rng = self.settings, stream(self.seed, "evolution", first)
         ways = torch.from_numpy(rng.choice(np.array([-1, 1], np.float32), (pairs, len(self.point)))).to(self.device)
         points = self.point + settings.spread * torch.stack([ways, -ways], dim=1)
         worlds = [self._world(rng) for _ in range(pairs)]
         trials = [
-            Trial(self._weights(point), *world) for pair, world in zip(points, worlds, strict=True) for point in pair
+            Trial(self._named(point), *world) for pair, world in zip(points, worlds, strict=True) for point in pair
         ]
         reward, scale = ways.new_tensor(self.play(trials)).reshape(pairs, 2, 2).unbind(dim=2)
         difference = ((reward[:, 0] - reward[:, 1]) / scale.mean(dim=1).clamp(min=1e-9)).clamp(
@@ -110,7 +63,7 @@ class Evolver(Course):
         )
         self.point += settings.evolution_rate * difference @ ways / (1 + first / 200) ** 0.5
         self.mean.lerp_(self.point, min(3 * 2 * pairs / (first + 2 * pairs), 1.0))
-        return reward.flatten().tolist()
+        return [{"phase": "evolve", "reward": one} for one in reward.flatten().tolist()]
 
     def _world(self, rng: np.random.Generator) -> tuple[int, float | None, float | None]:
         span, (busier, private) = self.settings.orders_per_hour, rng.random(2) < VARIED
@@ -121,7 +74,7 @@ class Evolver(Course):
             float(rng.random()) if private and self.settings.mixes else None,
         )
 
-    def _weights(self, point: Tensor) -> Weights:
+    def _named(self, point: Tensor) -> Weights:
         parts = point.cpu().split([part.size for part in self.start.values()])
         return {
             name: part.numpy().reshape(like.shape).copy()
@@ -129,12 +82,15 @@ class Evolver(Course):
         }
 
     def _evaluate(self) -> None:
-        seeds = stream(self.seed, "evaluation").integers(FIRST_SEED, 2**62, self.settings.evaluation_episodes).tolist()
-        self.rows[-1]["evaluation"] = fmean(
-            reward for reward, _ in self.play([Trial(self._weights(self.mean), seed, evaluates=True) for seed in seeds])
-        )
+        seeds = self.worlds("evaluation", self.settings.evaluation_episodes)
+        trials = [Trial(self._named(self.mean), seed, evaluates=True) for seed in seeds]
+        self.rows[-1]["evaluation"] = fmean(reward for reward, _ in self.play(trials))
 
-    def _checkpoint(self, curves: Curves) -> None:
-        self.keep({name: torch.from_numpy(part) for name, part in self._weights(self.mean).items()})
-        write_tensors(self.folder / STATE, {"point": self.point, "mean": self.mean}, {"rows": self.rows})
-        curves.write()
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(part) for name, part in self._named(self.mean).items()}
+
+    def _state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        return {"point": self.point, "mean": self.mean}, {}
+
+    def _restore(self, tensors: dict[str, Tensor], numbers: dict[str, Any]) -> None:
+        self.point, self.mean = tensors["point"].to(self.device), tensors["mean"].to(self.device)

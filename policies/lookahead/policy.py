@@ -10,7 +10,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.decisions import Move, Offer
 from waimai.model.market import Market
 from waimai.model.quotes import Quotes
-from waimai.model.settings import Amount, Positive
+from waimai.model.sections import Amount, Positive
 from waimai.policies.lookahead import values
 from waimai.policies.lookahead.bargain import Bargain, Waiting, wage_grid
 from waimai.policies.lookahead.beliefs import Beliefs

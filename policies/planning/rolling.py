@@ -6,8 +6,7 @@ from pydantic import PrivateAttr
 from waimai.model.arrays import Ints
 from waimai.model.decisions import Move, Offer
 from waimai.model.market import Market
-from waimai.model.settings import Amount, Count, Positive, Section
-from waimai.policies.learning.settings import Whole
+from waimai.model.sections import Amount, Count, Positive, Section, Whole
 from waimai.policies.planning.commitment import commit
 from waimai.policies.planning.problem import Problem, Weights, pose, wages
 from waimai.policies.planning.roaming import Roaming

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Dict
 
 from waimai.model.arrays import Floats
 from waimai.model.decisions import Offer
@@ -13,7 +11,7 @@ from waimai.model.ledger import entries
 from waimai.model.market import Market
 from waimai.model.model import Model
 from waimai.policies.matching import match_sparse
-from waimai.scenarios.control.environments import world_seed
+from waimai.scenarios.gyms import Box, gymnasium, world_seed
 from waimai.scenarios.loader import Overrides, Source, load_scenario
 from waimai.scenarios.stage import Stage
 
@@ -41,7 +39,9 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
         self._stage = Stage(load_scenario(scenario, settings), with_policy=False)
         self._shape, self._price_range = (orders, nearest), price_range
         self._model: Model | None = None
-        self.observation_space = Dict(pairs=Box(-MOST, MOST, (*self._shape, len(FIELDS))), mask=Box(0, 1, self._shape))
+        self.observation_space = gymnasium.spaces.Dict(
+            pairs=Box(-MOST, MOST, (*self._shape, len(FIELDS))), mask=Box(0, 1, self._shape)
+        )
         self.action_space = Box(-1, 1, (2, *self._shape))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, Floats], dict[str, Any]]:

@@ -8,28 +8,15 @@ from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.policies.control.settings import GOALS
 from waimai.policies.control.view import FEATURES, from_actions
-from waimai.policies.learning.cards import FIRST_SEED
 from waimai.scenarios.control.day import Day, for_agents
 from waimai.scenarios.control.field import Field
 from waimai.scenarios.control.rewards import reward_of
+from waimai.scenarios.gyms import Box, ParallelEnv, gymnasium, world_seed
 from waimai.scenarios.loader import Overrides, Source, load_scenario
 from waimai.scenarios.runs import PolicyName, name_policy
 from waimai.scenarios.stage import Stage
 
-try:
-    import gymnasium
-    from gymnasium.spaces import Box
-    from gymnasium.utils import seeding
-    from pettingzoo import ParallelEnv
-except ImportError:
-    raise WaimaiError("The environments need Gymnasium and PettingZoo: pip install 'waimai[learning]'") from None
-
 USUAL = "futian-moving"
-
-
-def world_seed(asked: int | None, rng: np.random.Generator) -> int:
-    """`reset(seed=N)` plays the world of `waimai run --seed N`, and later resets play worlds that nobody reports on."""
-    return int(rng.integers(FIRST_SEED, 2**62)) if asked is None else asked
 
 
 class _Core:
@@ -88,7 +75,7 @@ class ParallelZones(ParallelEnv[str, Any, Any]):
     render_mode = None
 
     def __init__(self, scenario: Source = USUAL, policy: PolicyName = None, settings: Overrides = None) -> None:
-        self._core, self._rng = _Core(scenario, policy, settings), seeding.np_random()[0]
+        self._core, self._rng = _Core(scenario, policy, settings), np.random.default_rng()
         self.possible_agents, self.agents = list(self._core.board.zones.names), list[str]()
         self.observation_spaces = {agent: Box(-5, 5, (FEATURES,)) for agent in self.possible_agents}
         self.action_spaces = {agent: Box(-1, 1, (len(self._core.settings.levers),)) for agent in self.possible_agents}
@@ -105,7 +92,7 @@ class ParallelZones(ParallelEnv[str, Any, Any]):
         return self._seen.ravel()
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Floats], dict[str, Any]]:
-        self._rng = self._rng if seed is None else seeding.np_random(seed)[0]
+        self._rng = self._rng if seed is None else np.random.default_rng(seed)
         self.agents, self._seen = list(self.possible_agents), self._core.reset(world_seed(seed, self._rng))
         return self._each(self._seen), self._each({} for _ in self.agents)
 

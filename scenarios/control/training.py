@@ -16,14 +16,15 @@ from waimai.model.streams import stream
 from waimai.policies.control.experience import Steps
 from waimai.policies.control.learned import Learned, agents_inputs, make_brain
 from waimai.policies.control.settings import ALGORITHMS, BUILT_AS, GOALS, TRAINED_WITH
-from waimai.policies.control.trainer import ControlTrainer, Reward
+from waimai.policies.control.trainer import ControlTrainer, Exploring, Reward
 from waimai.policies.control.view import Levers
-from waimai.policies.learning.cards import FIRST_SEED, best_of
+from waimai.policies.learning.cards import best_of
 from waimai.policies.learning.course import Course
 from waimai.policies.learning.weights import read_tensors
 from waimai.policies.registry import is_trained
+from waimai.scenarios.coaching import Coach, Weights
 from waimai.scenarios.control.day import Day, for_agents
-from waimai.scenarios.control.field import field_of
+from waimai.scenarios.control.field import adopt_settings, field_of
 from waimai.scenarios.control.rewards import answers_behind, reward_of
 from waimai.scenarios.jobs.pool import Pool
 from waimai.scenarios.jobs.staged import Errands
@@ -34,46 +35,57 @@ from waimai.scenarios.stage import Stage
 FEWER = 0.75
 
 
-def controller_trainer(
-    stage: Stage, weights: str | Path | None, folder: Path, device: torch.device, pool: Pool
-) -> Course:
-    scenario, name = stage.scenario, stage.scenario.policy_name
-    start, card = read_tensors(best_of(weights or name)) if weights or is_trained(name) else (None, {})
-    if (algorithm := name if name in ALGORITHMS else card.get("controller")) not in ALGORITHMS:
-        raise WaimaiError(f"Controller {name} has nothing to train. Use --policy {', '.join(ALGORITHMS)}.")
-    field, control = field_of(stage), scenario.control
-    field.frozen(control)()
-    stage.hashes |= field.hashes
-    brain, errands = make_brain(algorithm, field.board, start, device, scenario.seed), Errands(pool, [stage])
+class ControllerCoach(Coach):
+    @staticmethod
+    def adopt(stage: Stage, start_from: Weights) -> None:
+        if start_from or is_trained(stage.scenario.policy_name):
+            adopt_settings(stage, start_from or stage.scenario.policy_name)
 
-    def play(tasks: Sequence[tuple[int, float | None]]) -> list[Steps]:
-        now = {key: tensor.cpu() for key, tensor in brain.network.state_dict().items()}
-        return errands.all(play_day, [(stage, algorithm, now, *task) for task in tasks])
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course:
+        stage, scenario, name = self.stage, self.stage.scenario, self.stage.scenario.policy_name
+        start, card = read_tensors(best_of(weights or name)) if weights or is_trained(name) else (None, {})
+        if (algorithm := name if name in ALGORITHMS else card.get("controller")) not in ALGORITHMS:
+            raise WaimaiError(f"Controller {name} has nothing to train. Use --policy {', '.join(ALGORITHMS)}.")
+        field, control = field_of(stage), scenario.control
+        field.frozen(control)()
+        stage.hashes |= field.hashes
+        brain, errands = make_brain(algorithm, field.board, start, device, scenario.seed), Errands(self.pool, [stage])
 
-    def latest_reward() -> Reward:
-        reward, card["answers"] = reward_of(control), answers_behind(control)
-        return lambda goals: goals.new_tensor(reward(goals.cpu().numpy()))
+        def play(tasks: Sequence[tuple[int, Exploring | None]]) -> list[Steps]:
+            now = {key: tensor.cpu() for key, tensor in brain.network.state_dict().items()}
+            return errands.all(play_day, [(stage, algorithm, now, *task) for task in tasks])
 
-    kept: dict[str, Any] = control.model_dump(mode="json", include={*BUILT_AS, *TRAINED_WITH})
-    files = [key for key in ("zones", "frozen") if Path(kept[key] or "").is_absolute()]
-    kept |= {key: Path(os.path.relpath(kept[key], folder)).as_posix() for key in files}  # So a project can be moved.
-    card = {"controller": algorithm, "control": kept, "files": files, "version": version("waimai")}
-    card["frozen_keys"] = scenario.keys_for(control.frozen or "", {})
-    return ControlTrainer(brain, play, latest_reward, control, scenario.train, scenario.seed, folder, card, device)
+        def latest_reward() -> Reward:
+            reward, card["answers"] = reward_of(control), answers_behind(control)
+            return lambda goals: goals.new_tensor(reward(goals.cpu().numpy()))
+
+        kept: dict[str, Any] = control.model_dump(mode="json", include={*BUILT_AS, *TRAINED_WITH})
+        files = [key for key in ("zones", "frozen") if Path(kept[key] or "").is_absolute()]
+        kept |= {
+            key: Path(os.path.relpath(kept[key], folder)).as_posix() for key in files
+        }  # So a project can be moved.
+        card = {"controller": algorithm, "control": kept, "files": files, "version": version("waimai")}
+        card["frozen_keys"] = scenario.keys_for(control.frozen or "", {})
+        self.shifted = shifted_stages(scenario)
+        return ControlTrainer(scenario.train, scenario.seed, folder, card, device, brain, play, latest_reward, control)
+
+    def conclude(self, trainer: Course) -> dict[str, Any]:
+        return {"shifts": under_shifts(self.shifted, trainer, self.pool), "answers": trainer.card["answers"]}
 
 
 def play_day(
-    stage: Stage, algorithm: str, weights: dict[str, Tensor] | None, seed: int, progress: float | None
+    stage: Stage, algorithm: str, weights: dict[str, Tensor] | None, seed: int, exploring: Exploring | None
 ) -> Steps:
     """Without `weights` the levers stay at rest."""
     field = field_of(stage)
-    board, rng = field.board, None if progress is None else stream(seed, "exploring")
+    board = field.board
+    rng, progress = (stream(seed, "exploring", exploring[0]), exploring[1]) if exploring else (None, 1.0)
     controller = Learned(make_brain(algorithm, board, weights), board, field.frozen(board.settings)())
     share, rows = board.settings.local_share * (board.settings.agents == "zones"), []
     with rare_collection():
         day = Day(field, seed)
         while day.model.running:
-            action = controller.choose(seen := agents_inputs(day.view, board), rng, progress or 0.0)
+            action = controller.choose(seen := agents_inputs(day.view, board), rng, progress)
             outcome = day.step(controller.levers(day.view, action) if weights else Levers())
             goals, luck = (torch.tensor(for_agents(part, share)[: len(seen)], dtype=torch.float32) for part in outcome)
             last = torch.full((len(seen),), float(not day.model.running))
@@ -109,7 +121,7 @@ def under_shifts(stages: dict[str, Stage], trainer: Course, pool: Pool) -> dict[
     weights, errands, found = read_tensors(best_of(trainer.folder))[0], Errands(pool, stages.values()), {}
     for label, stage in stages.items():
         control = stage.scenario.control
-        seeds = stream(trainer.seed, "shifts").integers(FIRST_SEED, 2**62, control.shift_episodes).tolist()
+        seeds = trainer.worlds("shifts", control.shift_episodes)
         jobs = [(stage, trainer.card["controller"], one, seed, None) for one in (weights, None) for seed in seeds]
         goals = np.stack([steps.goals.mean(dim=1).numpy() for steps in errands.all(play_day, jobs)])
         steered, at_rest = reward_of(control)(goals).sum(axis=1).reshape(2, -1).mean(axis=1).tolist()

@@ -66,6 +66,9 @@ class Pool:
         self, work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], files: Files = dict
     ) -> Iterator[tuple[int, Answer]]:
         """Each job's number and `work(*job)`, as they finish. The caller may add jobs meanwhile."""
+        if self.workers is None:
+            yield from ((number, work(*job)) for number, job in enumerate(jobs))
+            return
         for number, answer in self.attempt(work, jobs, files):
             if isinstance(answer, Exception):
                 raise answer
@@ -77,17 +80,16 @@ class Pool:
         """As `run`, but a job that fails gives its error. One whose worker died is tried again alone, as it may be
         another job's doing."""
         if (workers := self.workers) is None:
-            yield from ((number, work(*job)) for number, job in enumerate(jobs))
-            return
+            raise TypeError("Only a pool that is `apart` can go on after a job that fails.")
         started, suspects, alone = 0, list[int](), None
         running: dict[Future[Any], int] = {}
         while running or suspects or started < len(jobs):
             if suspects and not running:
                 alone = suspects.pop(0)
                 running[workers.submit(work, jobs[alone], files)] = alone
-            for _ in range(0 if suspects or alone in running.values() else workers.room() - len(running)):
-                if started < len(jobs):
-                    running[workers.submit(work, jobs[started], files)], started = started, started + 1
+            room = 0 if suspects or alone in running.values() else workers.room()
+            while started < len(jobs) and len(running) < room:
+                running[workers.submit(work, jobs[started], files)], started = started, started + 1
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 number, error = running.pop(future), future.exception()
                 if isinstance(error, WorkersLost):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from waimai.model.errors import suggest
-from waimai.model.settings import Count, Section, Share, explain
-from waimai.policies.learning.settings import Training, Whole
+from waimai.model.sections import Count, Section, Share, Whole, explain
+from waimai.policies.learning.settings import Training
 
 Regime = Literal["no-regulation", "consent", "ban"]
 

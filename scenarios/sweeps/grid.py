@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field, ValidationError
 
 from waimai.model.errors import WaimaiError, suggest
-from waimai.model.settings import Count, Section, Seed, explain
+from waimai.model.sections import Count, Section, Seed, explain
 from waimai.model.storage import check_format
 from waimai.scenarios.loader import load_scenario, read_toml
 from waimai.scenarios.schema import Scenario, flattened

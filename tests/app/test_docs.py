@@ -85,6 +85,7 @@ def test_every_setting_column_and_field_is_described():
         "maps",
         "tables",
         "control",
+        "quests",
     )
     assert not unmentioned(Lookahead.model_fields, "planners")
     assert not unmentioned(Acting.model_fields, "training")

@@ -118,7 +118,7 @@ def test_evolution_climbs_a_known_hill(tmp_path):
     def play(trials):
         return [(-sum(((part - 0.8) ** 2).sum() for part in trial.weights.values()), 2000.0) for trial in trials]
 
-    evolver = Evolver(values.blank(), play, Training(episodes=400, evaluate_every=400), 0, tmp_path, {}, "cpu")
+    evolver = Evolver(Training(episodes=400, evaluate_every=400), 0, tmp_path, {}, "cpu", values.blank(), play)
     evolver.begin()
     evolver.run(lambda _: None)
     assert evolver.rows[0]["evaluation"] < -20 < -2.5 < evolver.best["evaluation"]

@@ -14,7 +14,7 @@ from waimai import WaimaiError
 from waimai.policies.control.dqn import Branching, double_target
 from waimai.policies.control.experience import Memory, Steps
 from waimai.policies.control.preferences import Ensemble
-from waimai.policies.control.trainer import labeller
+from waimai.policies.control.trainer import against_each_other, labeller
 from waimai.policies.learning.weights import read_tensors
 from waimai.scenarios.control.panel import Answer, Panel
 
@@ -95,6 +95,15 @@ def test_a_trained_controller_keeps_its_settings_and_tells_of_another_dispatcher
     assert waimai.run("held/scenario.toml", "held").scenario.control.dispatcher == {"name": "nearest"}
 
 
+def test_siblings_are_judged_against_the_others_mean():
+    def steps(goals, luck):
+        return Steps(None, None, torch.tensor(goals), torch.tensor(luck), None, None)
+
+    played = [steps(9.0, 1.0), steps(5.0, 3.0), steps(4.0, 0.0)]
+    assert [float(one.goals - one.luck) for one in against_each_other(played)] == [8 - 3, 2 - 6, 4 - 5]
+    assert against_each_other(played[:1])[0].luck == 1
+
+
 def test_the_double_target_matches_a_pencil():
     online = lambda _: torch.tensor([[[0.0, 1], [5, 2]]] * 2)  # noqa: E731
     target = lambda _: torch.tensor([[[9.0, 2], [4, 8]]] * 2)  # noqa: E731
@@ -107,8 +116,8 @@ def test_the_double_target_matches_a_pencil():
 def test_old_experience_is_labelled_by_the_present_reward():
     goals = torch.eye(5)[:2, None]
     steps, memory = Steps(goals, goals, goals, 0 * goals, goals, torch.zeros(2, 1)), Memory(9)
-    memory.add(steps)
-    sample = memory.sample(8, np.random.default_rng(0))
+    memory.remember(steps)
+    sample = memory.recall(8, np.random.default_rng(0))
     first, second = (labeller(lambda goals, at=at: goals[..., at], steps)(sample) for at in (0, 1))
     assert first.tolist() == (-second).tolist() == (2 * sample.goals[:, 0] - 1).tolist()
 

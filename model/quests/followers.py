@@ -1,0 +1,101 @@
+"""The couriers who answer offers and choose rides by a behaviour, until their quest is over."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from waimai.model.arrays import Ints
+from waimai.model.errors import WaimaiError, blame
+from waimai.model.quests.places import Places
+from waimai.model.quests.progress import Progress
+from waimai.model.quests.situations import (
+    ACCEPT,
+    FIRST_RIDE,
+    WAIT,
+    Behaviour,
+    Situations,
+    actions_of,
+    features_of,
+    look,
+)
+from waimai.model.streams import stream
+
+if TYPE_CHECKING:
+    from waimai.model.model import Model, Offered
+
+Asking = Generator[tuple[Situations, Ints], None, None]
+"""Whoever drives it fills in the array of actions."""
+
+
+class Followers:
+    """`rows` are the same couriers under any behaviour, and a larger share holds a smaller one."""
+
+    def __init__(self, model: "Model", places: Places, progress: Progress, behaviour: Behaviour | None) -> None:
+        world, count = model.world, len(model.fleet)
+        self.model, self.places, self.progress, self.behaviour = model, places, progress, behaviour
+        self.order = stream(world.seed, "followers").random(count).argsort()
+        self.rows = np.sort(self.order[: round(world.quest.followers * count)])
+        model.fleet.steering[self.rows] = behaviour is not None
+        self.features, self.actions = features_of(world), actions_of(world)
+        self.heard, self.asked_min = np.zeros(count, int), np.full(count, -np.inf)
+        self.last_action, self.waits_since = np.full(count, WAIT), np.full(count, np.nan)
+
+    @property
+    def working(self) -> Ints:
+        """Those of them who have a shift."""
+        return self.rows[self.model.fleet.works(self.model.world.end_min)[self.rows]]
+
+    def retire(self) -> None:
+        """One whose quest is over goes on as any other courier."""
+        self.model.fleet.steering &= np.isnan(self.progress.ended_min) & (
+            self.model.minute < self.progress.deadline_min
+        )
+
+    def ask(self, offered: "Offered | None") -> Asking:
+        """A follower decides at an offer, after an event, and after waiting idle for `quest.wait_min`.
+
+        The ride that they have just made is not open to them.
+        """
+        model, progress, fleet = self.model, self.progress, self.model.fleet
+        job = np.full(len(fleet), -1)
+        if offered:
+            job[offered.couriers] = np.arange(len(offered.couriers))
+        bored = (fleet.done == fleet.planned) & (self.asked_min + model.world.quest.wait_min <= model.minute + 1e-9)
+        due = (job >= 0) | (self.heard < progress.events) | bored
+        if not len(rows := np.flatnonzero(due & fleet.steering & fleet.online(model.minute))):
+            return
+        job, waiting = job[rows], (self.last_action[rows] < FIRST_RIDE) & (fleet.done == fleet.planned)[rows]
+        self.waits_since[rows] = np.where(waiting, np.fmin(self.waits_since[rows], model.minute), np.nan)
+        seen, targets = look(
+            model, self.places, rows, offered, job, np.nan_to_num(model.minute - self.waits_since[rows])
+        )
+        allowed, action = np.ones((len(rows), len(self.actions)), bool), np.full(len(rows), WAIT)
+        allowed[:, :WAIT], allowed[:, WAIT] = job[:, None] >= 0, job < 0
+        allowed[:, FIRST_RIDE:] = self.last_action[rows, None] != np.arange(FIRST_RIDE, len(self.actions))
+        events = [progress.traces[row][self.heard[row] :] for row in rows.tolist()]
+        state = None if model.world.quest.hidden else [progress.state[row] for row in rows.tolist()]
+        self.heard[rows], self.asked_min[rows] = progress.events[rows], model.minute
+        yield Situations(rows.copy(), model.minute, seen, allowed, events, state, self.features, self.actions), action
+
+        self.last_action[rows] = action
+        if offered:
+            offered.chance[job[job >= 0]] = action[job >= 0] == ACCEPT
+        for at in np.flatnonzero(action >= FIRST_RIDE).tolist():
+            node, swap = targets.item(at, action[at] - FIRST_RIDE), self.actions[action[at]] == "ride_station"
+            model.couriers[rows[at]].leave_for(node, swap=swap)
+            self.asked_min[rows[at]] = -np.inf
+            self.places.draw_spots(rows[at : at + 1])
+
+    def answer(self, situations: Situations) -> ArrayLike:
+        if self.behaviour is None:  # The caller of `ask` decides for them.
+            return WAIT
+        name, allowed = f"Behaviour {type(self.behaviour).__name__}", situations.allowed.copy()
+        with blame(name):
+            action = np.asarray(self.behaviour.act(situations))
+        if action.shape != (len(allowed),) or not np.isin(action, np.arange(len(self.actions))).all():
+            raise WaimaiError(f"{name} must return a number from 0 to {len(self.actions) - 1} for each courier.")
+        for row in np.flatnonzero(~allowed[np.arange(len(allowed)), action.astype(int)]):
+            raise WaimaiError(f"{name} chose to {self.actions[int(action[row])]} out of turn. Mind `allowed`.")
+        return action

@@ -1,0 +1,117 @@
+"""What a courier knows when they have to decide, and what they may do."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.quests.events import Event
+from waimai.model.quests.places import Places
+from waimai.model.settings import World
+
+if TYPE_CHECKING:
+    from waimai.model.model import Model, Offered
+
+ACCEPT, REFUSE, WAIT, FIRST_RIDE = range(4)
+UNIT_MIN, UNIT_KM, MOST_SEEN = 20.0, 10.0, 5.0
+RIVAL_MIN = 3.0  # A courier knows of the idle ones within so short a ride of them, and of each target.
+
+
+@dataclass(frozen=True, eq=False)
+class Situations:
+    """A row for each follower who has to decide in this round."""
+
+    courier: Ints
+    minute: float
+    seen: Floats
+    """[row, one of `features`]."""
+    allowed: Bools
+    """[row, one of `actions`]."""
+    events: list[list[Event]]
+    """Those since the courier last decided."""
+    state: list[str] | None
+    """Of the quest, unless its rule is hidden."""
+    features: tuple[str, ...]
+    actions: tuple[str, ...]
+
+
+class Behaviour(Protocol):
+    """Built afresh for each episode, and shared by its followers."""
+
+    def act(self, situations: Situations) -> ArrayLike:
+        """The number of an allowed action for each row."""
+
+
+def targets_of(world: World) -> list[str]:
+    return [*world.quest.zones, "home", *["station"] * bool(world.battery.range_km)]
+
+
+def actions_of(world: World) -> tuple[str, ...]:
+    return ("accept", "refuse", "wait", *(f"ride_{target}" for target in targets_of(world)))
+
+
+def features_of(world: World) -> tuple[str, ...]:
+    """A plan is told twice: as it stands, and under `offer_` as it would be with the offer."""
+    places, batteries = [*world.quest.zones, "home"], bool(world.battery.range_km)
+    plan = ["orders", *(f"{part}_{place}" for part in ("picks", "drops", "ends") for place in places)]
+    plan += [*(f"min_to_{target}" for target in targets_of(world)), *["spare_km"] * batteries]
+    own = [
+        "shift_left",
+        "x",
+        "y",
+        "reservation",
+        "waited_min",
+        "rivals",
+        *(f"rivals_{target}" for target in targets_of(world)),
+    ]
+    own += ["charge_km"] * batteries
+    terms = ["offered", "offer_work_min", "offer_slack_min", "offer_late", "offer_wage"]
+    return (*own, *plan, *terms, *(f"offer_{name}" for name in plan))
+
+
+def look(
+    model: "Model", places: Places, rows: Ints, offered: "Offered | None", job: Ints, waited_min: Floats
+) -> tuple[Floats, Ints]:
+    """The features, and the node of each target. `job` is each courier's row among the offers, or -1."""
+    fleet, roads, has = model.fleet, model.city.roads, np.flatnonzero(job >= 0)
+    stops, terms = fleet.stops_ahead(rows), np.zeros((len(rows), 5))
+    if offered and len(has):
+        job, felt = job[has], offered.felt
+        stops = np.vstack([stops, fleet.route_with(rows[has], offered.orders[job], offered.routes[job])])
+        slack_min = model.book.due_min[offered.orders[job, 0]] - model.minute - felt.dropoff_min[job]
+        wage = offered.felt_wage[job] / fleet.reservation[rows[has]] - 1
+        terms[has] = np.column_stack(
+            [has >= 0, felt.work_min[job] / UNIT_MIN, slack_min / UNIT_MIN, felt.late[job], wage]
+        )
+    plans, targets = _plans(model, places, np.r_[rows, rows[has]], stops)
+    with_offer = np.zeros_like(plans[: len(rows)])
+    with_offer[has] = plans[len(rows) :]
+    left_min = np.minimum(fleet.planned_end_min[rows], model.world.end_min) - model.minute
+    own = [left_min / model.world.end_min, 2 * roads.xy_km[fleet.node[rows]] / roads.xy_km.max() - 1]
+    idle = fleet.node[(fleet.done == fleet.planned) & fleet.online(model.minute)]
+    nodes = np.column_stack([fleet.node[rows], targets[: len(rows)]])
+    rivals = (model.city.router.minutes(idle[:, None, None], nodes) <= RIVAL_MIN).sum(axis=0)
+    own += [2 * (fleet.reservation[rows] - 1), waited_min / UNIT_MIN, np.log1p(rivals)]
+    own += [fleet.charge_km[rows] / UNIT_KM] * bool(len(places.stations))
+    seen = np.column_stack([*own, plans[: len(rows)], terms, with_offer])
+    return seen.clip(-MOST_SEEN, MOST_SEEN).astype(np.float32), targets[: len(rows)]
+
+
+def _plans(model: "Model", places: Places, rows: Ints, stops: Ints) -> tuple[Floats, Ints]:
+    router, fleet = model.city.router, model.fleet
+    nodes = fleet.places_ahead(rows, stops, model.book.stop_node)
+    within = np.dstack(
+        [places.zone[nodes, None] == np.arange(len(places.names)), places.near_home(rows[:, None], nodes)]
+    )
+    picks, drops = (stops >= 0) & (stops % 2 == 0), (stops >= 0) & (stops % 2 == 1)
+    counts = [(within[:, 1:] & kind[:, :, None]).sum(axis=1) for kind in (picks, drops)]
+    targets, spare = [places.spots[rows], places.home[rows]], []
+    if len(places.stations):
+        targets.append(station := places.nearest_station(nodes[:, -1]))
+        km = router.km(nodes.ravel(), np.column_stack([nodes[:, 1:], station]).ravel()).reshape(nodes.shape)
+        spare.append((fleet.charge_km[rows] - km.sum(axis=1)) / UNIT_KM)
+    target = np.column_stack(targets)
+    minutes = router.minutes(nodes[:, -1:], target) / fleet.speed[rows, None] / UNIT_MIN
+    return np.column_stack([drops.sum(axis=1) / 2, *counts, within[:, -1], minutes, *spare]), target

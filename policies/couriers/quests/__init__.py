@@ -1,0 +1,1 @@
+"""Couriers who pursue a quest: options, meta-controllers, and the induction of a hidden rule."""
