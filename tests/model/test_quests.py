@@ -160,7 +160,8 @@ class Whimsical:
 @pytest.mark.parametrize("seed", range(4))
 def test_whatever_followers_and_the_platform_do_the_books_agree(seed):
     Path("whim.py").write_text(f"import numpy as np\n{inspect.getsource(Whimsical)}")
-    settings = FULLER | TINY_QUEST | {"quest.behaviour": "whim.py", "battery.range_km": 12, "privacy.withhold": 0.3}
+    settings = FULLER | TINY_QUEST | {"quest.behaviour": "whim.py", "battery.range_km": 6, "privacy.withhold": 0.3}
+    settings |= {"quest.edges": edges("start: on_time -> goal", "any: flat -> dead")}
     settings |= {"conditions.cancel_share": 0.3, "conditions.riding_sigma": 0.2, "warmup_minutes": 8}
     settings |= {
         "couriers.shifts": [
@@ -170,7 +171,7 @@ def test_whatever_followers_and_the_platform_do_the_books_agree(seed):
     }
     result = waimai.run("tiny", Wild, seed=seed, settings=settings, out="kept")
     couriers, stops, ledger = result.couriers, result.stops, result.ledger
-    assert set(couriers.quest) >= {"goal", "unfinished"}
+    assert set(couriers.quest) == {"goal", "dead", "unfinished"}
     assert sorted(ledger.courier[ledger.kind == "bonus"]) == couriers.courier[couriers.quest == "goal"].tolist()
     assert result.summary["pay"] == pytest.approx(ledger.paid[ledger.scored].sum())
     assert not (stops.arrive_min < stops.groupby("courier").leave_min.shift() - 1e-6).any()
