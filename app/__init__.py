@@ -85,6 +85,9 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("importlib.metadata").version("waimai")
     for module, names in _HOMES.items():
         if name in names:
+            if module.startswith("scenarios."):
+                # On import Mesa searches all loaded modules for each frame of the stack, so it goes first.
+                importlib.import_module("mesa")
             return getattr(importlib.import_module(f"waimai.{module}"), name)
     raise AttributeError(f"module 'waimai' has no attribute {name!r}")
 

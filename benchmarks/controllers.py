@@ -36,7 +36,7 @@ def table(folders: list[str], seeds: int, shifted: bool) -> None:
     for world, settings in worlds.items():
         runs = waimai.compare(SCENARIO, list(arms.values()), settings=settings, seeds=seeds, seed=FIRST_SEED).runs
         reward = runs.pivot(index="seed", columns="arm", values="reward")
-        for rival in ["holding", *["surge"] * (not settings)]:
+        for rival in ["holding", *["constant", "surge"] * (not settings)]:
             gaps = reward.sub(reward[rival], axis=0)
             cells = [f"{gaps[name].mean():+,.0f} ± {half_interval(gaps[name]):,.0f}" for name in arms.values()]
             columns[f"{world}, over {rival} ({reward[rival].mean():,.0f})"] = cells

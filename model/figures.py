@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from waimai.model.arrays import Floats
 from waimai.model.fleet import Choice
 from waimai.model.ledger import online_spans, overlap, pay_by_the_minute, within
 from waimai.model.model import Model
@@ -45,11 +46,9 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
     delivered = orders[orders.status == "delivered"]
     delivery_min: pd.Series = delivered.delivered_min - delivered.placed_min
     online = overlap(*(spans := online_spans(model)), span)
-    rider, left_min, back_min = np.reshape(model.log.errands, (-1, 3)).T
-    errand_min = overlap(left_min, np.minimum(back_min, spans[1][rider.astype(int)]), span).sum()
+    errand_min, trip_min = (_while_online(spells, spans[1], span) for spells in (model.log.errands, model.log.trips))
     won = int((model.quest.won & within(model.quest.ended_min, span)).sum()) if model.quest else 0
     online_min, for_time = online.sum(), sum(rate @ online for rate in pay_by_the_minute(model).values())
-    _, trip_start, trip_end = np.reshape(model.log.trips, (-1, 3)).T
     for_offers = tables.ledger[tables.ledger.kind == "pay"]
     pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + for_time + won * model.world.quest.bonus
     return {
@@ -65,13 +64,18 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
         "delivery_median_min": _number(delivery_min.median()),
         "delivery_p90_min": _number(delivery_min.quantile(0.9)),
         "ready_to_pickup_min": _number((delivered.picked_min - delivered.ready_min).mean()),
-        "utilisation": _ratio(overlap(trip_start, trip_end, span).sum(), online_min),
+        "utilisation": _ratio(trip_min, online_min),
         "orders_per_courier_hour": _ratio(60 * len(delivered), online_min),
         "earnings_per_hour": _ratio(60 * pay, online_min),
         "supply_hours": float(online_min - errand_min) / 60,
         "quests_won": won,
         "bonus": won * model.world.quest.bonus,
     }
+
+
+def _while_online(spells: list[tuple[int, float, float]], off_min: Floats, span: tuple[float, float]) -> float:
+    courier, start, end = np.reshape(spells, (-1, 3)).T
+    return overlap(start, np.minimum(end, off_min[courier.astype(int)]), span).sum()
 
 
 def _followers(model: Model, tables: Tables) -> dict[str, float | None]:

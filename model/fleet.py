@@ -85,9 +85,10 @@ class Fleet:
         present = (self.choice != Choice.STAY_HOME) & (self.away_until_min <= minute)
         return present & (self.shift_start_min <= minute) & (minute < self.shift_end_min)
 
-    def works(self, end_min: float) -> Bools:
-        """Whether each has a shift before `end_min`."""
-        return (self.choice != Choice.STAY_HOME) & (self.shift_start_min < np.minimum(self.shift_end_min, end_min))
+    def works(self, span: tuple[float, float]) -> Bools:
+        """Whether each is on shift for some of a span."""
+        start, end = np.maximum(self.shift_start_min, span[0]), np.minimum(self.shift_end_min, span[1])
+        return (self.choice != Choice.STAY_HOME) & (start < end)
 
     def catch_up(self, router: Router, minute: float) -> None:
         """Bring every rider's position up to `minute`."""

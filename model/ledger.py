@@ -107,7 +107,7 @@ def entries(model: Model) -> list[tuple[str, Entries]]:
     if model.quest:
         winners = np.flatnonzero(model.quest.won)
         minute, paid = model.quest.ended_min[winners], np.full(len(winners), model.world.quest.bonus)
-        flags = within(minute, model.world.scored_span)
+        flags = np.ones(len(winners), bool)
         enter("bonus", minute, winners, np.full(len(winners), -1), -rates.pay * paid, paid=paid, scored=flags)
 
     start, end = online_spans(model)

@@ -192,7 +192,7 @@ class Model(mesa.Model):
             if self.world.conditions.cancel_share:
                 cancel_orders(self)
             if self.followers:
-                self.followers.retire()
+                self.followers.catch_up()
             if self._places and self.world.battery.range_km:
                 swap_low_batteries(self, self._places)
 

@@ -142,6 +142,8 @@ def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe
         return load_learned(name, found, keys)
     if is_matcher(found):
         recipe = _rule(found, keys)
+    elif hasattr(found, "act") and not hasattr(found, "dispatch"):
+        raise WaimaiError(f"{name} is a behaviour for a quest's followers. Name it as quest.behaviour.")
     elif hasattr(found, "price") and not hasattr(found, "dispatch"):
         raise WaimaiError(f"{name} is a pricer. Name a matcher as the policy, and this as policy.pricer.")
     else:

@@ -47,6 +47,7 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
         "orders": len(model.book),
         "map": stage.city.describe(),
         **stage.rows,
+        **({"quest": _quest(model)} if model.followers else {}),
         "trials": [] if policy is None and is_built_in else _try_policy(stage, policy),
     }
 
@@ -60,6 +61,12 @@ def catalogue() -> dict[str, dict[str, str]]:
         "behaviours": dict(BEHAVIOURS),
         "pricers": {name: first_line(pricer) for name, pricer in PRICERS.items()},
     }
+
+
+def _quest(model: Any) -> dict[str, Any]:
+    places = model.followers.places
+    junctions = {name: int((places.zone == number).sum()) for number, name in enumerate(places.names)}
+    return {"states": len(model.quest.automaton.states), "followers": len(model.followers.working), "zones": junctions}
 
 
 def _try_policy(stage: Stage, policy: PolicyName) -> list[str]:

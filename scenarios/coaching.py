@@ -144,6 +144,8 @@ def _plan(scenario: Scenario, found: Any, start_from: Weights) -> Blueprint:
         raise WaimaiError(
             f"Policy {name} has nothing to train. Use --policy lookahead or attention, or a torch.nn.Module with "
             "score() and price(): `waimai new policy NAME --template network` writes one."
+            + " For a courier who pursues the quest, use --policy options."
+            * bool(scenario.quest.edges)
         )
     return plan_network(name, found, keys, None if start_from is None else str(start_from))
 

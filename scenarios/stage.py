@@ -45,6 +45,8 @@ class Stage:
             self.hashes[name] = file_hash(Path(weights)) if weights else None
         if scenario.choice.weights and (scenario.privacy.withhold or scenario.privacy.stay_home):
             warn("privacy.withhold and privacy.stay_home are unused, as couriers choose by choice.weights.")
+        if scenario.quest.bonus and "edges" not in scenario.quest.model_fields_set:
+            warn("quest.bonus is unused, as there are no quest.edges.")
         if ":" in scenario.choice.name:
             self.hashes["choice"] = source_hash(find_class(scenario.choice.name, "choice", {}))
         self._choices: Any = None

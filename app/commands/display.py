@@ -99,7 +99,7 @@ def map_line(found: dict[str, Any]) -> str:
     return f"{found['name']}, {size} (cut as closed or unreachable: {found['cut_nodes']:,} and {found['cut_edges']:,})"
 
 
-def show_rows(*rows: tuple[str, str]) -> None:
+def show_rows(*rows: tuple[str, ...]) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")

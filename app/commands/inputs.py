@@ -134,10 +134,15 @@ def _show_calibration(summary: dict[str, Any]) -> None:
 
 
 def _show_check(found: dict[str, Any]) -> None:
+    about = []
+    if quest := found.get("quest"):
+        zones = "".join(f"; {name} has {count:,} junctions" for name, count in quest["zones"].items())
+        about.append(("Quest", f"{quest['states']} open states, {quest['followers']:,} followers{zones}"))
     show_rows(
         ("Policy", found["policy"]),
         *inputs_of(found, columns=True),
         ("Run", f"{found['couriers']:,} couriers and {found['orders']:,} orders in {found['minutes']:g} minutes"),
+        *about,
         *(("Passed" if at == 0 else "", trial) for at, trial in enumerate(found["trials"])),
     )
     say("No mistakes found.")

@@ -105,7 +105,7 @@ def quest(
 
 
 def _show_quest(found: dict[str, Any]) -> None:
-    show_rows(*((edge["at"], f"{edge['when']}  →  {edge['to']}") for edge in found["edges"]))
+    show_rows(*((edge["at"], edge["when"], f"→ {edge['to']}") for edge in found["edges"]))
 
 
 def _quest_lines(evaluation: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -113,7 +113,9 @@ def _quest_lines(evaluation: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Completed", "{completed:.1%} of {unseen_shifts:,} unseen shifts".format(**evaluation)
     if induced := evaluation.get("induced"):
         classes = (
-            f"{number(induced[name]['agreement'], '.1%')} of {induced[name]['traces']:,} {name}" for name in OUTCOMES
+            f"{number(induced[name]['agreement'], '.1%')} of {induced[name]['traces']:,} {name}"
+            for name in OUTCOMES
+            if induced[name]["traces"]
         )
         yield "Its rule", f"{induced['states']} open states, and right on {', '.join(classes)} fresh traces"
 

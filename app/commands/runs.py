@@ -174,7 +174,8 @@ def _show_run(summary: dict[str, Any]) -> None:
         return number(summary[key], style)
 
     money, seconds = summary["currency"], summary["seconds"]
-    won = f"won by {figure('quests_won')} for {figure('bonus')} {money}; followers {figure('completed', '.0%')}"
+    won = f"{figure('quests_won')} won, for {figure('bonus')} {money}"
+    won += f"; {figure('completed', '.0%')} of its followers won" * (summary["completed"] is not None)
     show_rows(
         ("Policy", f"{summary['policy']}, seed {summary['seed']}"),
         *inputs_of(summary),
@@ -201,7 +202,7 @@ def _show_run(summary: dict[str, Any]) -> None:
                 won,
             )
         ]
-        * (summary["completed"] is not None),
+        * bool(summary["quests_won"] or summary["completed"] is not None),
         ("Reward", f"{figure('reward')} {money}"),
         ("Time", f"{seconds['simulate']:.2f} s to simulate, {seconds['setup']:.2f} s to set up"),
     )
@@ -209,7 +210,9 @@ def _show_run(summary: dict[str, Any]) -> None:
 
 def show_comparison(summary: dict[str, Any], figures: dict[str, str] | None = None) -> None:
     arms, seeds = summary["arms"], summary["seeds"]
-    has_quest = not figures and any(arm["figures"]["completed"]["mean"] is not None for arm in arms)
+    has_quest = not figures and any(
+        arm["figures"][name]["mean"] for arm in arms for name in ("quests_won", "follower_earnings_per_hour")
+    )
     figures = figures or COMPARED | (OF_QUESTS if has_quest else {})
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("figure", no_wrap=True)

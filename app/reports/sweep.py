@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from waimai.reports.page import COLOURS, caution, document, panels, paragraph, place, section, short, svg, table
-from waimai.reports.run import COMPARED, PLOTTED
+from waimai.reports.run import COMPARED, OF_QUESTS, PLOTTED
 from waimai.reports.words import interval
 from waimai.scenarios.sweeps.sweep import Sweep
 
@@ -38,10 +38,14 @@ def headlines(summary: dict[str, Any]) -> pd.DataFrame:
     rows: dict[tuple[str, ...], dict[str, str]] = {}
     means = summary["means"]
     axes = [axis for axis in summary["axes"] if len({mean[axis] for mean in means}) > 1] or ["policy"]
+    has_quest = any(mean["figure"] == "completed" and mean["mean"] is not None for mean in means)
     for mean in means:
-        if (name := mean["figure"]) in PLOTTED:
+        if (name := mean["figure"]) in PLOTTED + ("bonus", "completed") * has_quest:
             labels = {axis: short(str(mean[axis])) if axis == "policy" else str(mean[axis]) for axis in axes}
-            row, style = rows.setdefault(tuple(str(mean[axis]) for axis in axes), labels), COMPARED[name][1]
+            row, style = (
+                rows.setdefault(tuple(str(mean[axis]) for axis in axes), labels),
+                (COMPARED | OF_QUESTS)[name][1],
+            )
             row[name] = interval(mean["mean"], mean["high"], style)
             if name == "reward" and "policy" in axes:
                 same = mean["policy"] == summary["baseline"]

@@ -1,5 +1,7 @@
 """A quest's rule: a deterministic automaton over events. An event that meets no edge leaves the state as it is."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -60,6 +62,16 @@ class Automaton:
         while more := {edge.at for edge in usable if edge.to in hopeful} - hopeful:
             hopeful |= more
         return [edge for edge in usable if edge.at == state and edge.to in hopeful]
+
+    def folded(self) -> list[Edge]:
+        """The edges, with one that every state has given once, at `any`."""
+        counts = Counter(edge[1:] for edge in self.edges)
+        shared = [Edge(ANY, *rest) for rest, count in counts.items() if 1 < count == len(self.states)]
+        return [edge for edge in self.edges if edge._replace(at=ANY) not in shared] + shared
+
+    def digest(self) -> str:
+        """Tells two rules apart, and tells nothing of either."""
+        return hashlib.sha256(repr(sorted(str(edge.written()) for edge in self.edges)).encode()).hexdigest()[:16]
 
     def check_whole(self) -> None:
         """These faults are mostly misspelt states."""

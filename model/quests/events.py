@@ -11,14 +11,14 @@ Trace = Sequence[Event]
 
 PICKED, ON_TIME, LATE = Event({"picked"}), Event({"delivered", "on_time"}), Event({"delivered", "late"})
 REFUSED, STATION, FLAT, HOME = Event({"refused"}), Event({"station"}), Event({"flat"}), Event({"home"})
-ARRIVED = Event()  # The end of a ride without an order has nothing to say but its place.
-WORDS = ("picked", "delivered", "on_time", "late", "refused", "station", "flat", "home")
+ARRIVED = Event({"arrived"})  # At the end of a ride without an order.
+WORDS = ("picked", "delivered", "on_time", "late", "arrived", "refused", "station", "flat", "home")
 
 
 def possible_events(zones: Sequence[str], *, batteries: bool) -> tuple[Event, ...]:
     """A place lies in one zone or none, and is near home or not."""
     places = [Event(zone) | home for home in (Event(), HOME) for zone in ((), *([name] for name in zones))]
-    placed = [what | place for place in places for what in (PICKED, ON_TIME, LATE, ARRIVED) if what | place]
+    placed = [what | place for place in places for what in (PICKED, ON_TIME, LATE, ARRIVED)]
     return (*placed, REFUSED, *(STATION, FLAT) * batteries)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waimai.model.arrays import Ints
+from waimai.model.arrays import Bools, Ints
 from waimai.model.errors import WaimaiError, blame
 from waimai.model.quests.places import Places
 from waimai.model.quests.progress import Progress
@@ -37,21 +37,26 @@ class Followers:
         self.model, self.places, self.progress, self.behaviour = model, places, progress, behaviour
         self.order = stream(world.seed, "followers").random(count).argsort()
         self.rows = np.sort(self.order[: round(world.quest.followers * count)])
-        model.fleet.steering[self.rows] = behaviour is not None
+        self.keen = np.isin(np.arange(count), self.rows) & (behaviour is not None)
         self.features, self.actions = features_of(world), actions_of(world)
         self.heard, self.asked_min = np.zeros(count, int), np.full(count, -np.inf)
         self.last_action, self.waits_since = np.full(count, WAIT), np.full(count, np.nan)
 
     @property
     def working(self) -> Ints:
-        """Those of them who have a shift."""
-        return self.rows[self.model.fleet.works(self.model.world.end_min)[self.rows]]
+        """Those of them who are at work while the quest is open."""
+        return self.rows[self.model.fleet.works(self.model.world.scored_span)[self.rows]]
 
-    def retire(self) -> None:
-        """One whose quest is over goes on as any other courier."""
-        self.model.fleet.steering &= np.isnan(self.progress.ended_min) & (
-            self.model.minute < self.progress.deadline_min
-        )
+    @property
+    def pursuing(self) -> Bools:
+        """Those with a behaviour whose quest is not over."""
+        progress = self.progress
+        return self.keen & np.isnan(progress.ended_min) & (self.model.minute < progress.deadline_min)
+
+    def catch_up(self) -> None:
+        """Before the quest opens and after it is over, a follower is as any other courier."""
+        self.progress.catch_up(self.model.clock.now)
+        self.model.fleet.steering[:] = self.pursuing & (self.progress.opens_min <= self.model.minute)
 
     def ask(self, offered: "Offered | None") -> Asking:
         """A follower decides at an offer, after an event, and after waiting idle for `quest.wait_min`.

@@ -53,24 +53,24 @@ class Places:
 
 @lru_cache(maxsize=8)
 def _zone_of_nodes(city: City, zones: tuple[tuple[str, Zone], ...]) -> Ints:
-    """Where zones overlap, the first has the place."""
-    roads = city.roads
-    number_of = np.full(len(roads.ids), len(zones))
-    for number, (name, zone) in enumerate(zones):
-        if zone.area:
-            from waimai.model.roads.area import Area
-
-            inside = Area(Path(zone.area)).holds(roads.lon, roads.lat)
-        else:
-            inside = (
-                np.linalg.norm(roads.xy_km - project(zone.lon or 0, zone.lat or 0, roads.centre), axis=1) <= zone.km
-            )
-        number_of[own := inside & (number_of == len(zones))] = number
-        if not (own & city.served).any():
-            raise WaimaiError(
-                f"quest.zones.{name} holds no junction of {city.name} that an earlier zone does not. Move or widen it."
-            )
+    """Where zones overlap, the smaller has the place."""
+    inside, number_of = [_holds(zone, city) for _, zone in zones], np.full(len(city.roads.ids), len(zones))
+    for number in sorted(range(len(zones)), key=lambda number: -inside[number].sum()):
+        number_of[inside[number]] = number
+    for number in sorted(set(range(len(zones))) - set(number_of[city.served].tolist())):
+        raise WaimaiError(
+            f"quest.zones.{zones[number][0]} holds no junction of {city.name} of its own. Move or widen it."
+        )
     return number_of
+
+
+def _holds(zone: Zone, city: City) -> Bools:
+    roads = city.roads
+    if zone.area:
+        from waimai.model.roads.area import Area
+
+        return Area(Path(zone.area)).holds(roads.lon, roads.lat)
+    return np.linalg.norm(roads.xy_km - project(zone.lon or 0, zone.lat or 0, roads.centre), axis=1) <= zone.km
 
 
 def _sites(inside: Bools, city: City, restaurants: Restaurants) -> tuple[Ints, Floats]:

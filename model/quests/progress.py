@@ -1,4 +1,6 @@
-"""How far each courier has come in the quest. It is open to the whole fleet, once a shift."""
+"""How far each courier has come in the quest. It is open to the whole fleet, once, in the scored minutes."""
+
+from bisect import bisect_right
 
 import numpy as np
 
@@ -13,17 +15,27 @@ class Progress:
     """A trace stops with the event that ends its quest."""
 
     def __init__(self, world: World, fleet: Fleet) -> None:
-        self.automaton, self.deadline_min = world.automaton, np.minimum(fleet.shift_end_min, world.end_min)
+        self.automaton, (self.opens_min, closes_min) = world.automaton, world.scored_span
+        self.deadline_min = np.minimum(fleet.shift_end_min, closes_min)
         self.state, self.traces = [START] * len(fleet), [list[Event]() for _ in range(len(fleet))]
         self.events, self.ended_min = np.zeros(len(fleet), int), np.full(len(fleet), np.nan)
+        self._coming: list[tuple[float, int, Event]] = []
 
     def record(self, courier: int, event: Event, minute: float) -> None:
-        if event and self.state[courier] not in (GOAL, DEAD) and minute < self.deadline_min[courier]:
-            self.traces[courier].append(event)
-            self.events[courier] += 1
-            self.state[courier] = state = self.automaton.step(self.state[courier], event)
-            if state in (GOAL, DEAD):
-                self.ended_min[courier] = minute
+        """It may lie ahead: a courier who steps up to a counter has yet to get the meal."""
+        if self.opens_min <= minute < self.deadline_min[courier]:
+            self._coming.append((minute, courier, event))
+
+    def catch_up(self, now: float) -> None:
+        self._coming.sort(key=lambda coming: coming[0])
+        due = bisect_right(self._coming, now, key=lambda coming: coming[0])
+        for minute, courier, event in self._coming[:due]:
+            if self.state[courier] not in (GOAL, DEAD):
+                self.traces[courier].append(event)
+                self.events[courier] += 1
+                self.state[courier] = state = self.automaton.step(self.state[courier], event)
+                self.ended_min[courier] = minute if state in (GOAL, DEAD) else np.nan
+        del self._coming[:due]
 
     def outcome(self, courier: int) -> str:
         return state if (state := self.state[courier]) in (GOAL, DEAD) else UNFINISHED

@@ -50,6 +50,13 @@ class Step(Section):
     when: str
     to: str
 
+    @model_validator(mode="before")
+    @classmethod
+    def _whole(cls, edge: Any) -> Any:
+        if isinstance(edge, dict) and edge.keys() != {"at", "when", "to"}:
+            raise ValueError(f'an edge has {", ".join(edge)}; write each as {{ at = "start", when = "…", to = "…" }}')
+        return edge
+
 
 def read_rule(edges: Iterable[Mapping[str, Any]], zones: Sequence[str], *, batteries: bool) -> Automaton:
     parsed = (Edge(edge["at"], Condition.parse(edge["when"], zones), edge["to"]) for edge in edges)
@@ -68,6 +75,12 @@ class Quest(Section):
 
     def automaton(self, *, batteries: bool) -> Automaton:
         return read_rule(map(dict, self.edges), list(self.zones), batteries=batteries)
+
+    @field_validator("zones", mode="before")
+    @classmethod
+    def _kept(cls, zones: Any) -> Any:
+        """`false` drops one that is inherited."""
+        return {name: zone for name, zone in zones.items() if zone is not False} if isinstance(zones, dict) else zones
 
     @field_validator("zones")
     @classmethod

@@ -88,11 +88,12 @@ def look(
     plans, targets = _plans(model, places, np.r_[rows, rows[has]], stops)
     with_offer = np.zeros_like(plans[: len(rows)])
     with_offer[has] = plans[len(rows) :]
-    left_min = np.minimum(fleet.planned_end_min[rows], model.world.end_min) - model.minute
-    own = [left_min / model.world.end_min, 2 * roads.xy_km[fleet.node[rows]] / roads.xy_km.max() - 1]
-    idle = fleet.node[(fleet.done == fleet.planned) & fleet.online(model.minute)]
+    left_min = np.minimum(fleet.planned_end_min[rows], model.world.scored_span[1]) - model.minute
+    own = [left_min / model.world.minutes, roads.xy_km[fleet.node[rows]] / np.abs(roads.xy_km).max()]
+    idle = np.flatnonzero((fleet.done == fleet.planned) & fleet.online(model.minute))
     nodes = np.column_stack([fleet.node[rows], targets[: len(rows)]])
-    rivals = (model.city.router.minutes(idle[:, None, None], nodes) <= RIVAL_MIN).sum(axis=0)
+    near = model.city.router.minutes(fleet.node[idle, None, None], nodes) <= RIVAL_MIN
+    rivals = (near & (idle[:, None] != rows)[:, :, None]).sum(axis=0)
     own += [2 * (fleet.reservation[rows] - 1), waited_min / UNIT_MIN, np.log1p(rivals)]
     own += [fleet.charge_km[rows] / UNIT_KM] * bool(len(places.stations))
     seen = np.column_stack([*own, plans[: len(rows)], terms, with_offer])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -46,10 +47,9 @@ class ControlTrainer(Course):
 
     def _learn(self, numbers: range) -> list[dict[str, Any]]:
         progress, rng = numbers[0] / self.total, stream(self.seed, "updates", numbers[0])
-        size = self.control.siblings
-        days = [self.world_of(n - at % size) for at, n in enumerate(numbers)]
-        played = self.play([(day, (n, progress)) for day, n in zip(days, numbers, strict=True)])
-        played = [steps for at in range(0, len(played), size) for steps in against_each_other(played[at : at + size])]
+        groups = [group.tolist() for group in np.array_split(numbers, max(len(numbers) // self.control.siblings, 1))]
+        days = iter(self.play([(self.world_of(group[0]), (n, progress)) for group in groups for n in group]))
+        played = [steps for group in groups for steps in against_each_other([next(days) for _ in group])]
         fresh = Steps(*(torch.cat(parts, dim=1).to(self.device) for parts in zip(*played, strict=True)))
         self.first, reward = self.first or fresh, self.latest_reward()
         torch.manual_seed(int(rng.integers(2**62)))

@@ -1,5 +1,6 @@
 """A map divided into zones."""
 
+import hashlib
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,9 @@ class Zones:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.of_node.astype(np.int64).tobytes()).hexdigest()[:16]
 
 
 def divide(city: City, settings: Controlling, busy_nodes: Ints) -> Zones:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from waimai.model.arrays import Floats
 from waimai.model.decisions import Offer
@@ -10,6 +11,7 @@ from waimai.model.errors import WaimaiError
 from waimai.model.ledger import entries
 from waimai.model.market import Market
 from waimai.model.model import Model
+from waimai.model.sections import Count, Section, Span, explain
 from waimai.policies.matching import match_sparse
 from waimai.scenarios.gyms import Box, gymnasium, world_seed
 from waimai.scenarios.loader import Overrides, Source, load_scenario
@@ -18,6 +20,12 @@ from waimai.scenarios.stage import Stage
 # Minutes and money are in tens.
 FIELDS = ("pickup_min", "wait_min", "work_min", "delay_min", "late", "base_pay", "reward", "left_min", "load", "asks")
 MOST = 100.0
+
+
+class _Window(Section):
+    orders: Count
+    nearest: Count
+    price_range: Span
 
 
 class DispatchEnv(gymnasium.Env[Any, Any]):
@@ -37,7 +45,11 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
         price_range: tuple[float, float] = (0.8, 1.2),
     ) -> None:
         self._stage = Stage(load_scenario(scenario, settings), with_policy=False)
-        self._shape, self._price_range = (orders, nearest), price_range
+        try:
+            asked = _Window(orders=orders, nearest=nearest, price_range=price_range)
+        except ValidationError as error:
+            raise WaimaiError("waimai/Dispatch-v0, {}: {}".format(*explain(error))) from None
+        self._shape, self._price_range = (asked.orders, asked.nearest), asked.price_range
         self._model: Model | None = None
         self.observation_space = gymnasium.spaces.Dict(
             pairs=Box(-MOST, MOST, (*self._shape, len(FIELDS))), mask=Box(0, 1, self._shape)
@@ -53,10 +65,10 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
         """`action[0]` scores the pairs, of which the best matching above 0 is offered; `action[1]` prices them."""
         if not (model := self._model) or not model.running:
             raise WaimaiError("There is no run under way. Call reset().")
-        if np.size(action) != 2 * self.cells.size or not np.isfinite(action).all():
+        if np.shape(action) != self.action_space.shape or not np.isfinite(action).all():
             raise WaimaiError(f"Give an action of finite numbers, in the shape {self.action_space.shape}.")
         shown, quotes = self.cells >= 0, self.quotes
-        (score, price), rows = np.reshape(action, (2, *self._shape))[:, shown], self.cells[shown]
+        (score, price), rows = np.asarray(action)[:, shown], self.cells[shown]
         best = match_sparse(quotes.courier_row[rows], quotes.order_row[rows], score)
         prices = np.interp(price[best], (-1, 1), self._price_range)
         model.apply(list(map(Offer, quotes.courier[rows[best]], quotes.order[rows[best], None].tolist(), prices)))

@@ -71,6 +71,8 @@ class Field:
                 raise WaimaiError(f"control.frozen was trained with {key} = {getattr(own, key)!r}. Set the same.")
         board = replace(self.board, settings=own)
         brain = make_brain(card["controller"], board, weights)
+        if own.agents == "one" and card.get("zones", now := board.zones.digest()) != now:
+            warn(f"{Path(name).name} was trained on other zones, or another map, and may do badly. Train it here.")
         frozen = self.frozen(own, card["frozen_keys"], f"{role}_frozen")
         return lambda: Learned(brain, board, frozen())
 

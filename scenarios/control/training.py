@@ -61,10 +61,10 @@ class ControllerCoach(Coach):
 
         kept: dict[str, Any] = control.model_dump(mode="json", include={*BUILT_AS, *TRAINED_WITH})
         files = [key for key in ("zones", "frozen") if Path(kept[key] or "").is_absolute()]
-        kept |= {
-            key: Path(os.path.relpath(kept[key], folder)).as_posix() for key in files
-        }  # So a project can be moved.
+        # So that a project can be moved.
+        kept |= {key: Path(os.path.relpath(kept[key], folder)).as_posix() for key in files}
         card = {"controller": algorithm, "control": kept, "files": files, "version": version("waimai")}
+        card |= {"answers": answers_behind(control), "zones": field.board.zones.digest()}
         card["frozen_keys"] = scenario.keys_for(control.frozen or "", {})
         self.shifted = shifted_stages(scenario)
         return ControlTrainer(scenario.train, scenario.seed, folder, card, device, brain, play, latest_reward, control)
@@ -113,7 +113,13 @@ def shifted_stages(scenario: Scenario) -> dict[str, Stage]:
     for label, shift in shifts.items():
         if any(key.startswith("control.") and key not in ("control.noise", "control.forecast_days") for key in shift):
             raise WaimaiError(f"control.shifts: {label!r} changes the controller. Shift the world, or control.noise.")
-    return {label: Stage(load_scenario(scenario, shift), with_policy=False) for label, shift in shifts.items()}
+    stages: dict[str, Stage] = {}
+    for label, shift in shifts.items():
+        try:
+            field_of(stages.setdefault(label, Stage(load_scenario(scenario, shift), with_policy=False)))
+        except WaimaiError as error:
+            raise WaimaiError(f"control.shifts, {label!r}: {error}") from error
+    return stages
 
 
 def under_shifts(stages: dict[str, Stage], trainer: Course, pool: Pool) -> dict[str, dict[str, Any]]:

@@ -36,8 +36,10 @@ def find_behaviour(world: World, *, untrained: bool) -> tuple[Make, str | None]:
         build(found, {}, "behaviour", "act")
         return lambda _: build(found, {}, "behaviour", "act"), source_hash(found)
     mind = read_mind(name, world)
-    if not (untrained or mind.induced or set(mind.automaton.edges) == set(world.automaton.edges)):
+    if not untrained and mind.quest != world.automaton.digest():
         warn(f"{Path(name).name} was trained for another quest, and still pursues that. Train it here, with --from.")
+    elif not untrained and world.quest.hidden and not mind.hidden:
+        warn(f"{Path(name).name} was told the rule in training, so quest.hidden changes nothing. Train one without it.")
     return lambda seed: Pursuer(mind, stream(seed, "pursuing")), file_hash(best_of(name))
 
 

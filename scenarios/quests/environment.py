@@ -33,10 +33,10 @@ class ShiftEnv(gymnasium.Env[Any, Any]):
         stage = self._stage
         model: Any = stage.episode(world_seed(seed, self.np_random), policy=stage.recipe.make())
         self.model, fleet, order = model, model.fleet, model.followers.order
-        if not len(working := order[fleet.works(stage.scenario.end_min)[order]]):
+        if not len(working := order[fleet.works(stage.scenario.scored_span)[order]]):
             raise WaimaiError("Nobody has a shift in this scenario. Check [couriers] and privacy.stay_home.")
         self.courier, self._heard, self._minute = int(working[0]), 0, 0.0
-        fleet.steering[self.courier] = True
+        model.followers.keen[self.courier] = True
         self._seen, self._allowed = np.zeros(len(features_of(stage.scenario))), np.arange(len(self.actions)) >= WAIT
         self._turns = self._shift()
         next(self._turns, None)
@@ -59,7 +59,7 @@ class ShiftEnv(gymnasium.Env[Any, Any]):
 
     def _shift(self) -> Generator[None, int, None]:
         model, followers = self.model, self.model.followers
-        while model.running and model.fleet.steering[self.courier]:
+        while model.running and followers.pursuing[self.courier]:
             for situations, actions in model._play(model.decide()):
                 actions[:] = followers.answer(situations)
                 for row in np.flatnonzero(situations.courier == self.courier):

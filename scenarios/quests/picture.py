@@ -11,6 +11,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
+from waimai.model.errors import warn
 from waimai.model.quests.automaton import ANY, DEAD, GOAL, START, Automaton
 
 FILLS = {GOAL: "#cfe9d4", DEAD: "#f6d3d0", START: "#dbe7f5", ANY: "#ffffff"}
@@ -22,7 +23,7 @@ def draw(automaton: Automaton, path: Path, kind: str) -> None:
     row = {state: number for number, state in enumerate(_in_order(automaton, labels))}
     fonts = sorted({font.name for font in font_manager.fontManager.ttflist if "CJK" in font.name or "Hei" in font.name})
     style: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.family": ["sans-serif", *fonts[:1]]}
-    with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):  # A missing glyph is drawn as a box.
+    with matplotlib.rc_context(style), warnings.catch_warnings(record=True, action="always") as caught:
         figure = Figure(figsize=(2, len(row)))
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-1, 1), ylim=(0.5 - len(row), 0.5))
         axes.set_axis_off()
@@ -48,15 +49,14 @@ def draw(automaton: Automaton, path: Path, kind: str) -> None:
             middle = (x + to_x) / 2 - bulge, (y + to_y) / 2
             axes.text(*middle, "\n".join(texts), ha="center", va="center", size=8.5, bbox=paper, zorder=5)
         figure.savefig(path, format=kind, dpi=130, bbox_inches="tight", pad_inches=0.2)
+    if kind != "svg" and any("Glyph" in str(one.message) for one in caught):
+        warn("No font here has all the characters of the quest's names. Install Noto Sans CJK, or draw it as .svg.")
 
 
 def _labels(automaton: Automaton) -> dict[tuple[str, str], list[str]]:
-    """A way to the dead end that every state has is drawn once."""
     labels: dict[tuple[str, str], list[str]] = defaultdict(list)
-    fatal = [edge.when for edge in automaton.edges if edge.to == DEAD]
-    for at, when, to in automaton.edges:
-        at = ANY if to == DEAD and 1 < len(automaton.states) == fatal.count(when) else at
-        labels[at, to] += [str(when)] * (str(when) not in labels[at, to])
+    for at, when, to in automaton.folded():
+        labels[at, to].append(str(when))
     return labels
 
 
@@ -65,4 +65,4 @@ def _in_order(automaton: Automaton, labels: dict[tuple[str, str], list[str]]) ->
     graph = nx.DiGraph(pair for pair in labels if DEAD not in pair and GOAL not in pair)
     graph.add_node(START)
     reached = list(nx.dfs_postorder_nodes(graph, START))[::-1]
-    return list(dict.fromkeys([*reached, *automaton.states, GOAL, *[ANY] * ((ANY, DEAD) in labels)]))
+    return list(dict.fromkeys([*reached, *automaton.states, GOAL, *(at for at, _ in labels)]))

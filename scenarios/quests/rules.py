@@ -22,7 +22,9 @@ def quest(
 ) -> dict[str, Any]:
     """The open `states` and the `edges` of a scenario's quest, or of the rule that a trained courier goes by."""
     if isinstance(source, str | Path) and is_trained(str(source)) and is_behaviour(str(source), Path.cwd()):
-        automaton = Mind.read(Path(source).expanduser()).automaton
+        if settings or not (automaton := Mind.read(Path(source).expanduser()).automaton).edges:
+            fault = "takes no settings" if settings else "has worked out no rule"
+            raise WaimaiError(f"The courier in {source} {fault}. Name {source}/scenario.toml for the quest itself.")
     else:
         need_quest(scenario := load_scenario(source, settings), "`waimai quest`")
         automaton = scenario.automaton
@@ -32,12 +34,12 @@ def quest(
         if path.exists() and not overwrite:
             raise WaimaiError(f"{picture} already exists. Move it, or pass --overwrite.")
         _draw(automaton, path)
-    return {"states": automaton.states, "edges": [edge.written() for edge in automaton.edges]}
+    return {"states": automaton.states, "edges": [edge.written() for edge in automaton.folded()]}
 
 
 def write_rule(automaton: Automaton, folder: Path) -> None:
     with whole(folder / RULE_FILES[0]) as draft:
-        draft.write_text(tomli_w.dumps({"quest": {"edges": [edge.written() for edge in automaton.edges]}}), "utf-8")
+        draft.write_text(tomli_w.dumps({"quest": {"edges": [edge.written() for edge in automaton.folded()]}}), "utf-8")
     _draw(automaton, folder / RULE_FILES[1])
 
 

@@ -83,7 +83,7 @@ def play_shifts(stage: Stage, mind: Mind, seed: int, exploring: Exploring | None
     with rare_collection():
         model: Any = stage.episode(seed, policy=stage.recipe.make(), behaviour=pursuer)
         quest, rows = model.quest, model.followers.working
-        while model.running and model.fleet.steering[rows].any():
+        while model.running and model.followers.pursuing[rows].any():
             model.step()
     shifts = []
     for row, ended_min in zip(rows.tolist(), np.fmin(quest.ended_min, quest.deadline_min)[rows].tolist(), strict=True):
@@ -103,9 +103,15 @@ def _first_mind(scenario: Scenario, weights: Weights) -> Mind:
     source = read_mind(weights or name, scenario) if weights or is_trained(name) else None
     if (method := source.method if source and is_trained(name) else name) not in (OPTIONS, FLAT_DQN):
         raise WaimaiError(f"Behaviour {name} has nothing to train. Use --policy {OPTIONS} or {FLAT_DQN}.")
-    rule = Automaton([], scenario.automaton.events) if quest.hidden else scenario.automaton
-    zones, batteries, induced = list(quest.zones), bool(scenario.battery.range_km), quest.hidden and method == OPTIONS
-    fresh = Mind(method, zones, batteries, induced, rule, Bank(rule.events), {}, {})
+    rule = scenario.automaton
+    if quest.hidden:
+        rule = (
+            source.automaton
+            if source and source.induced and source.quest == rule.digest()
+            else Automaton([], rule.events)
+        )
+    known = list(quest.zones), bool(scenario.battery.range_km), scenario.automaton.digest(), quest.hidden
+    fresh = Mind(method, *known, rule, Bank(rule.events), {}, {})
     if not source:
         return fresh
     same_rule = source.automaton.edges == rule.edges

@@ -24,7 +24,7 @@ def on_street(folder, orders, *rule, script=None, **settings):
     model = street_model(folder, orders, **{"quest__bonus": 50, "quest__followers": 1, "minutes": 60} | settings)
     model._places.home[:] = model.fleet.node
     if script is not None:
-        model.followers.behaviour, model.fleet.steering[:] = Scripted(script), True
+        model.followers.behaviour, model.followers.keen[:] = Scripted(script), True
     return model
 
 
@@ -84,7 +84,7 @@ def test_a_follower_refuses_finishes_their_work_and_then_rides(tmp_path):
     script = ["refuse", "accept", "ride_home", "ride_east"]
     model = on_street(tmp_path, [(0, B, D), (12, D, E)], "start: east -> goal", script=script)
     tables = finish(model)
-    assert trace(model) == ["refused", "picked", "delivered on_time", "home", "east"]
+    assert trace(model) == ["refused", "picked", "delivered on_time", "arrived home", "arrived east"]
     assert tables.offers.accepted.tolist() == [False, True]  # The second order came while they were away.
     assert [minute for minute, _ in model.followers.behaviour.asked] == [0, 1, 4, 19]
     assert tables.couriers.quest_min[0] == pytest.approx(31)
@@ -98,7 +98,22 @@ def test_what_a_follower_sees_matches_a_pencil(tmp_path):
     expected = {"shift_left": 1, "charge_km": 0.8, "spare_km": 0.6, "offer_spare_km": 0.2, "ends_home": 1, "orders": 0}
     expected |= {"min_to_east": 12 / 20, "offer_min_to_east": 0, "offer_min_to_station": 6 / 20, "offer_drops_east": 1}
     expected |= {"offer_picks_east": 0, "offer_work_min": 12 / 20, "offer_slack_min": 28 / 20, "offer_orders": 0.5}
+    expected |= {"x": -1, "rivals": 0}
     assert {name: seen[name] for name in expected} == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_event_counts_when_it_happens_and_not_when_the_courier_steps_up(tmp_path):
+    rule, rules = ("start: delivered -> goal", "any: refused -> dead"), {"door_min": 6, "late_after_min": 99}
+    model = on_street(tmp_path, [(0, A, B), (4, B, C)], *rule, script=["accept", "wait", "refuse"], rules=rules)
+    finish(model)
+    assert (trace(model), model.quest.ended_min[0]) == (["picked home", "refused"], 4)  # The handover is at 6.
+
+
+def test_a_quest_opens_after_the_warm_up(tmp_path):
+    model = on_street(tmp_path, [(2, A, B), (15, B, C)], "start: delivered -> goal", script=[], warmup_minutes=10)
+    tables = finish(model)
+    assert (tables.orders.delivered_min.tolist(), tables.couriers.quest_min[0]) == ([5, 18], 18)
+    assert model.followers.behaviour.asked[0][0] == 10
 
 
 def test_an_action_out_of_turn_is_refused(tmp_path):
@@ -135,6 +150,13 @@ def test_zones_and_stations_must_be_on_the_map_and_a_zone_may_be_drawn():
         waimai.run("tiny", settings=TINY_QUEST | {"quest.zones.west.lon": 100})
     with pytest.raises(WaimaiError, match=r"number 1 is [\d,.]+ km from any street"):
         waimai.run("tiny", settings=TINY_QUEST | {"battery.stations": [{"lon": 100, "lat": 22}]})
+    inner = {"quest.zones.inner": TINY_QUEST["quest.zones.west"] | {"km": 0.3}}
+    nested, alone = (
+        waimai.make_model("tiny", settings=TINY_QUEST | inner | more)._places
+        for more in ({}, {"quest.zones.west": False})
+    )
+    assert (alone.names, nested.names) == (["inner"], ["west", "inner"])
+    assert ((nested.zone == 1) == (alone.zone == 0)).all()
     corners = [[114, 22], [114.055, 22], [114.055, 23], [114, 23], [114, 22]]
     Path("west.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [corners]}))
     model = waimai.make_model("tiny", settings=TINY_QUEST | {"quest.zones.west.area": "west.geojson"})

@@ -8,7 +8,7 @@ import torch
 from support import edges
 
 from waimai.model.quests.automaton import UNFINISHED, Automaton
-from waimai.model.quests.events import FLAT, HOME, LATE, ON_TIME, PICKED, STATION, Condition, Event
+from waimai.model.quests.events import ARRIVED, FLAT, HOME, LATE, ON_TIME, PICKED, STATION, Condition, Event
 from waimai.model.quests.settings import read_rule
 from waimai.model.quests.situations import Situations
 from waimai.policies.couriers.quests.bank import Bank
@@ -39,7 +39,7 @@ def rule(*lines):
 
 
 def learner_of(automaton, device="cpu", **settings):
-    mind = Mind("options", ["west"], True, False, automaton, Bank(automaton.events), {}, {})
+    mind = Mind("options", ["west"], True, "", False, automaton, Bank(automaton.events), {}, {})
     return Learner(mind, FEATURES, len(ACTIONS), Pursuing(**settings), torch.device(device))
 
 
@@ -137,7 +137,9 @@ def complete_set(truth, events, longest):
 
 def test_an_automaton_is_recovered_exactly_from_a_small_complete_set():
     truth = rule("start: picked and west -> s1", "s1: on_time -> s2", "s2: station -> goal", "any: late -> dead")
-    traces = complete_set(truth, [PICKED, PICKED | WEST, ON_TIME, ON_TIME | WEST, LATE, STATION, WEST], 4)
+    traces = complete_set(
+        truth, [PICKED, PICKED | WEST, ON_TIME, ON_TIME | WEST, LATE, LATE | WEST, STATION, ARRIVED | WEST], 4
+    )
     assert set(induce(traces, Automaton([], truth.events), [], Pursuing()).edges) == set(truth.edges)
 
 

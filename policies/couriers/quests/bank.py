@@ -20,6 +20,9 @@ class Bank:
     def __len__(self) -> int:
         return len(self.conditions)
 
+    def copy(self) -> "Bank":
+        return Bank(self.events, list(self.conditions), list(self.trained))
+
     def find(self, condition: Condition) -> int | None:
         wanted = condition.among(self.events)
         return next((at for at, own in enumerate(self.conditions) if own.among(self.events) == wanted), None)

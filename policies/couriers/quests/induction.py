@@ -39,11 +39,12 @@ def contradiction(automaton: Automaton, trace: Trace, outcome: str) -> Example |
 def induce(
     traces: Mapping[tuple[Event, ...], str], guess: Automaton, examples: list[Example], settings: Pursuing
 ) -> Automaton:
-    """An automaton with the fewest states that fits the `traces`. `guess` is one for some of them.
+    """An automaton with the fewest states that fits the `traces`. It is `guess`, if that fits.
 
-    `examples` are those that clingo has been shown so far, and are added to.
+    `examples` are those that clingo has been shown on the way to `guess`, and are added to.
     """
-    deadline, known, states = monotonic() + settings.induction_seconds, catalogue(guess.events), len(guess.states)
+    deadline, known = monotonic() + settings.induction_seconds, catalogue(guess.events)
+    states = len(guess.states) if examples else 1
 
     def fits(automaton: Automaton) -> bool:
         return not any(contradiction(automaton, *example) for example in examples)

@@ -1,6 +1,7 @@
 """A mind being trained: its bank of options, its choosers, and what each remembers."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,7 +9,6 @@ from torch import Tensor
 
 from waimai.model.quests.automaton import Automaton
 from waimai.model.quests.events import Condition
-from waimai.policies.couriers.quests.bank import Bank
 from waimai.policies.couriers.quests.mind import Mind
 from waimai.policies.couriers.quests.settings import Pursuing
 from waimai.policies.couriers.quests.updates import Deep, Tabular, Values, update_choosers, update_options
@@ -24,7 +24,7 @@ class Learner:
         self, start: Mind, features: Sequence[str], actions: int, settings: Pursuing, device: torch.device
     ) -> None:
         self.start, self.features, self.actions, self.settings, self.device = start, features, actions, settings, device
-        self.bank = Bank(start.bank.events, list(start.bank.conditions), list(start.bank.trained))
+        self.bank = start.bank.copy()
         self.options, self.steps = self._values(len(self.bank) * actions), Ring(settings.replay)
         self.options.load(start.options)
         self.adopt(start.automaton)
@@ -48,17 +48,8 @@ class Learner:
             self.bank.add(condition)
 
     def mind(self) -> Mind:
-        start, bank = self.start, Bank(self.bank.events, list(self.bank.conditions), list(self.bank.trained))
-        return Mind(
-            start.method,
-            start.zones,
-            start.batteries,
-            start.induced,
-            self.automaton,
-            bank,
-            self.options.arrays(),
-            self.choosers.arrays(),
-        )
+        options, choosers = self.options.arrays(), self.choosers.arrays()
+        return replace(self.start, automaton=self.automaton, bank=self.bank.copy(), options=options, choosers=choosers)
 
     def remember(self, steps: list[np.ndarray], spans: list[np.ndarray]) -> None:
         for ring, columns in ((self.steps, steps), (self.spans, spans)):

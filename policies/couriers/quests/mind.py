@@ -26,7 +26,9 @@ class Mind:
     method: str
     zones: list[str]
     batteries: bool
-    induced: bool
+    quest: str
+    """The digest of the true rule."""
+    hidden: bool
     automaton: Automaton
     bank: Bank
     options: Weights
@@ -35,6 +37,10 @@ class Mind:
     @property
     def is_flat(self) -> bool:
         return self.method == FLAT_DQN
+
+    @property
+    def induced(self) -> bool:
+        return self.hidden and not self.is_flat
 
     @cached_property
     def open_edges(self) -> Bools:
@@ -56,7 +62,8 @@ class Mind:
             "courier": self.method,
             "zones": self.zones,
             "batteries": self.batteries,
-            "induced": self.induced,
+            "quest": self.quest,
+            "hidden": self.hidden,
             "edges": [edge.written() for edge in self.automaton.edges],
             "bank": dict(zip(map(str, self.bank.conditions), self.bank.trained, strict=True)),
         }
@@ -76,4 +83,6 @@ class Mind:
             {name.removeprefix(part): array for name, array in arrays.items() if name.startswith(part)}
             for part in ("options/", "choosers/")
         )
-        return cls(card["courier"], zones, card["batteries"], card["induced"], rule, bank, options, choosers)
+        return cls(
+            card["courier"], zones, card["batteries"], card["quest"], card["hidden"], rule, bank, options, choosers
+        )

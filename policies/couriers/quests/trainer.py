@@ -10,7 +10,7 @@ from torch import Tensor
 
 from waimai.model.errors import warn
 from waimai.model.quests.automaton import GOAL, Example
-from waimai.model.quests.events import HOME, ON_TIME, PICKED, STATION, Condition, Event
+from waimai.model.quests.events import ARRIVED, HOME, ON_TIME, PICKED, STATION, Condition, Event
 from waimai.model.streams import stream
 from waimai.policies.couriers.quests.learner import Learner
 from waimai.policies.couriers.quests.mind import Mind
@@ -131,5 +131,7 @@ class QuestTrainer(Course):
 def everyday_aims(mind: Mind) -> list[Condition]:
     """What a courier tries before any rule is known: to collect or deliver in each zone, to swap, and to go home."""
     places = [Event(), *(Event({zone}) for zone in mind.zones)]
-    aims = [what | place for what in (PICKED, ON_TIME) for place in places] + [HOME] + [STATION] * mind.batteries
+    aims = (
+        [what | place for what in (PICKED, ON_TIME) for place in places] + [ARRIVED | HOME] + [STATION] * mind.batteries
+    )
     return list(map(Condition, aims))

@@ -42,7 +42,8 @@ class Values(ABC):
             for part in (self.online, self.target) if weights else ():
                 part.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         except RuntimeError:
-            raise WaimaiError("These weights are of another options.form or options.width. Set the same.") from None
+            own = 'form = "tabular"' if "table" in weights else f'form = "dqn" and width = {len(weights["first.bias"])}'
+            raise WaimaiError(f"These weights were trained with [options] {own}. Set the same.") from None
 
     def state(self) -> dict[str, Tensor]:
         moments = self.stepper.state() if self.stepper else {}

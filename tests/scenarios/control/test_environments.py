@@ -19,6 +19,14 @@ def test_gymnasiums_checker_passes(name):
     check_env(gymnasium.make(f"waimai/{name}-v0", scenario="tiny", settings=TOWN).unwrapped)
 
 
+def test_dispatch_refuses_a_bad_window_and_a_transposed_action():
+    with pytest.raises(waimai.WaimaiError, match="price_range: put the lower number first"):
+        gymnasium.make("waimai/Dispatch-v0", price_range=(1.2, 0.8))
+    (env := gymnasium.make("waimai/Dispatch-v0")).reset()
+    with pytest.raises(waimai.WaimaiError, match=r"in the shape \(2, 64, 8\)"):
+        env.step(np.zeros((64, 8, 2)))
+
+
 def test_pettingzoos_tests_pass():
     parallel_api_test(waimai.ParallelZones("tiny", settings=TOWN))
     parallel_seed_test(lambda: waimai.ParallelZones("tiny", settings=TOWN))

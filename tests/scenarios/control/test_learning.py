@@ -51,7 +51,21 @@ def test_a_training_resumes_exactly(algorithm, agents, monkeypatch):
     waimai.train("tiny", algorithm, out="parts", episodes=8, settings=settings, resume=True)
     whole, parts = (read_tensors(Path(name, "state.safetensors"))[0] for name in ("whole", "parts"))
     assert all(whole[name].equal(parts[name]) for name in whole)
+    assert waimai.train("tiny", algorithm, out="parts", episodes=8, settings=settings, resume=True)["episodes"] == 8
     assert len(pd.read_csv("parts/curves.csv")) == 9
+
+
+def test_a_faulty_shift_is_found_before_the_training():
+    shift = {"control.shifts.slow.rules.dispatch_every": 10, "control.shift_episodes": 1}
+    with pytest.raises(WaimaiError, match=r"shifts, 'slow': control\.every_min"):
+        waimai.train("tiny", "dqn", out="kept", settings=SMALL | shift)
+    assert not Path("kept").exists()
+
+
+def test_one_agent_notices_that_its_zones_have_changed():
+    waimai.train("tiny", "dqn", out="one", episodes=0, settings=SMALL | {"control.agents": "one"})
+    with pytest.warns(waimai.WaimaiWarning, match="trained on other zones"):
+        waimai.run("tiny", "one", settings=SMALL | {"map.extent": [114.04, 22.52, 114.06, 22.55]})
 
 
 def test_a_controller_trains_beside_a_frozen_one_and_is_evaluated_under_shifts():

@@ -38,8 +38,9 @@ def test_a_hidden_rule_is_worked_out_and_can_be_used_as_a_quest():
     assert [found["induced"][name]["agreement"] for name in ("goal", "unfinished")] == [1, 1]
     rule = tomllib.loads(Path("found/automaton.toml").read_text())["quest"]["edges"]
     assert [edge for edge in rule if edge["to"] != "dead"] == edges("start: picked -> s1", "s1: station -> goal")
+    waimai.train("tiny", "found", episodes=0, out="again", settings=BRIEF | {"quest.hidden": True})
     assert (
-        waimai.quest("found")["edges"]
+        waimai.quest("again")["edges"]
         == rule
         == waimai.quest("tiny", settings=TINY_QUEST | {"quest.edges": rule})["edges"]
     )
@@ -70,9 +71,11 @@ def test_options_carry_over_to_another_quest_and_a_courier_keeps_to_their_own():
     assert new["options/last.weight"].equal(old["options/last.weight"][[*range(18), *range(6)]])
     with pytest.warns(WaimaiWarning, match="first was trained for another quest"):
         waimai.run("tiny", "first", settings=other)
+    with pytest.warns(WaimaiWarning, match="first was told the rule"):
+        waimai.run("tiny", "first", settings=BRIEF | {"quest.hidden": True})
     with pytest.raises(WaimaiError, match=r"trained with the zones \['west'\], and with batteries"):
         waimai.run("tiny", "first", settings=other | {"quest.zones.east": {"lon": 114.06, "lat": 22.53}})
-    with pytest.raises(WaimaiError, match=r"another options\.form"):
+    with pytest.raises(WaimaiError, match='form = "dqn" and width = 32'):
         waimai.train("tiny", "options", start_from="first", settings=BRIEF | {"options.form": "tabular"})
 
 
