@@ -6,6 +6,7 @@ Trainings that FOLDER already holds are not run again.
 import argparse
 import json
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -15,6 +16,7 @@ from waimai.model.quests.automaton import OUTCOMES
 from waimai.model.streams import stream
 from waimai.policies.learning.cards import FIRST_SEED
 from waimai.scenarios.comparisons import half_interval
+from waimai.scenarios.runs import play, set_stage
 
 QUESTS = ("quest-easy", "quest-medium", "quest-hard")
 LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -35,8 +37,10 @@ def evaluation(folder: Path, quest: str, learner: str, seed: int) -> dict[str, A
 
 def accepting(quest: str, seed: int) -> float:
     """On the shifts by which a training of that seed is judged."""
-    days = stream(seed, "unseen").integers(FIRST_SEED, 2**62, waimai.load_scenario(quest).options.unseen_episodes)
-    return sum(waimai.run(quest, "accept-all", seed=int(day)).summary["completed"] for day in days) / len(days)
+    options = waimai.load_scenario(quest).options
+    stage = set_stage(quest, "accept-all", None, {"quest.followers": options.unseen_followers})
+    days = stream(seed, "unseen").integers(FIRST_SEED, 2**62, options.unseen_episodes).tolist()
+    return fmean(play(stage, day).summary["completed"] for day in days)
 
 
 def main() -> None:

@@ -63,6 +63,8 @@ def features_of(world: World) -> tuple[str, ...]:
         "y",
         "reservation",
         "waited_min",
+        "slack_min",
+        "late",
         "rivals",
         *(f"rivals_{target}" for target in targets_of(world)),
     ]
@@ -94,10 +96,19 @@ def look(
     nodes = np.column_stack([fleet.node[rows], targets[: len(rows)]])
     near = model.city.router.minutes(fleet.node[idle, None, None], nodes) <= RIVAL_MIN
     rivals = (near & (idle[:, None] != rows)[:, :, None]).sum(axis=0)
-    own += [2 * (fleet.reservation[rows] - 1), waited_min / UNIT_MIN, np.log1p(rivals)]
+    own += [2 * (fleet.reservation[rows] - 1), waited_min / UNIT_MIN, *_punctuality(model, rows), np.log1p(rivals)]
     own += [fleet.charge_km[rows] / UNIT_KM] * bool(len(places.stations))
     seen = np.column_stack([*own, plans[: len(rows)], terms, with_offer])
     return seen.clip(-MOST_SEEN, MOST_SEEN).astype(np.float32), targets[: len(rows)]
+
+
+def _punctuality(model: "Model", rows: Ints) -> tuple[Floats, Ints]:
+    """By the platform's estimates: the least time to spare at a door, and how many orders will be late."""
+    stops, who = model.observe().couriers.stops, model.observed_couriers()
+    at = (rising := who.argsort())[who.searchsorted(rows, sorter=rising)]
+    due_min = stops.placed_min[at] + model.world.rules.late_after_min
+    slack_min = np.where(stops.planned[at] & ~stops.is_pickup[at], due_min - stops.eta_min[at], np.inf)
+    return np.minimum(slack_min.min(axis=1) / UNIT_MIN, 1), (slack_min < 0).sum(axis=1)
 
 
 def _plans(model: "Model", places: Places, rows: Ints, stops: Ints) -> tuple[Floats, Ints]:

@@ -11,7 +11,7 @@ import torch
 
 from waimai.model.errors import WaimaiError
 from waimai.model.memory import rare_collection
-from waimai.model.quests.automaton import OUTCOMES, Automaton
+from waimai.model.quests.automaton import OUTCOMES, Automaton, Example
 from waimai.model.quests.situations import actions_of, features_of
 from waimai.model.streams import stream
 from waimai.policies.couriers.quests.bank import Bank
@@ -52,29 +52,37 @@ class CourierCoach(Coach):
         return self.errands.all(play_shifts, [(self.stage, mind, seed, exploring) for seed in seeds])
 
     def conclude(self, trainer: Course) -> dict[str, Any]:
-        mind, count = Mind.read(trainer.folder), self.stage.scenario.options.unseen_episodes
-        unseen = self.play(mind, trainer.worlds("unseen", count), None)
+        mind, scenario = Mind.read(trainer.folder), self.stage.scenario
+        count, few = scenario.options.unseen_episodes, unseen_followers(scenario)
+        unseen = self.errands.all(
+            play_among, [(self.stage, few, mind, seed) for seed in trainer.worlds("unseen", count)]
+        )
         found: dict[str, Any] = {
             "completed": completed(unseen),
-            "unseen_shifts": sum(len(one.traces) for one in unseen),
+            "unseen_shifts": sum(len(day.traces) for day in unseen),
         }
         write_rule(mind.automaton, trainer.folder)
         if mind.induced:
-            fresh = [
-                pair
-                for one in unseen + self.play(mind, trainer.worlds("erratic", count), ERRATIC)
-                for pair in one.traces + one.others
-            ]
-            agrees = {
-                outcome: [mind.automaton.classify(trace) == true for trace, true in fresh if true == outcome]
-                for outcome in OUTCOMES
-            }
-            classes = {
-                name: {"traces": len(own), "agreement": sum(own) / len(own) if own else None}
-                for name, own in agrees.items()
-            }
+            days = unseen + self.play(mind, trainer.worlds("erratic", -(-count // 3)), ERRATIC)
+            classes = _agreement(mind.automaton, [pair for day in days for pair in day.traces + day.others])
             found["induced"] = {"states": len(mind.automaton.states), "rules": trainer.best.get("rules", 0), **classes}
         return found
+
+
+def unseen_followers(scenario: Scenario) -> float:
+    """Their share, which is at least one courier."""
+    return max(scenario.options.unseen_followers, 1 / scenario.couriers.count)
+
+
+def play_among(stage: Stage, followers: float, mind: Mind, seed: int) -> Played:
+    return play_shifts(stage.varied("quest", followers=followers), mind, seed, None)
+
+
+def _agreement(automaton: Automaton, traces: list[Example]) -> dict[str, dict[str, float | None]]:
+    agrees = {name: [automaton.classify(trace) == true for trace, true in traces if true == name] for name in OUTCOMES}
+    return {
+        name: {"traces": len(own), "agreement": sum(own) / len(own) if own else None} for name, own in agrees.items()
+    }
 
 
 def play_shifts(stage: Stage, mind: Mind, seed: int, exploring: Exploring | None) -> Played:

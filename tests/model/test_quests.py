@@ -92,12 +92,22 @@ def test_a_follower_refuses_finishes_their_work_and_then_rides(tmp_path):
 
 def test_what_a_follower_sees_matches_a_pencil(tmp_path):
     battery = {"range_km": 10, "charge": 0.8, "stations": [point(C)]}
-    model = on_street(tmp_path, [(0, B, E)], "start: station -> goal", script=[], battery=battery)
-    model.step()
-    ((_, seen),) = model.followers.behaviour.asked
+    model = on_street(
+        tmp_path, [(0, B, E)], "start: station -> goal", script=[], battery=battery, rules__late_after_min=10
+    )
+    for _ in range(4):
+        model.step()
+    (_, seen), (_, collected) = model.followers.behaviour.asked
+    assert (seen["slack_min"], collected["slack_min"], collected["late"]) == (1, pytest.approx(-2 / 20), 1)
     expected = {"shift_left": 1, "charge_km": 0.8, "spare_km": 0.6, "offer_spare_km": 0.2, "ends_home": 1, "orders": 0}
     expected |= {"min_to_east": 12 / 20, "offer_min_to_east": 0, "offer_min_to_station": 6 / 20, "offer_drops_east": 1}
-    expected |= {"offer_picks_east": 0, "offer_work_min": 12 / 20, "offer_slack_min": 28 / 20, "offer_orders": 0.5}
+    expected |= {
+        "offer_picks_east": 0,
+        "offer_work_min": 12 / 20,
+        "offer_slack_min": -2 / 20,
+        "offer_late": 1,
+        "offer_orders": 0.5,
+    }
     expected |= {"x": -1, "rivals": 0}
     assert {name: seen[name] for name in expected} == pytest.approx(expected, abs=1e-5)
 

@@ -12,7 +12,7 @@ from waimai.policies.couriers.quests.mind import Mind
 from waimai.policies.couriers.quests.values import Cells, timeless, values_of
 
 PATIENCE_MIN = 45.0  # With an option that was drawn at random.
-RIDE_ODDS = 0.1  # Of each ride against each other action, in exploring: a ride costs many rounds.
+RIDE_ODDS = 0.3  # Of each ride against each other action, in exploring: a ride costs many rounds.
 
 
 class Exploring(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from waimai.model.sections import Amount, Count, Positive, Section, Share, Whole
+from waimai.model.sections import Amount, Count, Positive, Section, Share
 
 OPTIONS, FLAT_DQN, ACCEPT_ALL = "options", "flat-dqn", "accept-all"
 BEHAVIOURS = {
@@ -36,4 +36,6 @@ class Pursuing(Section):
     most_states: Annotated[int, Field(ge=1, le=50)] = 12
     parallel_edges: Annotated[int, Field(ge=1, le=20)] = 3
     cycles: bool = False
-    unseen_episodes: Annotated[Whole, Field(ge=1)] = 10
+    unseen_episodes: Count = 30
+    unseen_followers: Annotated[Share, Field(gt=0)] = 0.05
+    """So few that they hardly compete: `completed` is about one courier's shift."""

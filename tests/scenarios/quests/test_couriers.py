@@ -15,7 +15,9 @@ from waimai import WaimaiError, WaimaiWarning
 from waimai.policies.learning.weights import read_tensors
 
 pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
-QUICK = TINY_QUEST | {"options": {"updates": 40, "width": 32, "batch": 128, "unseen_episodes": 3}}
+QUICK = TINY_QUEST | {
+    "options": {"updates": 40, "width": 32, "batch": 128, "unseen_episodes": 3, "unseen_followers": 0.5}
+}
 QUICK |= {"train.evaluation_episodes": 1, "train.together": 2}
 BRIEF = QUICK | {"options.updates": 4, "options.unseen_episodes": 1, "train.evaluate_every": 2}
 
