@@ -44,6 +44,9 @@ class Automaton:
                         f"both '{other.when}' (to {other.to!r}) and '{edge.when}' (to {edge.to!r}). Add a `not` to one"
                     )
         self.edges = [edge for edge in dict.fromkeys(spelt) if edge.at != edge.to]
+        # In an order that `edges` alone give again, as stored values go by it.
+        order = dict.fromkeys([START, *(state for edge in self.edges for state in (edge.at, edge.to)), *self.states])
+        self.states = [state for state in order if state in self.states]
 
     def step(self, state: str, event: Event) -> str:
         return edge.to if (edge := self._taken.get((state, event))) else state

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.quests.events import Event
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 ACCEPT, REFUSE, WAIT, FIRST_RIDE = range(4)
 UNIT_MIN, UNIT_KM, MOST_SEEN = 20.0, 10.0, 5.0
-RIVAL_MIN = 3.0  # A courier knows of the idle ones within so short a ride of them, and of each target.
+RIVAL_KM = 0.75  # A courier knows of the idle ones so near to them, and to each target.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,18 +58,8 @@ def features_of(world: World) -> tuple[str, ...]:
     places, batteries = [*world.quest.zones, "home"], bool(world.battery.range_km)
     plan = ["orders", *(f"{part}_{place}" for part in ("picks", "drops", "ends") for place in places)]
     plan += [*(f"min_to_{target}" for target in targets_of(world)), *["spare_km"] * batteries]
-    own = [
-        "shift_left",
-        "x",
-        "y",
-        "reservation",
-        "waited_min",
-        "slack_min",
-        "late",
-        "rivals",
-        *(f"rivals_{target}" for target in targets_of(world)),
-    ]
-    own += ["charge_km"] * batteries
+    own = ["shift_left", "x", "y", "reservation", "waited_min", "slack_min", "late", "rivals"]
+    own += [*(f"rivals_{target}" for target in targets_of(world)), *["charge_km"] * batteries]
     terms = ["offered", "offer_work_min", "offer_slack_min", "offer_late", "offer_wage"]
     return (*own, *plan, *terms, *(f"offer_{name}" for name in plan))
 
@@ -87,19 +78,27 @@ def look(
         terms[has] = np.column_stack(
             [has >= 0, felt.work_min[job] / UNIT_MIN, slack_min / UNIT_MIN, felt.late[job], wage]
         )
-    plans, targets = _plans(model, places, np.r_[rows, rows[has]], stops)
+    twice = np.r_[rows, rows[has]]
+    last_stop = np.array([model.couriers[row].last_node for row in twice.tolist()])
+    charge_km = (fleet.charge_km[twice] - model.city.router.km(last_stop, fleet.node[twice])).clip(0, None)
+    plans, targets = _plans(model, places, twice, stops, charge_km)
     with_offer = np.zeros_like(plans[: len(rows)])
     with_offer[has] = plans[len(rows) :]
     left_min = np.minimum(fleet.planned_end_min[rows], model.world.scored_span[1]) - model.minute
     own = [left_min / model.world.minutes, roads.xy_km[fleet.node[rows]] / np.abs(roads.xy_km).max()]
-    idle = np.flatnonzero((fleet.done == fleet.planned) & fleet.online(model.minute))
-    nodes = np.column_stack([fleet.node[rows], targets[: len(rows)]])
-    near = model.city.router.minutes(fleet.node[idle, None, None], nodes) <= RIVAL_MIN
-    rivals = (near & (idle[:, None] != rows)[:, :, None]).sum(axis=0)
+    rivals = _rivals(model, rows, np.column_stack([fleet.node[rows], targets[: len(rows)]]))
     own += [2 * (fleet.reservation[rows] - 1), waited_min / UNIT_MIN, *_punctuality(model, rows), np.log1p(rivals)]
-    own += [fleet.charge_km[rows] / UNIT_KM] * bool(len(places.stations))
+    own += [charge_km[: len(rows)] / UNIT_KM] * bool(len(places.stations))
     seen = np.column_stack([*own, plans[: len(rows)], terms, with_offer])
     return seen.clip(-MOST_SEEN, MOST_SEEN).astype(np.float32), targets[: len(rows)]
+
+
+def _rivals(model: "Model", rows: Ints, nodes: Ints) -> Ints:
+    """The other idle couriers near each of a courier's `nodes`."""
+    fleet, xy_km = model.fleet, model.city.roads.xy_km
+    idle = (fleet.done == fleet.planned) & fleet.online(model.minute)
+    oneself = idle[rows, None] & (np.linalg.norm(xy_km[nodes] - xy_km[fleet.node[rows], None], axis=2) <= RIVAL_KM)
+    return KDTree(xy_km[fleet.node[idle]]).query_ball_point(xy_km[nodes], RIVAL_KM, return_length=True) - oneself
 
 
 def _punctuality(model: "Model", rows: Ints) -> tuple[Floats, Ints]:
@@ -111,7 +110,7 @@ def _punctuality(model: "Model", rows: Ints) -> tuple[Floats, Ints]:
     return np.minimum(slack_min.min(axis=1) / UNIT_MIN, 1), (slack_min < 0).sum(axis=1)
 
 
-def _plans(model: "Model", places: Places, rows: Ints, stops: Ints) -> tuple[Floats, Ints]:
+def _plans(model: "Model", places: Places, rows: Ints, stops: Ints, charge_km: Floats) -> tuple[Floats, Ints]:
     router, fleet = model.city.router, model.fleet
     nodes = fleet.places_ahead(rows, stops, model.book.stop_node)
     within = np.dstack(
@@ -123,7 +122,7 @@ def _plans(model: "Model", places: Places, rows: Ints, stops: Ints) -> tuple[Flo
     if len(places.stations):
         targets.append(station := places.nearest_station(nodes[:, -1]))
         km = router.km(nodes.ravel(), np.column_stack([nodes[:, 1:], station]).ravel()).reshape(nodes.shape)
-        spare.append((fleet.charge_km[rows] - km.sum(axis=1)) / UNIT_KM)
+        spare.append((charge_km - km.sum(axis=1)) / UNIT_KM)
     target = np.column_stack(targets)
     minutes = router.minutes(nodes[:, -1:], target) / fleet.speed[rows, None] / UNIT_MIN
     return np.column_stack([drops.sum(axis=1) / 2, *counts, within[:, -1], minutes, *spare]), target

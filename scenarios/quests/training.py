@@ -53,25 +53,20 @@ class CourierCoach(Coach):
 
     def conclude(self, trainer: Course) -> dict[str, Any]:
         mind, scenario = Mind.read(trainer.folder), self.stage.scenario
-        count, few = scenario.options.unseen_episodes, unseen_followers(scenario)
-        unseen = self.errands.all(
-            play_among, [(self.stage, few, mind, seed) for seed in trainer.worlds("unseen", count)]
+        count, few = (
+            scenario.options.unseen_episodes,
+            max(scenario.options.unseen_followers, 1 / scenario.couriers.count),
         )
-        found: dict[str, Any] = {
-            "completed": completed(unseen),
-            "unseen_shifts": sum(len(day.traces) for day in unseen),
-        }
+        jobs = [(self.stage, few, mind, seed) for seed in trainer.worlds("unseen", count)]
+        unseen = self.errands.all(play_among, jobs)
+        shifts = sum(len(day.traces) for day in unseen)
+        found: dict[str, Any] = {"completed": completed(unseen), "unseen_shifts": shifts}
         write_rule(mind.automaton, trainer.folder)
         if mind.induced:
             days = unseen + self.play(mind, trainer.worlds("erratic", -(-count // 3)), ERRATIC)
             classes = _agreement(mind.automaton, [pair for day in days for pair in day.traces + day.others])
             found["induced"] = {"states": len(mind.automaton.states), "rules": trainer.best.get("rules", 0), **classes}
         return found
-
-
-def unseen_followers(scenario: Scenario) -> float:
-    """Their share, which is at least one courier."""
-    return max(scenario.options.unseen_followers, 1 / scenario.couriers.count)
 
 
 def play_among(stage: Stage, followers: float, mind: Mind, seed: int) -> Played:
@@ -113,11 +108,8 @@ def _first_mind(scenario: Scenario, weights: Weights) -> Mind:
         raise WaimaiError(f"Behaviour {name} has nothing to train. Use --policy {OPTIONS} or {FLAT_DQN}.")
     rule = scenario.automaton
     if quest.hidden:
-        rule = (
-            source.automaton
-            if source and source.induced and source.quest == rule.digest()
-            else Automaton([], rule.events)
-        )
+        worked_out = source.automaton if source and source.induced and source.quest == rule.digest() else None
+        rule = worked_out or Automaton([], rule.events)
     known = list(quest.zones), bool(scenario.battery.range_km), scenario.automaton.digest(), quest.hidden
     fresh = Mind(method, *known, rule, Bank(rule.events), {}, {})
     if not source:

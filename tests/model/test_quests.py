@@ -112,6 +112,14 @@ def test_what_a_follower_sees_matches_a_pencil(tmp_path):
     assert {name: seen[name] for name in expected} == pytest.approx(expected, abs=1e-5)
 
 
+def test_the_charge_that_is_seen_falls_along_a_leg(tmp_path):
+    settings = {"battery": {"range_km": 10, "charge": 1, "stations": [point(E)]}, "rules": {"offers_en_route": True}}
+    model = on_street(tmp_path, [(0, A, E), (5, D, E)], "start: station -> goal", script=[], **settings)
+    finish(model)
+    seen = dict(model.followers.behaviour.asked)[5]  # Just short of C, with 2 km to go.
+    assert (seen["charge_km"], seen["spare_km"]) == pytest.approx((0.8, 0.6))
+
+
 def test_an_event_counts_when_it_happens_and_not_when_the_courier_steps_up(tmp_path):
     rule, rules = ("start: delivered -> goal", "any: refused -> dead"), {"door_min": 6, "late_after_min": 99}
     model = on_street(tmp_path, [(0, A, B), (4, B, C)], *rule, script=["accept", "wait", "refuse"], rules=rules)

@@ -116,6 +116,6 @@ class AcceptAll:
     def act(self, situations: Situations) -> Ints:
         action = np.where(situations.allowed[:, ACCEPT], ACCEPT, WAIT)
         if "charge_km" in situations.features:
-            low = situations.seen[:, situations.features.index("charge_km")] <= self.reserve
-            action[low] = situations.actions.index("ride_station")
+            swap, charge = situations.actions.index("ride_station"), situations.features.index("charge_km")
+            action[(situations.seen[:, charge] <= self.reserve) & situations.allowed[:, swap]] = swap
         return action

@@ -67,9 +67,8 @@ class QuestTrainer(Course):
         torch.manual_seed(int(rng.integers(2**62)))
         exploring = Exploring(max(1 - progress / own.explore_share, LEAST_EPSILON), own.wander_share * self.induces)
         played = self.play(self.learner.mind(), [self.world_of(number) for number in numbers], exploring)
-        changed = self.induces and self._revise(
-            dict(pair for episode in played for pair in episode.traces + episode.others)
-        )
+        heard = dict(pair for episode in played for pair in episode.traces + episode.others)
+        changed = self.induces and self._revise(heard)
         for episode in played:
             self.learner.remember(episode.steps, [] if changed else episode.spans)
         row: Row = {"phase": "explore", "epsilon": exploring.epsilon}
@@ -131,7 +130,5 @@ class QuestTrainer(Course):
 def everyday_aims(mind: Mind) -> list[Condition]:
     """What a courier tries before any rule is known: to collect or deliver in each zone, to swap, and to go home."""
     places = [Event(), *(Event({zone}) for zone in mind.zones)]
-    aims = (
-        [what | place for what in (PICKED, ON_TIME) for place in places] + [ARRIVED | HOME] + [STATION] * mind.batteries
-    )
-    return list(map(Condition, aims))
+    aims = [what | place for what in (PICKED, ON_TIME) for place in places]
+    return list(map(Condition, [*aims, ARRIVED | HOME, *[STATION] * mind.batteries]))
