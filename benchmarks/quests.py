@@ -24,6 +24,7 @@ LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
     "flat-dqn": ("flat-dqn", {}),
     "tabular": ("options", {"options.form": "tabular"}),
     "hidden": ("options", {"quest.hidden": True}),
+    "flat-hidden": ("flat-dqn", {"quest.hidden": True}),
 }
 
 

@@ -227,9 +227,8 @@ def show_comparison(summary: dict[str, Any], figures: dict[str, str] | None = No
             figure = arm["figures"][name]
             difference, low, high = (number(figure[key], f"+{style}") for key in ("difference", "low", "high"))
             clear = figure["low"] is not None and figure["low"] * figure["high"] > 0
-            table.add_row(
-                "", arm["label"], number(figure["mean"], style), difference, f"{low} to {high} {'*' if clear else ' '}"
-            )
+            interval = "" if figure["low"] is None else f"{low} to {high} {'*' if clear else ' '}"
+            table.add_row("", arm["label"], number(figure["mean"], style), difference, interval)
         table.add_section()
     console().print(table)
     say(f"Seeds {seeds[0]} to {seeds[-1]}, paired with {arms[0]['label']}. * The interval leaves out 0.")

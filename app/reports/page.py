@@ -87,7 +87,11 @@ def side_by_side(differences: pd.DataFrame, by: str, figures: Mapping[str, tuple
         for at, row in enumerate(differences[differences.figure == figure].itertuples()):
             difference, low, high = (number(value, f"+{style}") for value in (row.difference, row.low, row.high))
             kind = "clear" if row.low * row.high > 0 else "unclear"
-            below = f'<small class="{kind}">{difference} ({low} to {high})</small>' if at else ""
+            below = (
+                f'<small class="{kind}">{difference} ({low} to {high})</small>'
+                if at and pd.notna(row.difference)
+                else ""
+            )
             cells.append(f"<td>{number(row.mean, style)}{below}</td>".replace("-", "−"))
         rows.append(f'<td class="text">{title}</td>{"".join(cells)}')
     return _table("<th></th>" + "".join(f"<th>{escape(name)}</th>" for name in names), rows)

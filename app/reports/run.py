@@ -1,6 +1,7 @@
 """The page of one run, and that of a comparison."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -113,9 +114,18 @@ def comparison_page(comparison: Comparison) -> str:
 def _settings(comparison: Comparison) -> str:
     arms = [flattened(scenario.to_dict()) for scenario in comparison.scenarios.values()]
     keys = [key for key in dict.fromkeys(key for arm in arms for key in arm) if not key.startswith(UNSHOWN)]
-    rows = [[key, *(short(str(arm.get(key, ""))) for arm in arms)] for key in keys]
+    rows = [[key, *_told([arm.get(key, "") for arm in arms])] for key in keys]
     differing = pd.DataFrame([row for row in rows if len(set(row[1:])) > 1], columns=["", *comparison.scenarios])
     return section("What differs", "", table(differing))
+
+
+def _told(values: list[Any]) -> list[str]:
+    """A long list would push the other arms off the page."""
+    long = list(dict.fromkeys(str(value) for value in values if isinstance(value, list) and len(str(value)) > 40))
+    return [
+        f"list {long.index(str(value)) + 1}, of {len(value)} entries" if str(value) in long else short(str(value))
+        for value in values
+    ]
 
 
 def _intervals(comparison: Comparison) -> str:

@@ -41,6 +41,8 @@ class CourierCoach(Coach):
         if not (followers := stage.episode(scenario.seed).followers) or not len(followers.working):
             raise WaimaiError("Nobody at work follows the quest. Raise quest.followers or couriers.count.")
         start, self.errands = _first_mind(scenario, weights), Errands(self.pool, [stage])
+        if start.induced:
+            import waimai.policies.couriers.quests.induction  # noqa: F401  Without clingo, stop here.
 
         def make_learner(mind: Mind) -> Learner:
             return Learner(mind, features_of(scenario), len(actions_of(scenario)), scenario.options, device)

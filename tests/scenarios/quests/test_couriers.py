@@ -116,6 +116,18 @@ def test_a_shift_is_won_by_doing_what_the_quest_asks():
         env.step(0)
 
 
+def test_a_comparison_with_no_quest_shows_what_the_quest_costs(cli):
+    Path("quest.toml").write_text(waimai.load_scenario("tiny", TINY_QUEST | {"battery.reserve": 0.9}).to_toml())
+    status, output, _ = cli(
+        "compare", "quest.toml", "--arm", "none quest.edges=[]", "--arm", "quest", "--seeds", 2, "--report"
+    )
+    page = Path("quest-report.html").read_text()
+    assert (status, "supply_hours" in output, "Bonuses paid" in page, "list 1, of 3 entries" in page) == (
+        0,
+        *[True] * 3,
+    )
+
+
 def test_the_command_draws_a_quest_and_keeps_names_as_text(cli):
     rule = edges("start: picked -> $<b>$", "$<b>$: late -> start", "$<b>$: on_time -> goal")
     rule = json.dumps(rule).replace(":", " =")
