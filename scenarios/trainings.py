@@ -25,7 +25,7 @@ from waimai.scenarios.runs import PolicyName, Progress, name_policy
 from waimai.scenarios.schema import Scenario, flattened
 from waimai.scenarios.stage import Stage
 
-OUTPUTS = ("best.safetensors", "latest.safetensors", STATE, "curves.csv", "curves.png", "evaluation.json")
+OUTPUTS = ("best.safetensors", "latest.safetensors", STATE, "curves.csv", "curves.png", "evaluation.json", *RULE_FILES)
 
 
 def train(
@@ -83,10 +83,7 @@ def train(
             else:
                 trainer.begin()
             # Only now, with a policy that plays, is anything in the folder touched. Drafts are what a kill cut short.
-            for stale in (
-                *folder.glob(".draft-*"),
-                *(folder / output for output in OUTPUTS + RULE_FILES if not resuming),
-            ):
+            for stale in (*folder.glob(".draft-*"), *(folder / output for output in OUTPUTS if not resuming)):
                 stale.unlink(missing_ok=True)
             _record(stage, trainer, start_from)
             trainer.run(report)

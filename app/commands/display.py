@@ -32,15 +32,15 @@ def stdout_kept_clear(wanted: bool) -> Iterator[None]:
     if not wanted:
         yield
         return
-    kept = os.dup(1)
+    saved = os.dup(1)
     os.dup2(2, 1)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
         sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def next_step(*words: str) -> str:
