@@ -9,7 +9,8 @@ import torch
 from waimai.policies.attention.network import AttentionNetwork
 from waimai.policies.learning import updates
 from waimai.policies.learning.pairs import COURIER_FIELDS, STOP_FIELDS, WITHHELD, Pairs, Sides
-from waimai.policies.learning.replay import Replay, Transitions
+from waimai.policies.learning.replay import Transitions
+from waimai.policies.learning.ring import Ring
 from waimai.policies.learning.stepper import Stepper
 
 WITHHOLDS = COURIER_FIELDS.index("withholds")
@@ -93,11 +94,11 @@ def test_sharing_and_withholding_weigh_the_same():
 
 
 def test_the_replay_keeps_the_newest():
-    replay, parts = Replay(10), [some_transitions(count) for count in (7, 6)]
+    replay, parts = Ring(10), [some_transitions(count) for count in (7, 6)]
     for part in parts:
-        replay.add(part)
+        replay.add(part.flat())
     newest = torch.cat([part.reward for part in parts])[-10:]
-    assert sorted(replay.take(torch.arange(len(replay))).reward.tolist()) == sorted(newest.tolist())
+    assert sorted(Transitions.of(replay.take(torch.arange(len(replay)))).reward.tolist()) == sorted(newest.tolist())
 
 
 def test_ppo_moves_the_price_toward_the_advantage_and_undoes_a_step_too_far():
