@@ -5,6 +5,7 @@ from support import A, B, C, D, E, finish, street_graph, street_model, write_str
 
 import waimai
 from waimai import Move, Offer
+from waimai.model.figures import figures
 
 FLEXIBLE = {"rules__route": "flexible", "rules__offers_en_route": True, "rules__bundle": 2}
 
@@ -156,3 +157,9 @@ def test_one_way_streets_and_speeds_by_class(tmp_path):
     scenario = write_street(tmp_path, [(0, B, A)], graph)
     order = waimai.run(scenario, settings={"map.speed_kmh": {"default": 20, "primary": 30}}).orders.iloc[0]
     assert (order.direct_km, order.direct_min) == (7, 9 + 8)
+
+
+def test_work_after_a_strict_shift_is_not_counted_as_time_online(tmp_path):
+    shifts = [{"start": "12:00", "end": "12:05", "share": 1.0}]
+    model = street_model(tmp_path, [(1, A, E)], couriers__shifts=shifts, rules__strict_shifts=True)
+    assert figures(model, finish(model))["utilisation"] == pytest.approx(4 / 5)
