@@ -5,9 +5,9 @@ import sys
 from typing import Any
 
 ENVIRONMENTS = {
-    "waimai/Zones-v0": "waimai.scenarios.control.environments:ZonesEnv",
-    "waimai/Dispatch-v0": "waimai.scenarios.control.dispatching:DispatchEnv",
-    "waimai/Shift-v0": "waimai.scenarios.quests.environment:ShiftEnv",
+    "waimai/Zones-v0": "waimai.scenarios.envs.zones:ZonesEnv",
+    "waimai/Dispatch-v0": "waimai.scenarios.envs.dispatch:DispatchEnv",
+    "waimai/Shift-v0": "waimai.scenarios.envs.shift:ShiftEnv",
 }
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from waimai.model.config.simulation import MapSettings
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads import maps
 from waimai.model.roads.city import City
 from waimai.model.roads.network import Roads, project
-from waimai.model.settings import MapSettings
 from waimai.model.storage import cache_folder, whole
 from waimai.reports.page import COLOURS, drawing
 from waimai.reports.pictures import draw_streets
-from waimai.scenarios.cities import city_from
-from waimai.scenarios.loader import bundled_names, load_scenario
+from waimai.scenarios.config.loader import bundled_names, load_scenario
+from waimai.scenarios.loading.cities import city_from
 
 FILES = (".graphml", ".gz", ".osm", ".xml", ".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 AREAS = (".geojson", ".json")
@@ -116,7 +116,7 @@ def _copy_in(given: MapSettings, name: str | None, overwrite: bool) -> tuple[Map
         content = content if content[:2] == b"\x1f\x8b" else gzip.compress(content, mtime=0)
     else:
         from waimai.model.roads.graphs import packed
-        from waimai.scenarios.inputs.streets import read_graph
+        from waimai.scenarios.data.streets import read_graph
 
         content = packed(read_graph(given))
     target = maps.claim(name, lambda found: found.read_bytes() == content, overwrite=overwrite)

@@ -24,7 +24,7 @@ from ride_gym.osmnx_network import OSMnxNetwork
 from scipy.optimize import linear_sum_assignment
 
 import waimai
-from waimai.model.model import Model
+from waimai.model.core.model import Model
 from waimai.model.storage import cache_folder
 
 

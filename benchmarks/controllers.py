@@ -12,8 +12,8 @@ import numpy as np
 from tune_rivals import tune
 
 import waimai
-from waimai.scenarios.comparisons import half_interval
-from waimai.scenarios.control.training import shifts_of
+from waimai.scenarios.experiments.compare import half_interval
+from waimai.scenarios.training.zones import shifts_of
 
 SCENARIO, FIRST_SEED, ZONES = "futian-moving", 1000, 9
 SIZES = {"surge": 5, "constant": 2 + ZONES}

@@ -8,7 +8,7 @@ import pandas as pd
 from tune_rivals import TUNED
 
 import waimai
-from waimai.scenarios.comparisons import half_interval
+from waimai.scenarios.experiments.compare import half_interval
 
 FIRST_SEED = 1000
 LOOKAHEAD = {"policy.name": "lookahead"}

@@ -9,14 +9,14 @@ import pandas as pd
 import torch
 
 import waimai
-from waimai.policies.control.preferences import Ensemble
-from waimai.policies.control.settings import GOALS
-from waimai.policies.learning.cards import best_of
-from waimai.policies.learning.weights import read_tensors
-from waimai.scenarios.comparisons import half_interval
-from waimai.scenarios.control.panel import Panel
-from waimai.scenarios.control.training import play_day
-from waimai.scenarios.stage import Stage
+from waimai.policies.rl.metadata import best_of
+from waimai.policies.rl.weights import read_tensors
+from waimai.policies.zones.preferences import Ensemble
+from waimai.policies.zones.settings import GOALS
+from waimai.scenarios.experiments.compare import half_interval
+from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.training.preferences import Panel
+from waimai.scenarios.training.zones import play_day
 
 SCENARIO, SEEDS = "futian-moving", range(1000, 1020)
 MIX = {"profit": 1.0, "lateness": 6.0, "lost": 10.0, "earnings": 0.3, "equality": 1.0}

@@ -12,11 +12,12 @@ from typing import Any
 import pandas as pd
 
 import waimai
-from waimai.model.quests.automaton import OUTCOMES
+from waimai.model.config.quests.automaton import OUTCOMES
 from waimai.model.streams import stream
-from waimai.policies.learning.cards import FIRST_SEED
-from waimai.scenarios.comparisons import half_interval
-from waimai.scenarios.runs import play, set_stage
+from waimai.policies.rl.metadata import FIRST_SEED
+from waimai.scenarios.experiments.compare import half_interval
+from waimai.scenarios.experiments.run import play
+from waimai.scenarios.loading.scenario import set_stage
 
 QUESTS = ("quest-easy", "quest-medium", "quest-hard")
 LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import waimai
-from waimai.scenarios.comparisons import half_interval
+from waimai.scenarios.experiments.compare import half_interval
 
 ANNEALED = ["choice.name=annealed"]
 CONSENT_ONLY = ['study.regimes=["no-regulation", "consent"]', "study.regret_seeds=2", "study.inference_seeds=0"]

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from waimai.policies.learning.settings import Training
-from waimai.policies.lookahead.evolution import Evolver, Trial
-from waimai.scenarios.coaching import try_policy
-from waimai.scenarios.jobs.pool import Pool
-from waimai.scenarios.jobs.staged import Errands
-from waimai.scenarios.loader import load_scenario
-from waimai.scenarios.runs import set_stage
-from waimai.scenarios.stage import Stage
+from waimai.policies.dispatch.lookahead.evolution import Evolver, Trial
+from waimai.policies.rl.settings import Training
+from waimai.scenarios.config.loader import load_scenario
+from waimai.scenarios.execution.pool import Pool
+from waimai.scenarios.execution.tasks import Errands
+from waimai.scenarios.loading.scenario import Stage, set_stage
+from waimai.scenarios.training.dispatch import try_policy
 
 # Where each key starts, and the logarithm of the factor that a weight of 1 puts on it.
 PRICER = {"sharer_stake": (0.03, 0.2)}

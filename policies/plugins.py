@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from waimai.model.config.sections import explain
 from waimai.model.errors import WaimaiError, blame, suggest
-from waimai.model.sections import explain
 from waimai.model.storage import file_hash
 
 _being_read: list[str] = []

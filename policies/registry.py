@@ -7,26 +7,26 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from waimai.model.config.quests.settings import USUAL
 from waimai.model.errors import WaimaiError, blame, suggest
-from waimai.model.protocols import Policy
-from waimai.model.quests.settings import USUAL
+from waimai.model.market.protocols import Policy
 from waimai.model.storage import file_hash
-from waimai.policies.control.rules import RULES
-from waimai.policies.control.settings import ALGORITHMS
 from waimai.policies.couriers.quests.settings import BEHAVIOURS
-from waimai.policies.learning.cards import best_of, read_weights
-from waimai.policies.lookahead import values
-from waimai.policies.matchers import MATCHERS
+from waimai.policies.dispatch.lookahead import values
+from waimai.policies.dispatch.matchers import MATCHERS
+from waimai.policies.dispatch.pricers import PRICERS
+from waimai.policies.dispatch.rule import Priced, Rule
 from waimai.policies.plugins import build, find_class, first_line, keys_of, source_hash
-from waimai.policies.pricers import PRICERS
-from waimai.policies.rule import Priced, Rule
+from waimai.policies.rl.metadata import best_of, read_weights
+from waimai.policies.zones.rules import RULES
+from waimai.policies.zones.settings import ALGORITHMS
 
 GROUP = "waimai.policies"
 # Imported only when they are used.
 HOMES = {
-    "rolling": "waimai.policies.planning.rolling:Rolling",
-    "lookahead": "waimai.policies.lookahead.policy:Lookahead",
-    "attention": "waimai.policies.attention.network:AttentionNetwork",
+    "rolling": "waimai.policies.dispatch.planning.rolling:Rolling",
+    "lookahead": "waimai.policies.dispatch.lookahead.policy:Lookahead",
+    "attention": "waimai.policies.dispatch.attention.network:AttentionNetwork",
 }
 BUILT_IN = {name: first_line(matcher) for name, matcher in MATCHERS.items()} | {
     "rolling": "Plans every courier's route by local search, and commits as late as it can.",
@@ -127,7 +127,7 @@ def pricing_keys(old: str, keys: Mapping[str, Any], new: str) -> dict[str, Any]:
 def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe:
     """`found` is the class itself, where the caller has it. Mistakes in the keys surface here, before any run."""
     if found is None and is_lookahead(name):
-        from waimai.policies.lookahead.policy import Lookahead
+        from waimai.policies.dispatch.lookahead.policy import Lookahead
 
         keys = dict(keys) if name == values.NAME else {"weights": name, **keys}
         if keys.keys() & {"pricer", "price"} and isinstance(without := keys.get("without", []), list):
@@ -137,7 +137,7 @@ def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe
     if found is None and not is_trained(name):
         found = find_policy(name)
     if found is None or is_network(found):
-        from waimai.policies.learning.loading import load_learned
+        from waimai.policies.dispatch.neural.loading import load_learned
 
         return load_learned(name, found, keys)
     if is_matcher(found):

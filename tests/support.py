@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import waimai
-from waimai.model.tables import tabulate
+from waimai.model.metrics.tables import tabulate
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"

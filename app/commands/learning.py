@@ -9,7 +9,7 @@ import typer
 import waimai
 from waimai.commands.display import next_step, progress_bar, show, show_rows, stdout_kept_clear, tenths
 from waimai.commands.options import Cluster, Json, Overwrite, Policy, Scenario, Seed, Settings, Workers
-from waimai.model.quests.automaton import OUTCOMES
+from waimai.model.config.quests.automaton import OUTCOMES
 from waimai.reports.words import number
 
 
@@ -70,7 +70,7 @@ def prefer(
     as_json: Json = False,
 ) -> None:
     """Say which of two stretches of a run is better, and get a reward that controllers can train on."""
-    from waimai.scenarios.loader import parse_overrides
+    from waimai.scenarios.config.loader import parse_overrides
 
     with stdout_kept_clear(as_json):
         found = waimai.prefer(

@@ -8,7 +8,7 @@ import pandas as pd
 from waimai.reports.page import COLOURS, document, panels, paragraph, place, section, svg, table
 from waimai.reports.pictures import draw_streets
 from waimai.reports.words import left_out
-from waimai.scenarios.calibration import CELL_KM, Calibration
+from waimai.scenarios.experiments.calibration import CELL_KM, Calibration
 
 SPREADS = {
     "hour": "Hour of the day",

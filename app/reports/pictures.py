@@ -10,12 +10,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from waimai.model.arrays import Floats
-from waimai.model.history import History
+from waimai.model.metrics.history import History
 from waimai.model.roads.city import City
 from waimai.reports.page import COLOURS, panels, section, svg
 from waimai.reports.streets import credit, street_lines
 from waimai.reports.words import clock
-from waimai.scenarios.results import Result, city_of
+from waimai.scenarios.results.result import Result, city_of
 
 CURVES = {
     "waiting": "Orders waiting for a courier",

@@ -12,11 +12,11 @@ from waimai.reports.page import MARK, drawing
 from waimai.reports.run import comparison_page, run_page
 from waimai.reports.study import study_page
 from waimai.reports.sweep import sweep_page
-from waimai.scenarios import calibration
-from waimai.scenarios.comparisons import Comparison, load_comparison
-from waimai.scenarios.results import REPORT, Result, load_result
-from waimai.scenarios.studies import study as studies
-from waimai.scenarios.sweeps import sweep as sweeps
+from waimai.scenarios.experiments import calibration
+from waimai.scenarios.experiments.compare import Comparison, load_comparison
+from waimai.scenarios.experiments.study import study as studies
+from waimai.scenarios.experiments.sweep import sweep as sweeps
+from waimai.scenarios.results.result import REPORT, Result, load_result
 
 Arguments = ParamSpec("Arguments")
 Results = Result | Comparison | studies.Study | sweeps.Sweep | calibration.Calibration

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from waimai.model.metrics.inequality import gini
 from waimai.reports.page import (
     COLOURS,
     document,
@@ -22,10 +23,9 @@ from waimai.reports.page import (
 )
 from waimai.reports.pictures import hourly_pay, pictures
 from waimai.reports.words import number
-from waimai.scenarios.audits.fairness import gini
-from waimai.scenarios.comparisons import Comparison
-from waimai.scenarios.results import Result
-from waimai.scenarios.schema import flattened
+from waimai.scenarios.config.schema import flattened
+from waimai.scenarios.experiments.compare import Comparison
+from waimai.scenarios.results.result import Result
 
 COMPARED = {
     "reward": ("Reward", ",.0f"),

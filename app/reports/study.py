@@ -15,7 +15,7 @@ from waimai.reports.page import (
     svg,
     table,
 )
-from waimai.scenarios.studies.study import Study
+from waimai.scenarios.experiments.study.study import Study
 
 FIGURES = {
     "working": ("Couriers at work", ",.1f"),

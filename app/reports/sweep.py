@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from waimai.reports.page import COLOURS, caution, document, panels, paragraph, place, section, short, svg, table
 from waimai.reports.run import COMPARED, OF_QUESTS, PLOTTED
 from waimai.reports.words import interval
-from waimai.scenarios.sweeps.sweep import Sweep
+from waimai.scenarios.experiments.sweep.sweep import Sweep
 
 MOST_ROWS = 16  # Of plots.
 

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from waimai.model.settings import World
+    from waimai.model.config.simulation import World
 
 
 def number(value: float | None, style: str) -> str:

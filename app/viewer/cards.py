@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.fleet import Choice, starting_means, telling
-from waimai.model.history import AFTER_MIN, History
-from waimai.model.regulation import Blur
+from waimai.model.core.fleet import Choice, starting_means, telling
+from waimai.model.economics.regulation import Blur
+from waimai.model.metrics.history import AFTER_MIN, History
+from waimai.model.metrics.trajectories import KINDS
 from waimai.model.roads.router import Router
-from waimai.model.trails import KINDS
 from waimai.reports.words import clock
 from waimai.viewer.feed import Feed
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
-from waimai.model.history import GAUGES, History
+from waimai.model.metrics.history import GAUGES, History
+from waimai.model.metrics.trajectories import Trails
 from waimai.model.roads.city import City
-from waimai.model.trails import Trails
 from waimai.reports.streets import credit, street_lines
-from waimai.scenarios.models import Model
-from waimai.scenarios.results import city_of, load_result, read_summary
+from waimai.scenarios.envs.mesa_model import Model
+from waimai.scenarios.results.result import city_of, load_result, read_summary
 
 FRAMES = 12  # In a minute. The page glides in a straight line from each to the next, some 30 m.
 LOST_SHOWN_MIN = 1.5

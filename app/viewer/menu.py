@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from waimai.model.config.sections import Section, explain
 from waimai.model.errors import WaimaiError, suggest, warn
-from waimai.model.sections import Section, explain
 from waimai.policies.registry import BUILT_IN
-from waimai.scenarios.loader import Overrides, Source, bundled_names, load_scenario, parse_overrides
-from waimai.scenarios.models import Model
-from waimai.scenarios.runs import PolicyName, name_policy, set_stage
-from waimai.scenarios.schema import Scenario
+from waimai.scenarios.config.loader import Overrides, Source, bundled_names, load_scenario, parse_overrides
+from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.envs.mesa_model import Model
+from waimai.scenarios.loading.scenario import PolicyName, name_policy, set_stage
 from waimai.viewer.feed import Feed, LiveFeed
 
 REGIMES = ("no-regulation", "consent", "ban")

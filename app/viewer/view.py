@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from waimai.model.errors import WaimaiError
-from waimai.scenarios.comparisons import as_list
-from waimai.scenarios.loader import Overrides, Source, bundled_names, parse_overrides
-from waimai.scenarios.runs import PolicyName
-from waimai.scenarios.schema import Scenario
+from waimai.scenarios.config.loader import Overrides, Source, bundled_names, parse_overrides
+from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.experiments.compare import as_list
+from waimai.scenarios.loading.scenario import PolicyName
 from waimai.viewer.menu import Menu, Replays
 
 

@@ -23,7 +23,7 @@ from waimai.model.quests.situations import (
 from waimai.model.streams import stream
 
 if TYPE_CHECKING:
-    from waimai.model.model import Model, Offered
+    from waimai.model.core.model import Model, Offered
 
 Asking = Generator[tuple[Situations, Ints], None, None]
 """Whoever drives it fills in the array of actions."""

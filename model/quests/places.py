@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.demand import Restaurants
+from waimai.model.behaviour.demand import Restaurants
+from waimai.model.config.quests.events import HOME, Event
+from waimai.model.config.quests.settings import Zone
+from waimai.model.config.simulation import World
 from waimai.model.errors import WaimaiError
-from waimai.model.quests.events import HOME, Event
-from waimai.model.quests.settings import Zone
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
-from waimai.model.settings import World
 from waimai.model.streams import keyed_uniform, stream
 
 MOST_SNAP_KM = 1.0

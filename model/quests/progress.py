@@ -5,10 +5,10 @@ from bisect import bisect_right
 import numpy as np
 
 from waimai.model.arrays import Bools
-from waimai.model.fleet import Fleet
-from waimai.model.quests.automaton import DEAD, GOAL, START, UNFINISHED
-from waimai.model.quests.events import Event
-from waimai.model.settings import World
+from waimai.model.config.quests.automaton import DEAD, GOAL, START, UNFINISHED
+from waimai.model.config.quests.events import Event
+from waimai.model.config.simulation import World
+from waimai.model.core.fleet import Fleet
 
 
 class Progress:

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from waimai.model.courier import Courier
-from waimai.model.quests.events import ARRIVED, FLAT, LATE, ON_TIME, PICKED, STATION, Event
+from waimai.model.config.quests.events import ARRIVED, FLAT, LATE, ON_TIME, PICKED, STATION, Event
+from waimai.model.core.courier import Courier
 from waimai.model.quests.places import Places
 
 if TYPE_CHECKING:
-    from waimai.model.model import Model
+    from waimai.model.core.model import Model
 
 
 class Rider(Courier):

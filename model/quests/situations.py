@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.quests.events import Event
+from waimai.model.config.quests.events import Event
+from waimai.model.config.simulation import World
 from waimai.model.quests.places import Places
-from waimai.model.settings import World
 
 if TYPE_CHECKING:
-    from waimai.model.model import Model, Offered
+    from waimai.model.core.model import Model, Offered
 
 ACCEPT, REFUSE, WAIT, FIRST_RIDE = range(4)
 UNIT_MIN, UNIT_KM, MOST_SEEN = 20.0, 10.0, 5.0

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats
+from waimai.model.config.simulation import MOST_NODES, MapSettings
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.cache import cached_arrays
 from waimai.model.roads.density import Density
 from waimai.model.roads.labels import Labels, Table
 from waimai.model.roads.network import Roads
 from waimai.model.roads.router import MOST_TABLE_NODES, Router, travel_table
-from waimai.model.settings import MOST_NODES, MapSettings
 
 if TYPE_CHECKING:
     from waimai.model.roads.area import Area

@@ -12,9 +12,9 @@ import pyproj
 import shapely
 
 from waimai.model.arrays import Floats
+from waimai.model.config.simulation import ROAD_CLASSES
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.network import Roads, project
-from waimai.model.settings import ROAD_CLASSES
 
 _RANK = {name: rank for rank, name in enumerate(ROAD_CLASSES)}
 _NOT_RIDDEN = {"steps", "corridor", "elevator", "platform", "construction", "proposed", "abandoned", "raceway"}

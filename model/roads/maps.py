@@ -12,11 +12,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from waimai.model.config.simulation import MapSettings
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City, prepare_city
 from waimai.model.roads.generated import generate_roads
 from waimai.model.roads.network import Roads
-from waimai.model.settings import MapSettings
 from waimai.model.storage import cache_folder, file_hash, whole
 
 SUFFIXES = (".graphml", ".graphml.gz")

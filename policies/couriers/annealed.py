@@ -5,8 +5,8 @@ import torch
 from pydantic import validate_call
 from torch import Tensor
 
-from waimai.model.fleet import Choice
-from waimai.model.sections import Count, Positive, Section
+from waimai.model.config.sections import Count, Positive, Section
+from waimai.model.core.fleet import Choice
 from waimai.policies.couriers.earnings import Features, Thompson, pace, surprise
 
 WORKING = slice(0, Choice.STAY_HOME)

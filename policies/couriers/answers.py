@@ -11,20 +11,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from waimai.model.arrays import Floats
-from waimai.model.decisions import Move, Offer
+from waimai.model.behaviour.acceptance import Proposals
+from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
-from waimai.model.model import Model
-from waimai.model.protocols import Proposals
+from waimai.model.market.decisions import Move, Offer
 from waimai.model.streams import stream
-from waimai.policies.attention.network import Mlp
 from waimai.policies.couriers.settings import Answering
-from waimai.policies.learning.cards import FIRST_SEED
-from waimai.policies.learning.features import MINUTES
-from waimai.policies.learning.policy import torch_threads
-from waimai.policies.learning.rollout import links
-from waimai.policies.learning.stepper import Stepper
-from waimai.policies.learning.updates import follow, learning_rate
-from waimai.policies.learning.weights import read_tensors, write_tensors
+from waimai.policies.dispatch.attention.network import Mlp
+from waimai.policies.dispatch.neural.features import MINUTES
+from waimai.policies.dispatch.neural.rollout import links
+from waimai.policies.dispatch.neural.updates import follow, learning_rate
+from waimai.policies.rl.devices import torch_threads
+from waimai.policies.rl.metadata import FIRST_SEED
+from waimai.policies.rl.optimizer import Stepper
+from waimai.policies.rl.weights import read_tensors, write_tensors
 
 FIELDS, KM, BATCH, REMEMBERED_EPISODES = 14, 5.0, 512, 10
 WHIM = 0.1  # In training, the chance of answering by a coin.

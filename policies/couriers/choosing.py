@@ -11,23 +11,23 @@ import torch
 from torch import Tensor
 
 from waimai.model.arrays import Floats, Ints
+from waimai.model.core.fleet import Choice
+from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError, blame
-from waimai.model.fleet import Choice
-from waimai.model.market import Market
-from waimai.model.model import Model
+from waimai.model.market.market import Market
 from waimai.model.streams import stream
-from waimai.policies.attention.network import AttentionNetwork
 from waimai.policies.couriers.annealed import Annealed
 from waimai.policies.couriers.earnings import Encode, Thompson
 from waimai.policies.couriers.settings import Choosing
 from waimai.policies.couriers.workforce import Workforce, let_choose
-from waimai.policies.learning.cards import FIRST_SEED
-from waimai.policies.learning.features import Frame, sides
-from waimai.policies.learning.loading import plan_network
-from waimai.policies.learning.pairs import COURIER_FIELDS
-from waimai.policies.learning.policy import torch_threads
-from waimai.policies.learning.weights import read_tensors, write_tensors
+from waimai.policies.dispatch.attention.network import AttentionNetwork
+from waimai.policies.dispatch.neural.features import Frame, sides
+from waimai.policies.dispatch.neural.loading import plan_network
+from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS
 from waimai.policies.plugins import build, find_class
+from waimai.policies.rl.devices import torch_threads
+from waimai.policies.rl.metadata import FIRST_SEED
+from waimai.policies.rl.weights import read_tensors, write_tensors
 
 CHOOSERS = {"thompson": Thompson, "annealed": Annealed}
 CHECKPOINT_EVERY = 10

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.fleet import Choice
-from waimai.model.market import Market
-from waimai.model.sections import Count, Positive, Section
-from waimai.policies.attention.network import Inputs, Mlp
+from waimai.model.config.sections import Count, Positive, Section
+from waimai.model.core.fleet import Choice
+from waimai.model.market.market import Market
 from waimai.policies.couriers.workforce import Workforce
-from waimai.policies.learning.stepper import Stepper
-from waimai.policies.learning.updates import learning_rate
+from waimai.policies.dispatch.attention.network import Inputs, Mlp
+from waimai.policies.dispatch.neural.updates import learning_rate
+from waimai.policies.rl.optimizer import Stepper
 
 Encode = Callable[[Market], Tensor]
 Features = tuple[Tensor, Tensor, Tensor | None]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from waimai.model.sections import Count, Positive, Section, Share
+from waimai.model.config.sections import Count, Positive, Section, Share
 
 
 class Choosing(Section):

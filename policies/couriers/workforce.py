@@ -6,11 +6,11 @@ from typing import Protocol
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
+from waimai.model.core.fleet import Choice, lawful
+from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError, blame
-from waimai.model.fleet import Choice, lawful
-from waimai.model.ledger import online_spans, pay_by_the_minute
-from waimai.model.market import Market
-from waimai.model.model import Model
+from waimai.model.market.market import Market
+from waimai.model.metrics.accounts import online_spans, pay_by_the_minute
 from waimai.model.streams import stream
 from waimai.policies.couriers.settings import Choosing
 

@@ -11,14 +11,14 @@ import pytest
 from support import ROOT, TABLES, futian_replies, needs_data
 
 import waimai
-from waimai.model import views
-from waimai.model.history import GAUGES
-from waimai.policies.learning.settings import Acting
-from waimai.policies.lookahead.policy import Lookahead
-from waimai.policies.matchers import MATCHERS
-from waimai.scenarios.loader import _keys
-from waimai.scenarios.schema import Scenario
-from waimai.scenarios.sweeps.grid import Grid
+from waimai.model.market import views
+from waimai.model.metrics.history import GAUGES
+from waimai.policies.dispatch.lookahead.policy import Lookahead
+from waimai.policies.dispatch.matchers import MATCHERS
+from waimai.policies.rl.settings import Acting
+from waimai.scenarios.config.loader import _keys
+from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.experiments.sweep.grid import Grid
 
 PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from waimai.model.errors import WaimaiError
-from waimai.scenarios.control.panel import Panel
-from waimai.scenarios.jobs.pool import Pool
-from waimai.scenarios.loader import Overrides, Source, load_scenario
-from waimai.scenarios.runs import PolicyName, Progress, set_stage
+from waimai.scenarios.config.loader import Overrides, Source, load_scenario
+from waimai.scenarios.execution.pool import Pool
+from waimai.scenarios.execution.progress import Progress
+from waimai.scenarios.loading.scenario import PolicyName, set_stage
+from waimai.scenarios.training.preferences import Panel
 
 
 def prefer(

@@ -15,9 +15,9 @@ from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.reports.streets import credit, street_lines
 from waimai.reports.words import clock
-from waimai.scenarios.cities import open_map
-from waimai.scenarios.control.clips import STEPS
-from waimai.scenarios.control.panel import Answer, Panel
+from waimai.scenarios.loading.cities import open_map
+from waimai.scenarios.training.clips import STEPS
+from waimai.scenarios.training.preferences import Answer, Panel
 
 
 def page_for(panel: Panel) -> Starlette:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from waimai.model.arrays import Bools
-from waimai.model.quests.events import Condition, Event
+from waimai.model.config.quests.events import Condition, Event
 
 
 @dataclass

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from waimai.model.quests.automaton import ANY, DEAD, START, Automaton, Edge
-from waimai.model.quests.events import Condition, Event
+from waimai.model.config.quests.automaton import ANY, DEAD, START, Automaton, Edge
+from waimai.model.config.quests.events import Condition, Event
 
 Catalogue = dict[Condition, frozenset[Event]]
 """Conditions with the events that meet them: the shortest first, and among those the broadest."""

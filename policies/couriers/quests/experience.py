@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waimai.model.quests.automaton import DEAD, GOAL
-from waimai.model.quests.events import Event
-from waimai.policies.couriers.quests.mind import Mind
+from waimai.model.config.quests.automaton import DEAD, GOAL
+from waimai.model.config.quests.events import Event
+from waimai.policies.couriers.quests.policy import Mind
 from waimai.policies.couriers.quests.pursuer import Turn
 from waimai.policies.couriers.quests.values import timeless
 

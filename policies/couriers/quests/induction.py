@@ -8,9 +8,9 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from waimai.model.config.quests.automaton import ANY, DEAD, GOAL, START, UNFINISHED, Automaton, Edge, Example
+from waimai.model.config.quests.events import Event, Trace
 from waimai.model.errors import WaimaiError
-from waimai.model.quests.automaton import ANY, DEAD, GOAL, START, UNFINISHED, Automaton, Edge, Example
-from waimai.model.quests.events import Event, Trace
 from waimai.policies.couriers.quests.conditions import Catalogue, catalogue, tidied
 from waimai.policies.couriers.quests.settings import Pursuing
 

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from waimai.model.quests.automaton import Automaton
-from waimai.model.quests.events import Condition
-from waimai.policies.couriers.quests.mind import Mind
+from waimai.model.config.quests.automaton import Automaton
+from waimai.model.config.quests.events import Condition
+from waimai.policies.couriers.quests.policy import Mind
 from waimai.policies.couriers.quests.settings import Pursuing
 from waimai.policies.couriers.quests.updates import Deep, Tabular, Values, update_choosers, update_options
 from waimai.policies.couriers.quests.values import Cells
-from waimai.policies.learning.ring import Ring
-from waimai.policies.learning.weights import group_of, joined
+from waimai.policies.rl.buffers import Ring
+from waimai.policies.rl.weights import group_of, joined
 
 
 class Learner:

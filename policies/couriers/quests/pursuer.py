@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.quests.automaton import START
+from waimai.model.config.quests.automaton import START
 from waimai.model.quests.situations import ACCEPT, FIRST_RIDE, WAIT, Situations
-from waimai.policies.couriers.quests.mind import Mind
+from waimai.policies.couriers.quests.policy import Mind
 from waimai.policies.couriers.quests.values import Cells, timeless, values_of
 
 PATIENCE_MIN = 45.0  # With an option that was drawn at random.

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from waimai.model.sections import Amount, Count, Positive, Section, Share
+from waimai.model.config.sections import Amount, Count, Positive, Section, Share
 
 OPTIONS, FLAT_DQN, ACCEPT_ALL = "options", "flat-dqn", "accept-all"
 BEHAVIOURS = {

@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from waimai.model.config.quests.automaton import GOAL, Example
+from waimai.model.config.quests.events import ARRIVED, HOME, ON_TIME, PICKED, STATION, Condition, Event
 from waimai.model.errors import warn
-from waimai.model.quests.automaton import GOAL, Example
-from waimai.model.quests.events import ARRIVED, HOME, ON_TIME, PICKED, STATION, Condition, Event
 from waimai.model.streams import stream
 from waimai.policies.couriers.quests.learner import Learner
-from waimai.policies.couriers.quests.mind import Mind
+from waimai.policies.couriers.quests.policy import Mind
 from waimai.policies.couriers.quests.pursuer import Exploring
 from waimai.policies.couriers.quests.settings import Pursuing
-from waimai.policies.learning.course import Course
-from waimai.policies.learning.curves import Row
+from waimai.policies.rl.curves import Row
+from waimai.policies.rl.trainer import Course
 
 LEAST_EPSILON, LAST_PACE = 0.15, 0.1
 

@@ -11,9 +11,9 @@ from torch.nn import functional
 from waimai.model.errors import WaimaiError
 from waimai.policies.couriers.quests.settings import Pursuing
 from waimai.policies.couriers.quests.values import Cells, Weights
-from waimai.policies.learning.stepper import Stepper
-from waimai.policies.learning.updates import follow
-from waimai.policies.learning.weights import group_of, joined
+from waimai.policies.dispatch.neural.updates import follow
+from waimai.policies.rl.optimizer import Stepper
+from waimai.policies.rl.weights import group_of, joined
 
 TARGET_STEP = 0.02
 

@@ -1,0 +1,1 @@
+"""What people do by themselves: customers' demand, couriers' answers, and chance delays."""

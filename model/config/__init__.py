@@ -1,0 +1,1 @@
+"""The settings of a simulation, as the tables of a scenario file."""

@@ -1,0 +1,1 @@
+"""A quest's settings, and the automaton that they describe."""

@@ -1,0 +1,1 @@
+"""The Mesa model, its couriers and orders, and the round that moves them."""

@@ -1,0 +1,1 @@
+"""Every formula that makes money, and the ledger in which it is booked."""

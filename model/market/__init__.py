@@ -1,0 +1,1 @@
+"""What a policy sees and decides: the `Market`, quotes, offers and their checks."""

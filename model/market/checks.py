@@ -1,0 +1,191 @@
+"""Holding a policy's decisions against the rules, before any of them takes effect."""
+
+import math
+import operator
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from waimai.model.arrays import Floats, Ints
+from waimai.model.errors import WaimaiError
+from waimai.model.market.decisions import Move, Offer
+
+if TYPE_CHECKING:
+    from waimai.model.market.market import Market
+
+HIGHEST_PRICE = 1e6
+_UNKNOWN = {
+    "courier": "courier {} is not in this round's market. Use this round's ids: a withholder's change every round",
+    "order": "order {} is not open: it is taken, lost or not yet placed. Use the ids in market.orders.id",
+}
+
+
+class DecisionError(WaimaiError):
+    """A decision that breaks the rules."""
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Checked decisions, in the market's rows. `routes` holds the kernel's local stop numbers, or -1."""
+
+    courier_row: Ints
+    order_rows: Ints
+    price: Floats
+    routes: Ints
+    moves: list[tuple[int, int]]
+
+
+def rows_of(ids: Ints, wanted: ArrayLike, kind: Literal["courier", "order"]) -> Ints:
+    """The rows of some ids."""
+    wanted = np.ravel(wanted)
+    if len(wanted) and wanted.dtype.kind not in "iu":
+        raise DecisionError(f"market.quotes takes {kind} ids, not {wanted.dtype} values. Pass market.{kind}s.id[mask].")
+    if len(unknown := wanted[~np.isin(wanted, ids)]):
+        raise DecisionError(f"market.quotes: {_UNKNOWN[kind].format(unknown[0])}.")
+    rising = ids.argsort()
+    return rising[np.searchsorted(ids, wanted, sorter=rising)]
+
+
+class Checker:
+    """Checks one list of decisions. With `exclusive`, each courier and order may appear in it only once."""
+
+    def __init__(self, market: "Market", *, exclusive: bool) -> None:
+        self.market, self.exclusive, self.bundle = market, exclusive, market.rules.bundle
+        self.courier_row = dict(zip(market.couriers.id.tolist(), range(len(market.couriers)), strict=True))
+        self.order_row = dict(zip(market.orders.id.tolist(), range(len(market.orders)), strict=True))
+        self.used_couriers: set[int] = set()
+        self.used_orders: set[int] = set()
+
+    def check(self, decisions: Iterable[Offer | Move]) -> Jobs:
+        if not isinstance(decisions, Iterable):
+            raise DecisionError(f"{decisions!r} is not a list of Offers and Moves. Return [] to do nothing.")
+        couriers: list[int] = []
+        orders, prices, routes, moves = [], [], {}, []
+        for decision in decisions:
+            try:
+                if isinstance(decision, Offer):
+                    courier = self._courier(decision)
+                    rows = self._orders(decision, courier)
+                    if decision.stops is not None:
+                        routes[len(couriers)] = self._route(decision, courier)
+                    prices.append(_price(decision))
+                    couriers.append(courier)
+                    orders += rows + [-1] * (self.bundle - len(rows))
+                elif isinstance(decision, Move) and self.exclusive:
+                    moves.append(self._move(decision))
+                else:
+                    raise DecisionError("this is not an Offer or a Move. Return only those")
+            except WaimaiError as error:
+                raise DecisionError(f"{_describe(decision)}: {str(error).rstrip('.')}.") from None
+
+        laid_out = np.full((len(couriers), self.market.couriers.stops.node.shape[1]), -1)
+        for job, route in routes.items():
+            laid_out[job, : len(route)] = route
+        order_rows = np.array(orders, int).reshape(-1, self.bundle)
+        return Jobs(np.array(couriers, int), order_rows, np.array(prices, float), laid_out, moves)
+
+    def _courier(self, decision: Offer | Move) -> int:
+        if (row := self.courier_row.get(_whole(decision.courier, "courier"))) is None:
+            raise DecisionError(_UNKNOWN["courier"].format(decision.courier))
+        if self.exclusive and row in self.used_couriers:
+            raise DecisionError("this courier already has a decision this round. Make one for each, or bundle orders")
+        self.used_couriers.add(row)
+        return row
+
+    def _orders(self, offer: Offer, courier: int) -> list[int]:
+        try:
+            count = len(offer.orders)
+        except TypeError:
+            raise DecisionError("`orders` must be a list. Write orders=[order]") from None
+        rows = []
+        for order in offer.orders:
+            if (row := self.order_row.get(_whole(order, "order"))) is None:
+                raise DecisionError(_UNKNOWN["order"].format(order))
+            if row in rows or (self.exclusive and row in self.used_orders):
+                raise DecisionError(f"order {order} is already taken by an offer this round. Offer each order once")
+            self.used_orders.add(row)
+            rows.append(row)
+        if not 1 <= count <= self.bundle:
+            raise DecisionError(f"an offer holds from 1 to rules.bundle = {self.bundle} orders, and this has {count}")
+        if not self.market.couriers.available.item(courier):
+            raise DecisionError("this courier is full, or bound for a pickup. Choose from market.couriers.available")
+        if count > (free := self.market.couriers.free_slots.item(courier)):
+            raise DecisionError(f"this courier has room for {free} more. Keep within market.couriers.free_slots")
+        return rows
+
+    def _route(self, offer: Offer, courier: int) -> list[int]:
+        market, stops = self.market, self.market.couriers.stops
+        if market.rules.route == "pickup-first":
+            raise DecisionError('these rules fix the route. Leave out `stops`, or set rules.route = "flexible"')
+        own = int(stops.planned[courier].sum())
+        names: list[Any] = [*range(own), *((end, int(o)) for o in offer.orders for end in ("pickup", "dropoff"))]
+        try:
+            route = [names.index(tuple(stop) if isinstance(stop, tuple | list) else stop) for stop in offer.stops or ()]
+        except (ValueError, TypeError):
+            route = []
+        if sorted(route) != list(range(len(names))):
+            raise DecisionError(f"`stops` must hold each of {names} once")
+
+        dropoff_of = {stop: stop + 1 for stop in range(own, len(names), 2)}
+        dropoff_of |= {stop: int(to) for stop, to in enumerate(stops.dropoff[courier, :own]) if to != stop}
+        room = int(market._quoter.riders.room[courier])
+        for at, stop in enumerate(route):
+            if stop in dropoff_of and dropoff_of[stop] not in route[at:]:
+                raise DecisionError(f"stop {names[stop]} is a pickup that comes after its drop-off. Put it before")
+            if (room := room + (-1 if stop in dropoff_of else 1)) < 0:
+                raise DecisionError(f"at stop {names[stop]} the courier is over capacity. Put a drop-off first")
+        if market.rules.route == "trips":
+            pickups = market.orders.pickup_node[[self.order_row[int(order)] for order in offer.orders]]
+            self._one_counter_a_trip(courier, [*stops.node[courier, :own], *pickups.repeat(2)], route, dropoff_of)
+        return route
+
+    def _one_counter_a_trip(self, courier: int, nodes: list[int], route: list[int], pickups: Container[int]) -> None:
+        couriers = self.market.couriers
+        load, counter = couriers.load[courier], couriers.node[courier] if couriers.at_counter[courier] else None
+        for stop in route:
+            if stop in pickups and load and nodes[stop] != counter:
+                raise DecisionError(
+                    "a trip collects at one restaurant. Put every drop-off before the next trip's pickups"
+                )
+            load, counter = (load + 1, nodes[stop]) if stop in pickups else (load - 1, None)
+
+    def _move(self, move: Move) -> tuple[int, int]:
+        if not self.market.rules.moves:
+            raise DecisionError("these rules allow no moves. Set rules.moves = true")
+        courier = self._courier(move)
+        if not self.market.couriers.idle[courier]:
+            raise DecisionError("this courier is working. Choose from market.couriers.idle")
+        router = self.market._router
+        if not router.takes_moves(node := int(router.roads.rows(_whole(move.node, "node")))):
+            raise DecisionError("here a courier can be sent only to a restaurant. Give an order's pickup_node")
+        return courier, node
+
+
+def _whole(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise DecisionError(f"the {name} must be a whole-number id, not {value!r}") from None
+
+
+def _price(offer: Offer) -> float:
+    try:
+        price = float(offer.price)
+    except (TypeError, ValueError):
+        price = math.nan
+    if not 0 <= price <= HIGHEST_PRICE:
+        hint = " (a withholder's price means are NaN)" if math.isnan(price) else ""
+        raise DecisionError(f"the price is {offer.price}{hint}. Give a finite multiplier of 0 or more")
+    return price
+
+
+def _describe(decision: object) -> str:
+    if isinstance(decision, Offer):
+        orders = f"[{', '.join(map(str, decision.orders))}]" if np.iterable(decision.orders) else decision.orders
+        return f"Offer(courier={decision.courier}, orders={orders})"
+    if isinstance(decision, Move):
+        return f"Move(courier={decision.courier}, node={decision.node})"
+    return repr(decision)

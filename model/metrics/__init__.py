@@ -1,0 +1,1 @@
+"""Tables and metrics, from a live model or from a run's folder."""

@@ -1,0 +1,1 @@
+"""Policies that decide who is offered which order, and at what price."""

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Trains the shipped weights into runs/, and packs the best of each into this folder at half precision.
+set -euo pipefail
+
+train() {
+    waimai train "${@:2}" --policy attention --set train.threads=1 --device cpu --out "runs/$1" --resume
+    python - "runs/$1/best.safetensors" "$(dirname "$0")/$1.safetensors" <<'PACK'
+import sys
+from pathlib import Path
+
+from waimai.policies.rl.weights import read_tensors, write_tensors
+
+tensors, card = read_tensors(Path(sys.argv[1]))
+write_tensors(Path(sys.argv[2]), {name: tensor.half() for name, tensor in tensors.items()}, card)
+PACK
+}
+
+train study study-peak --set couriers.count=500 --set train.warm_episodes=400 --episodes 40 --set train.rate=5e-5
+train shenzhen shenzhen --set policy.value_scale=4 --set train.warm_episodes=240 --episodes 0

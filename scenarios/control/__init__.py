@@ -1,1 +1,0 @@
-"""Zone control on the real engine: environments, trainings, and rewards from preferences."""

@@ -1,0 +1,1 @@
+"""What the commands do with scenarios: run, compare, sweep, study, audit and check."""

@@ -1,0 +1,1 @@
+"""Loading all that a scenario names: its map, tables, plugins and policy."""

@@ -1,0 +1,30 @@
+"""The place where a scenario happens: streets, or a benchmark's straight lines."""
+
+from pathlib import Path
+
+from waimai.model.config.simulation import MapSettings
+from waimai.model.roads.city import City
+from waimai.model.roads.maps import load_city, settle_map
+from waimai.model.roads.network import Roads
+from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.data.grubhub import Instance
+
+
+def open_map(scenario: Scenario) -> tuple[MapSettings, City, Instance | None]:
+    """The settings of the map that is really used, its city, and the instance that it is part of."""
+    if scenario.map.instance:
+        instance = Instance.read(Path(scenario.map.instance))
+        return scenario.map, instance.city(), instance
+    settled, file = settle_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
+    return settled, city_from(settled, file), None
+
+
+def city_from(settings: MapSettings, file: Path | None) -> City:
+    return load_city(settings, file, _from_tables if settings.nodes else None)
+
+
+def _from_tables(settings: MapSettings) -> Roads:
+    from waimai.model.roads.graphs import roads_of
+    from waimai.scenarios.data.streets import read_graph
+
+    return roads_of(read_graph(settings))

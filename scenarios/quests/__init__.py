@@ -1,1 +1,0 @@
-"""Quests in a scenario: the followers' behaviour, its training, and one courier's shift as an environment."""
