@@ -13,7 +13,7 @@ from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads import maps
 from waimai.model.roads.city import City
 from waimai.model.roads.network import Roads, project
-from waimai.model.storage import cache_folder, whole
+from waimai.model.storage import atomic_write, cache_folder
 from waimai.reports.page import COLOURS, drawing
 from waimai.reports.pictures import draw_streets
 from waimai.scenarios.config.loader import bundled_names, load_scenario
@@ -120,7 +120,7 @@ def _copy_in(given: MapSettings, name: str | None, overwrite: bool) -> tuple[Map
 
         content = packed(read_graph(given))
     target = maps.claim(name, lambda found: found.read_bytes() == content, overwrite=overwrite)
-    with whole(target) as draft:
+    with atomic_write(target) as draft:
         draft.write_bytes(content)
         target.with_suffix(".place").unlink(missing_ok=True)
     return named, target
@@ -135,7 +135,7 @@ def _draw(city: City, source: Roads, path: Path) -> None:
         np.column_stack(project(source.lon, source.lat, roads.centre)),
         ~(kept[source.tail] & kept[source.head]),
     )
-    with drawing(), whole(path) as draft:
+    with drawing(), atomic_write(path) as draft:
         axes = (figure := Figure(figsize=(10, 8), layout="constrained")).subplots()
         draw_streets(axes, city, f"{city.name}: {len(roads.ids):,} junctions; what was cut is orange", "#5b6670")
         ends = np.stack([xy_km[source.tail[cut]], xy_km[source.head[cut]]], axis=1)

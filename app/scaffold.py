@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from waimai.model.errors import WaimaiError, suggest
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 
 TEMPLATES = Path(__file__).parent / "templates"
 KINDS = {
@@ -37,6 +37,6 @@ def new(kind: str, name: str | Path, *, template: str | None = None) -> str:
         class_name = f"Policy{class_name}"
     words = {"NAME": path.stem, "Template": class_name}
     text = (TEMPLATES / f"{template}{suffix}").read_text("utf-8")
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(re.sub("|".join(words), lambda found: words[found[0]], text), "utf-8")
     return str(path) if suffix == ".toml" else f"{path}:{class_name}"

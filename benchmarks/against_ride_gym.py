@@ -43,7 +43,7 @@ def peer_network(model: Model, speed_kmh: float) -> OSMnxNetwork:
 
 def time_peer(model: Model, network: OSMnxNetwork) -> tuple[float, float, int]:
     """Seconds in all, seconds in the policy, and orders assigned."""
-    roads, book, world = model.city.roads, model.book, model.world
+    roads, book, config = model.city.roads, model.book, model.config
     ends = {"origin": book.pickup, "dest": book.dropoff}
     orders = {
         f"{end}_{axis}": degrees[node]
@@ -52,15 +52,15 @@ def time_peer(model: Model, network: OSMnxNetwork) -> tuple[float, float, int]:
     }
     env = RidePoolEnv(
         area=network.bounds,
-        num_drivers=world.couriers.count,
-        driver_capacity=world.couriers.capacity[0],
-        dt=world.rules.dispatch_every,
-        horizon=world.minutes,
-        order_timeout=world.rules.lost_after_min,
+        num_drivers=config.couriers.count,
+        driver_capacity=config.couriers.capacity[0],
+        dt=config.rules.dispatch_every,
+        horizon=config.minutes,
+        order_timeout=config.rules.lost_after_min,
         order_generator=DataFrameOrderGenerator(pd.DataFrame(orders | {"request_time": book.placed_min})),
         road_network=network,
     )
-    seen, _ = env.reset(seed=world.seed)
+    seen, _ = env.reset(seed=config.seed)
     for driver, node in zip(env.drivers.values(), model.fleet.node.tolist(), strict=True):
         driver.location, driver.node_idx = network.node_coord(node), node
     table = model.city.router.table  # Lent to the peer's policy, to spare it a Python call for each pair.

@@ -33,13 +33,13 @@ def table(folders: list[str], seeds: int, shifted: bool) -> None:
     arms |= {Path(folder).name: folder for folder in folders}
     worlds = {"As trained": {}} | (shifts_of(waimai.load_scenario(SCENARIO)) if shifted else {})
     columns = {}
-    for world, settings in worlds.items():
+    for config, settings in worlds.items():
         runs = waimai.compare(SCENARIO, list(arms.values()), settings=settings, seeds=seeds, seed=FIRST_SEED).runs
         reward = runs.pivot(index="seed", columns="arm", values="reward")
         for rival in ["holding", *["constant", "surge"] * (not settings)]:
             gaps = reward.sub(reward[rival], axis=0)
             cells = [f"{gaps[name].mean():+,.0f} ± {half_interval(gaps[name]):,.0f}" for name in arms.values()]
-            columns[f"{world}, over {rival} ({reward[rival].mean():,.0f})"] = cells
+            columns[f"{config}, over {rival} ({reward[rival].mean():,.0f})"] = cells
     for row in (["", *columns], ["---"] * (len(columns) + 1), *zip(arms, *columns.values(), strict=True)):
         print(f"| {' | '.join(row)} |")
 

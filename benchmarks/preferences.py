@@ -9,13 +9,13 @@ import pandas as pd
 import torch
 
 import waimai
-from waimai.policies.rl.metadata import best_of
+from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.weights import read_tensors
 from waimai.policies.zones.preferences import Ensemble
 from waimai.policies.zones.settings import GOALS
 from waimai.scenarios.experiments.compare import half_interval
-from waimai.scenarios.loading.scenario import Stage
-from waimai.scenarios.training.preferences import Panel
+from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.training.preferences import PreferenceDataset
 from waimai.scenarios.training.zones import play_day
 
 SCENARIO, SEEDS = "futian-moving", range(1000, 1020)
@@ -25,7 +25,7 @@ MIX = {"profit": 1.0, "lateness": 6.0, "lost": 10.0, "earnings": 0.3, "equality"
 def agreement_of(out: Path) -> None:
     print(waimai.prefer(SCENARIO, out=out / "asked", scripted=MIX))
     waimai.prefer(SCENARIO, out=out / "fresh", scripted=MIX, count=1, runs=12, settings={"seed": 1})
-    clips = Panel(out / "fresh").goals
+    clips = PreferenceDataset(out / "fresh").goals
     learned, true = (
         Ensemble.load(out / "asked")(clips).sum(dim=1),
         clips.sum(dim=1) @ torch.tensor([MIX[g] for g in GOALS]),
@@ -44,11 +44,14 @@ def gains(out: Path) -> None:
             waimai.train(
                 SCENARIO, "ppo", out=out / name, episodes=600, settings=settings | {"control.shift_episodes": 0}
             )
-        weights[name] = read_tensors(best_of(out / name))[0]
-    stage, mix = Stage(waimai.load_scenario(SCENARIO), with_policy=False), torch.tensor([MIX[goal] for goal in GOALS])
+        weights[name] = read_tensors(best_weights_path(out / name))[0]
+    loaded, mix = (
+        LoadedScenario(waimai.load_scenario(SCENARIO), with_policy=False),
+        torch.tensor([MIX[goal] for goal in GOALS]),
+    )
     got = pd.DataFrame(
         {
-            name: [float(play_day(stage, "ppo", own, seed, None).goals.mean(dim=1).sum(dim=0) @ mix) for seed in SEEDS]
+            name: [float(play_day(loaded, "ppo", own, seed, None).goals.mean(dim=1).sum(dim=0) @ mix) for seed in SEEDS]
             for name, own in weights.items()
         }
     )

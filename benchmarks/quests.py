@@ -17,7 +17,7 @@ from waimai.model.streams import stream
 from waimai.policies.rl.metadata import FIRST_SEED
 from waimai.scenarios.experiments.compare import half_interval
 from waimai.scenarios.experiments.run import play
-from waimai.scenarios.loading.scenario import set_stage
+from waimai.scenarios.loading.scenario import prepare_scenario
 
 QUESTS = ("quest-easy", "quest-medium", "quest-hard")
 LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -40,9 +40,9 @@ def evaluation(folder: Path, quest: str, learner: str, seed: int) -> dict[str, A
 def accepting(quest: str, seed: int) -> float:
     """On the shifts by which a training of that seed is judged."""
     options = waimai.load_scenario(quest).options
-    stage = set_stage(quest, "accept-all", None, {"quest.followers": options.unseen_followers})
+    loaded = prepare_scenario(quest, "accept-all", None, {"quest.followers": options.unseen_followers})
     days = stream(seed, "unseen").integers(FIRST_SEED, 2**62, options.unseen_episodes).tolist()
-    return fmean(play(stage, day).summary["completed"] for day in days)
+    return fmean(play(loaded, day).summary["completed"] for day in days)
 
 
 def main() -> None:

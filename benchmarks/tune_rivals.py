@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from waimai.policies.dispatch.lookahead.evolution import Evolver, Trial
-from waimai.policies.rl.settings import Training
+from waimai.policies.rl.settings import TrainingConfig
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.execution.pool import Pool
-from waimai.scenarios.execution.tasks import Errands
-from waimai.scenarios.loading.scenario import Stage, set_stage
+from waimai.scenarios.execution.tasks import TaskRunner
+from waimai.scenarios.loading.scenario import LoadedScenario, prepare_scenario
 from waimai.scenarios.training.dispatch import try_policy
 
 # Where each key starts, and the logarithm of the factor that a weight of 1 puts on it.
@@ -47,19 +47,19 @@ def keys_at(policy: str, weights: np.ndarray) -> dict[str, float]:
     }
 
 
-def reward(stage: Stage, trial: Trial, keys: dict[str, Any]) -> tuple[float, float]:
-    varied = Stage(load_scenario(stage.scenario, {"policy": keys}))
-    return try_policy(varied, trial, varied.recipe.make())
+def reward(loaded: LoadedScenario, trial: Trial, keys: dict[str, Any]) -> tuple[float, float]:
+    varied = LoadedScenario(load_scenario(loaded.scenario, {"policy": keys}))
+    return try_policy(varied, trial, varied.factory.make())
 
 
 def tune(scenario: str, policy: str, size: int, keys_at: Callable[..., dict[str, Any]], episodes: int) -> None:
-    stage = set_stage(scenario, policy)
-    settings = Training(episodes=episodes, mixes=False, evaluate_every=80, evaluation_episodes=4)
+    loaded = prepare_scenario(scenario, policy)
+    settings = TrainingConfig(episodes=episodes, mixes=False, evaluate_every=80, evaluation_episodes=4)
     with Pool() as pool, TemporaryDirectory() as folder:
 
         def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
-            jobs = [(stage, trial, keys_at(policy, trial.weights["keys"])) for trial in trials]
-            return Errands(pool, [stage]).all(reward, jobs)
+            jobs = [(loaded, trial, keys_at(policy, trial.weights["keys"])) for trial in trials]
+            return TaskRunner(pool, [loaded]).all(reward, jobs)
 
         def report(_: object) -> None:
             if "evaluation" in (row := evolver.rows[-1]):

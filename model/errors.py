@@ -34,7 +34,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 @contextmanager
-def blame(who: str) -> Iterator[None]:
+def plugin_error(who: str) -> Iterator[None]:
     """Turn whatever a user's code raises into one message that points at their line."""
     try:
         yield

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from waimai.model.config.sections import explain
-from waimai.model.errors import WaimaiError, blame, suggest
+from waimai.model.errors import WaimaiError, plugin_error, suggest
 from waimai.model.storage import file_hash
 
 _being_read: list[str] = []
@@ -72,7 +72,7 @@ def build(factory: Callable[..., Any], keys: Mapping[str, Any], kind: str, metho
     if (known := keys_of(factory)) is not None:
         for key in keys.keys() - set(known):
             raise WaimaiError(f"{who} takes no key {key!r}. {suggest(key, known) if known else 'It takes none.'}")
-    with blame(f"{who}, on being built,"):
+    with plugin_error(f"{who}, on being built,"):
         try:
             built = factory(**keys)
         except ValidationError as error:
@@ -136,7 +136,7 @@ def _load_file(path: Path, kind: str) -> ModuleType:
     if getattr(sys.modules.get(name), "__file__", None) != str(path):
         _forget_other_neighbours(path)
         module = sys.modules[name] = ModuleType(name)
-        with blame(f"The {kind} file {path.name}, on being read,"), _loading(str(path), path.parent):
+        with plugin_error(f"The {kind} file {path.name}, on being read,"), _loading(str(path), path.parent):
             try:
                 module.__file__ = str(path)
                 exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -158,7 +158,7 @@ def _forget_other_neighbours(path: Path) -> None:
 
 
 def _load_module(name: str, kind: str) -> ModuleType:
-    with blame(f"The {kind} module {name}, on being imported,"), _loading(name, Path.cwd()):
+    with plugin_error(f"The {kind} module {name}, on being imported,"), _loading(name, Path.cwd()):
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:

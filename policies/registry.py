@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from waimai.model.config.quests.settings import USUAL
-from waimai.model.errors import WaimaiError, blame, suggest
+from waimai.model.errors import WaimaiError, plugin_error, suggest
 from waimai.model.market.protocols import Policy
 from waimai.model.storage import file_hash
 from waimai.policies.couriers.quests.settings import BEHAVIOURS
@@ -17,7 +17,7 @@ from waimai.policies.dispatch.matchers import MATCHERS
 from waimai.policies.dispatch.pricers import PRICERS
 from waimai.policies.dispatch.rule import Priced, Rule
 from waimai.policies.plugins import build, find_class, first_line, keys_of, source_hash
-from waimai.policies.rl.metadata import best_of, read_weights
+from waimai.policies.rl.metadata import best_weights_path, read_weights
 from waimai.policies.zones.rules import RULES
 from waimai.policies.zones.settings import ALGORITHMS
 
@@ -38,7 +38,7 @@ NAMED = (*BUILT_IN, *CONTROLLERS, *BEHAVIOURS, USUAL)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PolicyFactory:
     """`make()` gives a fresh policy. `hashes` pins the code and weights that are not waimai's own."""
 
     make: Callable[[], Policy]
@@ -60,7 +60,7 @@ def is_trained(name: str) -> bool:
 
 def is_lookahead(name: str) -> bool:
     """By name, or as a training folder or weights file of its own."""
-    if is_trained(name) and (path := best_of(name)).is_file():
+    if is_trained(name) and (path := best_weights_path(name)).is_file():
         name = read_weights(path)[1].get("network", "")
     return name == values.NAME
 
@@ -71,7 +71,7 @@ def is_controller(name: str, found: Any = None) -> bool:
         return name in CONTROLLERS
     with suppress(WaimaiError):
         if found is None and is_trained(name):
-            return "controller" in read_weights(best_of(name))[1]
+            return "controller" in read_weights(best_weights_path(name))[1]
         return hasattr(found or find_policy(name), "steer")
     return False
 
@@ -80,7 +80,7 @@ def is_behaviour(name: str, folder: Path) -> bool:
     """Whether it is for a quest's followers, and not for the platform. A path is relative to `folder`."""
     with suppress(WaimaiError):
         if name not in NAMED and is_trained(path := str(folder / Path(name).expanduser())):
-            return "courier" in read_weights(best_of(path))[1]
+            return "courier" in read_weights(best_weights_path(path))[1]
     return name in (*BEHAVIOURS, USUAL)
 
 
@@ -89,7 +89,7 @@ def find_policy(name: str) -> Any:
     if name in BUILT_IN or ":" in name or name.endswith(".py"):
         return find_class(HOMES.get(name, name), "policy", MATCHERS)
     for point in entry_points(group=GROUP, name=name):
-        with blame(f"The entry point {name} = {point.value}, on being loaded,"):
+        with plugin_error(f"The entry point {name} = {point.value}, on being loaded,"):
             return point.load()
     raise WaimaiError(
         f"There is no policy called {name!r}. {suggest(name, policy_names() | CONTROLLERS | BEHAVIOURS)} "
@@ -124,7 +124,7 @@ def pricing_keys(old: str, keys: Mapping[str, Any], new: str) -> dict[str, Any]:
     return {}
 
 
-def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe:
+def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> PolicyFactory:
     """`found` is the class itself, where the caller has it. Mistakes in the keys surface here, before any run."""
     if found is None and is_lookahead(name):
         from waimai.policies.dispatch.lookahead.policy import Lookahead
@@ -132,8 +132,8 @@ def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe
         keys = dict(keys) if name == values.NAME else {"weights": name, **keys}
         if keys.keys() & {"pricer", "price"} and isinstance(without := keys.get("without", []), list):
             keys["without"] = [*without, "pricing"]
-        (recipe := _rule(Lookahead, keys)).make()
-        return Recipe(recipe.make, recipe.hashes | {"weights": file_hash(values.locate(keys.get("weights")))})
+        (factory := _rule(Lookahead, keys)).make()
+        return PolicyFactory(factory.make, factory.hashes | {"weights": file_hash(values.locate(keys.get("weights")))})
     if found is None and not is_trained(name):
         found = find_policy(name)
     if found is None or is_network(found):
@@ -141,24 +141,26 @@ def load_policy(name: str, keys: Mapping[str, Any], found: Any = None) -> Recipe
 
         return load_learned(name, found, keys)
     if is_matcher(found):
-        recipe = _rule(found, keys)
+        factory = _rule(found, keys)
     elif hasattr(found, "act") and not hasattr(found, "dispatch"):
         raise WaimaiError(f"{name} is a behaviour for a quest's followers. Name it as quest.behaviour.")
     elif hasattr(found, "price") and not hasattr(found, "dispatch"):
         raise WaimaiError(f"{name} is a pricer. Name a matcher as the policy, and this as policy.pricer.")
     else:
-        recipe = Recipe(lambda: build(found, keys, "policy", "dispatch"), {"policy": source_hash(found)})
-    recipe.make()
-    return recipe
+        factory = PolicyFactory(lambda: build(found, keys, "policy", "dispatch"), {"policy": source_hash(found)})
+    factory.make()
+    return factory
 
 
-def _rule(matcher: Any, keys: Mapping[str, Any]) -> Recipe:
+def _rule(matcher: Any, keys: Mapping[str, Any]) -> PolicyFactory:
     """Keys go to the pricer if it names them, and otherwise to the matcher."""
     keys = dict(keys)
     rule, method = (Rule, "score") if hasattr(matcher, "score") else (Priced, "propose")
     fixes_price = "price" in keys and "price" not in (keys_of(matcher) or ())
     if hasattr(matcher, "price") and "pricer" not in keys and not (fixes_price and keys_of(matcher) is not None):
-        return Recipe(lambda: rule(*[build(matcher, keys, "matcher", method)] * 2), {"policy": source_hash(matcher)})
+        return PolicyFactory(
+            lambda: rule(*[build(matcher, keys, "matcher", method)] * 2), {"policy": source_hash(matcher)}
+        )
     usual = "flat" if fixes_price else "personal"
     pricer = find_class(str(keys.pop("pricer", usual)), "pricer", PRICERS)
     pricer_keys = {key: keys.pop(key) for key in keys_of(pricer) or () if key in keys}
@@ -166,7 +168,7 @@ def _rule(matcher: Any, keys: Mapping[str, Any]) -> Recipe:
         for key in sorted(keys.keys() - set(known)):
             hint = suggest(key, [*known, "pricer", *(keys_of(pricer) or ())])
             raise WaimaiError(f"policy.{key}: {matcher.__name__} with {pricer.__name__} takes no such key. {hint}")
-    return Recipe(
+    return PolicyFactory(
         lambda: rule(build(matcher, keys, "matcher", method), build(pricer, pricer_keys, "pricer", "price")),
         {"policy": source_hash(matcher), "pricer": source_hash(pricer)},
     )

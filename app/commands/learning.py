@@ -48,8 +48,8 @@ def train(
             cluster=cluster,
             progress=progress,
         )
-    world = f"{evaluation['folder']}/scenario.toml" if settings else scenario
-    show(evaluation, _show_training, as_json, next_step("run", world, "--policy", evaluation["folder"]))
+    config = f"{evaluation['folder']}/scenario.toml" if settings else scenario
+    show(evaluation, _show_training, as_json, next_step("run", config, "--policy", evaluation["folder"]))
 
 
 def prefer(

@@ -61,10 +61,10 @@ def _curves(runs: dict[str, Result], cities: dict[str, City]) -> str:
             shown = gauges["minute"] <= (run.scenario.end_min if name.startswith("recent") else np.inf)
             times = gauges["minute"][shown] - run.scenario.minute_of("0:00")
             axes.plot(times, gauges[name][shown], color=colour, linewidth=1.4)
-    world = next(iter(runs.values())).scenario
-    midnight, (start, end) = world.minute_of("0:00"), plots[0].get_xlim()
+    config = next(iter(runs.values())).scenario
+    midnight, (start, end) = config.minute_of("0:00"), plots[0].get_xlim()
     for axes, (name, title) in zip(plots, CURVES.items(), strict=True):
-        axes.axvspan(*np.subtract(world.scored_span, midnight), color="#eef1f4", zorder=0)
+        axes.axvspan(*np.subtract(config.scored_span, midnight), color="#eef1f4", zorder=0)
         axes.set_title(title)
         if not name.startswith("recent"):
             axes.set_ylim(top=max(axes.get_ylim()[1], 1))
@@ -72,7 +72,7 @@ def _curves(runs: dict[str, Result], cities: dict[str, City]) -> str:
             axes.yaxis.set_major_formatter("{x:z,.0f}")
     spacing = next((step for step in (5, 15, 30, 60, 120, 240, 360) if end - start < 4.5 * step), 1440)
     plots[0].xaxis.set_major_locator(MultipleLocator(spacing))
-    plots[0].xaxis.set_major_formatter(lambda minute, _: clock(world, minute + midnight))
+    plots[0].xaxis.set_major_formatter(lambda minute, _: clock(config, minute + midnight))
     _legend(figure, runs)
     return svg(figure)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from waimai.model.errors import WaimaiError
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.reports.calibration import calibration_page
 from waimai.reports.page import MARK, drawing
 from waimai.reports.run import comparison_page, run_page
@@ -50,7 +50,7 @@ def report(results: Results | str | Path, out: str | Path | None = None, *, over
         raise WaimaiError(f"{path} is no name for a report. End it with .html, or .xlsx for a workbook.")
     claim_file(path, overwrite=overwrite or (not out and path.is_file() and MARK.encode() in path.read_bytes()[:200]))
     loaded = _load(Path(results).expanduser()) if isinstance(results, str | Path) else results
-    with drawing(), whole(path) as draft:
+    with drawing(), atomic_write(path) as draft:
         if path.suffix.lower() == ".xlsx":
             from waimai.reports.workbook import write_workbook
 

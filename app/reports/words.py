@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from waimai.model.config.simulation import World
+    from waimai.model.config.simulation import SimulationConfig
 
 
 def number(value: float | None, style: str) -> str:
@@ -12,9 +12,9 @@ def number(value: float | None, style: str) -> str:
     return "-" if value is None or value != value else format(value, re.sub(r"^\+?", r"\g<0>z", style))
 
 
-def clock(world: "World", minute: float) -> str:
+def clock(config: "SimulationConfig", minute: float) -> str:
     """The time of day at a minute of the run."""
-    hours, minutes = divmod(int((minute - world.minute_of("0:00") + 1e-6) // 1), 60)
+    hours, minutes = divmod(int((minute - config.minute_of("0:00") + 1e-6) // 1), 60)
     return f"{hours % 24}:{minutes:02}"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.core.fleet import Choice, starting_means, telling
+from waimai.model.core.fleet import Choice, informative_wage, starting_means
 from waimai.model.economics.regulation import Blur
 from waimai.model.metrics.history import AFTER_MIN, History
 from waimai.model.metrics.trajectories import KINDS
@@ -34,22 +34,22 @@ class Card:
 
 
 def courier_card(feed: Feed, courier: int, minute: float) -> Card:
-    history, world, router = feed.history, feed.history.world, feed.city.router
+    history, config, router = feed.history, feed.history.config, feed.city.router
     couriers, offers, orders = history.couriers, history.offers, history.orders
-    title, stops = f"Courier {history.name('courier', courier)}", feed.trails.of(courier)
+    title, stops = f"Courier {history.name('courier', courier)}", feed.trajectories.of(courier)
     if not len(stops) or minute < couriers.start_min[courier]:
         return Card(title, "Not at work", [])
     theirs = np.flatnonzero((offers.courier == courier) & (offers.minute + AFTER_MIN <= minute))
     ahead = stops[(stops["order"] >= 0) & (stops["leave_min"] > minute)]
     ahead = ahead[orders.accepted_min[ahead["order"]] + AFTER_MIN <= minute]
     kinds, taken = [KINDS[kind] for kind in ahead["kind"]], offers.accepted[theirs].sum()
-    (place,), junction = feed.trails.locate(np.array([courier]), np.array([minute]))
-    blur = Blur(router.roads, world.regulation, world.seed)
+    (place,), junction = feed.trajectories.locate(np.array([courier]), np.array([minute]))
+    blur = Blur(router.roads, config.regulation, config.seed)
     seen = router.roads.xy_km[blur.nodes(np.array([courier]), junction)[0]] if blur else place
 
     remark = (
         f"{CHOICES[couriers.choice[courier]]} · carrying {history.holding(minute)[1][courier]} of "
-        f"{couriers.capacity[courier]} · earned {history.earnings(minute)[courier]:,.1f} {world.currency}"
+        f"{couriers.capacity[courier]} · earned {history.earnings(minute)[courier]:,.1f} {config.currency}"
     )
     route: Table = [
         [kind.replace("dropoff", "drop-off").capitalize(), _link(history, "order", order)]
@@ -71,12 +71,12 @@ def courier_card(feed: Feed, courier: int, minute: float) -> Card:
 
 def price_means(history: History, courier: int, offers: Ints) -> tuple[float, float]:
     """The platform's means of a courier's accepted and refused prices, after those `offers`."""
-    world = history.world
-    means = [float(start[courier]) for start in starting_means(world, history.couriers.reservation[: courier + 1])]
+    config = history.config
+    means = [float(start[courier]) for start in starting_means(config, history.couriers.reservation[: courier + 1])]
     for wage, accepted in zip(
-        telling(history.offers.wage[offers], world), history.offers.accepted[offers], strict=True
+        informative_wage(history.offers.wage[offers], config), history.offers.accepted[offers], strict=True
     ):
-        means[not accepted] += world.privacy.mean_step * (wage - means[not accepted])
+        means[not accepted] += config.privacy.mean_step * (wage - means[not accepted])
     return means[0], means[1]
 
 
@@ -104,7 +104,7 @@ def _knowledge(history: History, courier: int, offers: Ints, error_m: float | No
 
 def order_card(feed: Feed, order: int, minute: float) -> Card:
     history, router = feed.history, feed.city.router
-    orders, offers, world = history.orders, history.offers, history.world
+    orders, offers, config = history.orders, history.offers, history.config
     title, placed = f"Order {history.name('order', order)}", orders.placed_min[order]
     if minute < placed:
         return Card(title, "Not yet placed", [])
@@ -118,11 +118,11 @@ def order_card(feed: Feed, order: int, minute: float) -> Card:
         "Cancelled": orders.cancelled_min[order],
     }
     past = sorted(((name, at) for name, at in events.items() if at <= minute), key=lambda event: event[1])
-    timeline: Table = [[name, clock(world, at), f"{at - placed:.1f}"] for name, at in past]
+    timeline: Table = [[name, clock(config, at), f"{at - placed:.1f}"] for name, at in past]
     made = np.flatnonzero((offers.orders == order).any(axis=1) & (offers.minute + AFTER_MIN <= minute))
     answers = [_offer(history, at, _link(history, "courier", offers.courier[at])) for at in made.tolist()]
     ends = np.array([orders.pickup[order], orders.dropoff[order]])
-    remark = f"{router.km(ends[:1], ends[1:])[0]:.1f} km · due by {clock(world, placed + world.rules.late_after_min)}"
+    remark = f"{router.km(ends[:1], ends[1:])[0]:.1f} km · due by {clock(config, placed + config.rules.late_after_min)}"
     tables: list[Table] = [
         [["Timeline", "", "Minutes"], *timeline],
         [["Offers", "" if answers else "none yet", "Price", "Pay", ""], *answers],
@@ -134,7 +134,7 @@ def order_card(feed: Feed, order: int, minute: float) -> Card:
 def _offer(history: History, at: int, link: Cell) -> list[Cell]:
     offers = history.offers
     answer = "taken" if offers.accepted[at] else "refused"
-    return [clock(history.world, offers.minute[at]), link, f"{offers.price[at]:.2f}", f"{offers.pay[at]:.1f}", answer]
+    return [clock(history.config, offers.minute[at]), link, f"{offers.price[at]:.2f}", f"{offers.pay[at]:.1f}", answer]
 
 
 def _link(history: History, kind: str, number: int, of: int = 1) -> Cell:

@@ -10,7 +10,7 @@ import numpy as np
 from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.model.metrics.history import GAUGES, History
-from waimai.model.metrics.trajectories import Trails
+from waimai.model.metrics.trajectories import Trajectories
 from waimai.model.roads.city import City
 from waimai.reports.streets import credit, street_lines
 from waimai.scenarios.envs.mesa_model import Model
@@ -25,8 +25,8 @@ ONE_AT_A_TIME = threading.RLock()
 class Feed:
     """A finished run. `last_min` is when it is over."""
 
-    def __init__(self, label: str, city: City, history: History, trails: Trails) -> None:
-        self.label, self.city, self.history, self.trails = label, city, history, trails
+    def __init__(self, label: str, city: City, history: History, trajectories: Trajectories) -> None:
+        self.label, self.city, self.history, self.trajectories = label, city, history, trajectories
         self.last_min: float | None = history.last_min
 
     @staticmethod
@@ -37,23 +37,23 @@ class Feed:
         label = (
             f"{_name(folder.resolve())} · {Path(result.scenario.policy_name).name} · {result.scenario.privacy.regime}"
         )
-        return Feed(label, city, history, Trails.of_tables(result, city.router))
+        return Feed(label, city, history, Trajectories.of_tables(result, city.router))
 
     def reach(self, minute: float) -> None:
-        """Make sure that `history` and `trails` go this far."""
+        """Make sure that `history` and `trajectories` go this far."""
 
     def series(self) -> dict[str, Floats]:
         return self.history.gauges(np.r_[np.arange(1, last := self.history.last_min), last])
 
     def scene(self) -> dict[str, Any]:
-        world, roads = self.history.world, self.city.roads
+        config, roads = self.history.config, self.city.roads
         return {
             "label": self.label,
-            "currency": world.currency,
+            "currency": config.currency,
             "credit": credit(self.city.describe()),
-            "clock_min": -world.minute_of("0:00"),
-            "scored": world.scored_span,
-            "demand_ends": world.end_min,
+            "clock_min": -config.minute_of("0:00"),
+            "scored": config.scored_span,
+            "demand_ends": config.end_min,
             "bounds": [*roads.xy_km.min(axis=0).tolist(), *roads.xy_km.max(axis=0).tolist()],
             "streets": street_lines(roads),
             "restaurants": roads.xy_km[np.unique(self.history.orders.pickup)],
@@ -70,7 +70,7 @@ class Feed:
         state = (online | held).astype(np.uint8) + held + carried
         frame, courier = state.nonzero()
         xy_km = np.full((*state.shape, 2), np.nan, np.float32)
-        xy_km[frame, courier] = self.trails.locate(courier, minutes[frame])[0]
+        xy_km[frame, courier] = self.trajectories.locate(courier, minutes[frame])[0]
         return {
             "xy_km": xy_km,
             "state": state,
@@ -88,7 +88,7 @@ class Feed:
             "id": row.astype(np.uint32),
             "xy_km": self.city.roads.xy_km[orders.pickup[row]],
             "placed_min": orders.placed_min[row],
-            "expires_min": orders.ready_min[row] + self.history.world.rules.lost_after_min,
+            "expires_min": orders.ready_min[row] + self.history.config.rules.lost_after_min,
             "until_min": until[row],
             "lost": np.isfinite(orders.lost_min[row]).astype(np.uint8),
         }
@@ -116,7 +116,7 @@ class LiveFeed(Feed):
 
     def __init__(self, label: str, model: Model) -> None:
         model.observe()
-        super().__init__(label, model.city, History.of_model(model), Trails.of_model(model))
+        super().__init__(label, model.city, History.of_model(model), Trajectories.of_model(model))
         self.model, self.last_min = model, None
         self._failure: WaimaiError | None = None
 
@@ -129,7 +129,7 @@ class LiveFeed(Feed):
             except WaimaiError as error:
                 self._failure = error
         if model.round > began:
-            self.history, self.trails = History.of_model(model), Trails.of_model(model, self.trails)
+            self.history, self.trajectories = History.of_model(model), Trajectories.of_model(model, self.trajectories)
             self.last_min = None if model.running else self.history.last_min
         if self._failure and model.minute < minute:
             raise Stopped(self._failure, model.minute) from self._failure

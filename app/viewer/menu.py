@@ -13,7 +13,7 @@ from waimai.policies.registry import BUILT_IN
 from waimai.scenarios.config.loader import Overrides, Source, bundled_names, load_scenario, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.envs.mesa_model import Model
-from waimai.scenarios.loading.scenario import PolicyName, name_policy, set_stage
+from waimai.scenarios.loading.scenario import PolicyName, name_policy, prepare_scenario
 from waimai.viewer.feed import Feed, LiveFeed
 
 REGIMES = ("no-regulation", "consent", "ban")
@@ -57,7 +57,7 @@ class Menu:
 
         def offer(policy: PolicyName) -> str:
             """Loaded now, so that a mistake shows before the page does."""
-            return self._label(set_stage(scenarios[0], policy, None, settings).scenario.policy_name, policy)
+            return self._label(prepare_scenario(scenarios[0], policy, None, settings).scenario.policy_name, policy)
 
         offered = [offer(policy) for policy in policies or [None]]
         self.start = self._as_written(labels[0]) | {"policy": offered[0]}

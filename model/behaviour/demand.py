@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.behaviour.conditions import luck, raining
-from waimai.model.config.simulation import DemandSettings, World
+from waimai.model.behaviour.conditions import noise, raining
+from waimai.model.config.simulation import DemandSettings, SimulationConfig
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.streams import stream
@@ -44,61 +44,63 @@ class Restaurants(NamedTuple):
     id: np.ndarray | None = None
 
 
-def draw_demand(world: World, city: City, listed: Demand | Restaurants | None) -> Demand:
-    demand = listed if isinstance(listed, Demand) else _generate(world, city, restaurants_of(world, city, listed))
+def draw_demand(config: SimulationConfig, city: City, listed: Demand | Restaurants | None) -> Demand:
+    demand = listed if isinstance(listed, Demand) else _generate(config, city, restaurants_of(config, city, listed))
     count = len(demand.placed_min)
-    kept = stream(world.seed, "sample").permutation(count)[: round(world.demand.sample * count)]
+    kept = stream(config.seed, "sample").permutation(count)[: round(config.demand.sample * count)]
     return demand.take(np.sort(kept))
 
 
-def draw_ready(world: World, demand: Demand) -> tuple[Floats, Floats]:
+def draw_ready(config: SimulationConfig, demand: Demand) -> tuple[Floats, Floats]:
     """When each meal is expected to be ready, and when it really is."""
-    shape, placed_min, expected = world.demand.preparation_shape, demand.placed_min, demand.ready_min
+    shape, placed_min, expected = config.demand.preparation_shape, demand.placed_min, demand.ready_min
     if demand.preparation_min is not None:
         expected = placed_min + demand.preparation_min
     elif expected is None:
-        mean = world.demand.preparation_min if demand.usual_min is None else demand.usual_min
-        expected = placed_min + stream(world.seed, "preparation").gamma(shape, mean / shape, len(placed_min))
-    if not (sigma := world.conditions.preparation_sigma):
+        mean = config.demand.preparation_min if demand.usual_min is None else demand.usual_min
+        expected = placed_min + stream(config.seed, "preparation").gamma(shape, mean / shape, len(placed_min))
+    if not (sigma := config.conditions.preparation_sigma):
         return expected, expected
-    return expected, placed_min + (expected - placed_min) * luck(
-        sigma, stream(world.seed, "kitchens").random(len(expected))
+    return expected, placed_min + (expected - placed_min) * noise(
+        sigma, stream(config.seed, "kitchens").random(len(expected))
     )
 
 
-def restaurants_of(world: World, city: City, listed: Demand | Restaurants | None) -> Restaurants:
+def restaurants_of(config: SimulationConfig, city: City, listed: Demand | Restaurants | None) -> Restaurants:
     if isinstance(listed, Demand):
         node, orders = np.unique(listed.pickup, return_counts=True)
         return Restaurants(node, orders.astype(float))
     if listed:
         return listed
-    settings = world.demand
+    settings = config.demand
     node, fame = city.density.sites(settings.restaurants, settings.concentration, settings.city_seed)
     return Restaurants(node, np.exp(settings.popularity_sigma * ndtri(fame)))
 
 
-def _generate(world: World, city: City, restaurants: Restaurants) -> Demand:
+def _generate(config: SimulationConfig, city: City, restaurants: Restaurants) -> Demand:
     """Rain adds orders of its own to those of a dry day."""
-    usual = _poisson(world, city, restaurants, world.demand.orders_per_hour, stream(world.seed, "orders"))
-    if not world.conditions.rain:
+    usual = _poisson(config, city, restaurants, config.demand.orders_per_hour, stream(config.seed, "orders"))
+    if not config.conditions.rain:
         return usual
-    rate = world.demand.orders_per_hour * (world.conditions.rain_demand - 1)
-    more = _poisson(world, city, restaurants, rate, stream(world.seed, "rain"))
-    more = more.take(np.flatnonzero(raining(world, more.placed_min)))
+    rate = config.demand.orders_per_hour * (config.conditions.rain_demand - 1)
+    more = _poisson(config, city, restaurants, rate, stream(config.seed, "rain"))
+    more = more.take(np.flatnonzero(raining(config, more.placed_min)))
     both = Demand._make(None if one is None else np.r_[one, other] for one, other in zip(usual, more, strict=True))
     return both.take(both.placed_min.argsort())
 
 
-def _poisson(world: World, city: City, restaurants: Restaurants, per_hour: float, rng: np.random.Generator) -> Demand:
-    settings = world.demand
-    placed = np.sort(rng.uniform(0, world.end_min, rng.poisson(per_hour * world.end_min / 60)))
+def _poisson(
+    config: SimulationConfig, city: City, restaurants: Restaurants, per_hour: float, rng: np.random.Generator
+) -> Demand:
+    settings = config.demand
+    placed = np.sort(rng.uniform(0, config.end_min, rng.poisson(per_hour * config.end_min / 60)))
     if settings.by_hour:
-        hour = ((placed - world.minute_of("0:00")) // 60 % 24).astype(int)
+        hour = ((placed - config.minute_of("0:00")) // 60 % 24).astype(int)
         placed = placed[rng.random(len(placed)) * max(settings.by_hour) < np.array(settings.by_hour)[hour]]
 
     chosen = rng.choice(len(restaurants.node), len(placed), p=restaurants.weight / restaurants.weight.sum())
     for spot in settings.hot_spots:
-        moved = (world.minute_of(spot.start) <= placed) & (placed < world.minute_of(spot.end))
+        moved = (config.minute_of(spot.start) <= placed) & (placed < config.minute_of(spot.end))
         moved &= rng.random(len(placed)) < spot.share
         km = np.linalg.norm(city.roads.xy_km[restaurants.node] - project(spot.lon, spot.lat, city.roads.centre), axis=1)
         weight = restaurants.weight * np.exp(

@@ -173,6 +173,8 @@ class HotSpot(Spell):
 
 
 class DemandSettings(Listing):
+    response: str | None = None
+    response_options: dict[str, Any] | None = None
     orders_per_hour: Annotated[float, Field(ge=0, le=1e7)] = 2000.0
     by_hour: Annotated[list[Amount], Field(min_length=24, max_length=24)] | None = None
     restaurants: Annotated[int, Field(ge=1, le=1_000_000)] = 800
@@ -311,7 +313,7 @@ class Conditions(Section):
     leave_early_share: Share = 0.0
 
 
-class World(Section):
+class SimulationConfig(Section):
     """All that the model needs to know. Its clock starts at 0, with the warm-up."""
 
     seed: Seed = 0
@@ -330,6 +332,9 @@ class World(Section):
     rules: Rules = Rules()
     pay: PaySettings = PaySettings()
     reward: RewardSettings = RewardSettings()
+    economics: dict[str, dict[str, Any]] | None = None
+    """Users' own components by label. Each table names its class as `component`; its other keys go to the class."""
+
     regulation: Regulation = Regulation()
     conditions: Conditions = Conditions()
     battery: Battery = Battery()

@@ -7,7 +7,7 @@ import numpy as np
 from waimai.model.arrays import Bools, Floats, Ints, frozen
 from waimai.model.behaviour.acceptance import built_in_curves
 from waimai.model.behaviour.conditions import raining, speed_factor
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Choice, Fleet
 from waimai.model.core.orders import OrderBook, Status
 from waimai.model.economics.pay import BasePay
@@ -24,16 +24,18 @@ BANDS = 10
 
 
 class Boundary:
-    def __init__(self, world: World, router: Router, fleet: Fleet, book: OrderBook, base_pay: BasePay) -> None:
-        self.world, self.router, self.fleet, self.book, self.base_pay = world, router, fleet, book, base_pay
-        couriers, rules, reward = world.couriers, world.rules, world.reward
+    def __init__(
+        self, config: SimulationConfig, router: Router, fleet: Fleet, book: OrderBook, base_pay: BasePay
+    ) -> None:
+        self.config, self.router, self.fleet, self.book, self.base_pay = config, router, fleet, book, base_pay
+        couriers, rules, reward = config.couriers, config.rules, config.reward
         curves = built_in_curves(couriers)
         self.prior = Prior(
             reservation=couriers.reservation,
             capacity=couriers.capacity,
             speed=couriers.speed,
             reference_wage=couriers.reference_wage,
-            trial_sigma=None if world.privacy.cold_start else world.privacy.trial_sigma,
+            trial_sigma=None if config.privacy.cold_start else config.privacy.trial_sigma,
             curve=curves.get(couriers.acceptance, curves["logistic"]),
         )
         # The study takes the quickest route, and a flexible one is the cheapest. The tiny weights break ties.
@@ -44,19 +46,19 @@ class Boundary:
             float(rules.counter_min), float(rules.door_min), pickup_first, rules.route == "trips", *map(float, weights)
         )
         # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
-        self.rng = np.random.default_rng(stream(world.seed, "policy").integers(2**63))
+        self.rng = np.random.default_rng(stream(config.seed, "policy").integers(2**63))
         self._summary: Summary | None = None
-        self._blur = Blur(router.roads, world.regulation, world.seed)
+        self._blur = Blur(router.roads, config.regulation, config.seed)
 
     def market(self, round_: int, outcomes: Outcomes, present: Bools) -> tuple[Market, Ints]:
         """The market of the `present` couriers, and the true courier behind each of its rows."""
-        world, fleet = self.world, self.fleet
-        minute = round_ * world.rules.dispatch_every
+        config, fleet = self.config, self.fleet
+        minute = round_ * config.rules.dispatch_every
         sharers = np.flatnonzero(present & (fleet.choice == Choice.SHARE))
         withholders = np.flatnonzero(present & (fleet.choice == Choice.WITHHOLD))
         who = ids = sharers
         if len(withholders):
-            rng = stream(world.seed, "handles", round_)
+            rng = stream(config.seed, "handles", round_)
             withholders, handles = rng.permutation(withholders), (round_ + 1) * len(fleet) + np.arange(len(withholders))
             # Matching settles a tie by row, so rows of their own at the end would cost withholders work.
             places = np.sort(rng.choice(len(sharers) + len(handles), len(handles), replace=False)) - np.arange(
@@ -68,20 +70,20 @@ class Boundary:
         orders, order_node, order_min = self._orders(minute)
         quoter = Quoter(
             *(couriers, orders, self.router.table, riders, planned, order_node, order_min, self.terms),
-            *(self.base_pay, world.reward, world.couriers.reference_wage),
+            *(self.base_pay, config.reward, config.couriers.reference_wage),
         )
         market = Market(
             minute=minute,
-            horizon_min=world.end_min,
+            horizon_min=config.end_min,
             couriers=couriers,
             orders=orders,
             summary=self._summarise(minute),
             outcomes=outcomes,
-            raining=bool(raining(world, np.array(minute))),
-            speed_factor=speed_factor(world, minute),
-            rules=world.rules,
-            reward=world.reward,
-            regulation=world.regulation,
+            raining=bool(raining(config, np.array(minute))),
+            speed_factor=speed_factor(config, minute),
+            rules=config.rules,
+            reward=config.reward,
+            regulation=config.regulation,
             prior=self.prior,
             rng=self.rng,
             _quoter=quoter,
@@ -101,7 +103,7 @@ class Boundary:
     def _couriers(
         self, who: Ints, ids: Ints, minute: float, *, blurred: bool
     ) -> tuple[Couriers, kernel.Riders, tuple[Floats, Floats]]:
-        fleet, book, roads, rules = self.fleet, self.book, self.router.roads, self.world.rules
+        fleet, book, roads, rules = self.fleet, self.book, self.router.roads, self.config.rules
         shares = fleet.choice[who] == Choice.SHARE.value
         stop = fleet.stops_ahead(who)
         planned = stop >= 0
@@ -137,8 +139,8 @@ class Boundary:
             to_go=to_go,
             busy_min=busy_min,
             at_counter=fleet.at_counter[who] & (busy_min > 0),
-            speed=np.where(shares, fleet.speed[who], sum(self.world.couriers.speed) / 2)
-            * speed_factor(self.world, minute),
+            speed=np.where(shares, fleet.speed[who], sum(self.config.couriers.speed) / 2)
+            * speed_factor(self.config, minute),
             room=fleet.capacity[who] - load,
             stops=count,
             stop_node=spread(stop_node, 0, int),
@@ -187,14 +189,14 @@ class Boundary:
         return couriers, riders, (frozen(done), frozen(end))
 
     def _orders(self, minute: float) -> tuple[Orders, Ints, Floats]:
-        book, roads, reward = self.book, self.router.roads, self.world.reward
+        book, roads, reward = self.book, self.router.roads, self.config.reward
         row = np.flatnonzero(book.status == Status.OPEN.value)
         pickup, dropoff, ready_min = book.pickup[row], book.dropoff[row], book.seen_ready(row, minute)
         orders = Orders(
             id=row,
             placed_min=book.placed_min[row],
             ready_min=ready_min,
-            expires_min=ready_min + self.world.rules.lost_after_min,
+            expires_min=ready_min + self.config.rules.lost_after_min,
             due_min=book.due_min[row],
             pickup_node=roads.ids[pickup],
             pickup_x_km=roads.xy_km[pickup, 0],
@@ -212,14 +214,14 @@ class Boundary:
         return orders, frozen(np.column_stack([pickup, dropoff]).astype(np.int32)), frozen(times.astype(np.float32))
 
     def _summarise(self, minute: float) -> Summary:
-        world, fleet = self.world, self.fleet
-        if self._summary is None or minute == 0 or world.privacy.summary == "every-round":
+        config, fleet = self.config, self.fleet
+        if self._summary is None or minute == 0 or config.privacy.summary == "every-round":
             shares = fleet.choice == Choice.SHARE
             estimate = (fleet.accepted_mean[shares] + fleet.refused_mean[shares]) / 2
-            band = np.digitize(estimate, np.linspace(*world.couriers.reservation, BANDS + 1)[1:-1])
+            band = np.digitize(estimate, np.linspace(*config.couriers.reservation, BANDS + 1)[1:-1])
             withholding = int((fleet.choice == Choice.WITHHOLD).sum())
-            level = world.demand.orders_per_hour * world.demand.sample
+            level = config.demand.orders_per_hour * config.demand.sample
             if self.book.line is not None:
-                level = 60 * len(self.book) / world.end_min
+                level = 60 * len(self.book) / config.end_min
             self._summary = Summary(np.bincount(band, minlength=BANDS), withholding, len(fleet), level)
         return self._summary

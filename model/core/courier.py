@@ -36,7 +36,7 @@ class Courier(mesa.Agent):
 
     def live(self) -> Life:
         clock, fleet, row = self.clock, self.fleet, self.row
-        start, end = fleet.shift_start_min[row], min(fleet.shift_end_min[row], self.model.world.end_min)
+        start, end = fleet.shift_start_min[row], min(fleet.shift_end_min[row], self.model.config.end_min)
         if fleet.choice[row] == Choice.STAY_HOME or start >= end:
             fleet.shift_end_min[row] = 0.0
             return
@@ -124,7 +124,7 @@ class Courier(mesa.Agent):
 
     def serve(self, stop: int, arrive: float) -> float:
         """Step up to a counter or a door. Returns the time of leaving."""
-        fleet, book, row, rules = self.fleet, self.book, self.row, self.model.world.rules
+        fleet, book, row, rules = self.fleet, self.book, self.row, self.model.config.rules
         order, is_pickup = stop >> 1, not stop & 1
         if is_pickup:
             same_counter = fleet.at_counter[row] and arrive == self.served_until
@@ -139,7 +139,7 @@ class Courier(mesa.Agent):
         return leave
 
     def hand_over(self, order: int, arrive: float, leave: float) -> None:
-        self.model.book.agents[order].deliver(arrive + self.model.world.rules.door_min / 2)
+        self.model.book.agents[order].deliver(arrive + self.model.config.rules.door_min / 2)
         if self.fleet.done[self.row] == self.fleet.planned[self.row] and self.engaged_since is not None:
             self.log.trips.append((self.row, self.engaged_since, leave))
             self.engaged_since = None

@@ -8,7 +8,7 @@ import numpy as np
 from waimai.model.arrays import Bools, Cells, Floats, Ints
 from waimai.model.behaviour.acceptance import built_in_curves
 from waimai.model.behaviour.conditions import early_ends
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.roads.city import City
 from waimai.model.roads.router import Router
 from waimai.model.streams import keyed_uniform, stream
@@ -22,7 +22,7 @@ class Choice(IntEnum):
     STAY_HOME = 2
 
 
-class Crew(NamedTuple):
+class ListedCouriers(NamedTuple):
     """Listed couriers: where each starts, their shift, and more. What is not listed is drawn."""
 
     node: Ints | None = None
@@ -38,26 +38,30 @@ class Crew(NamedTuple):
 class Fleet:
     """A row for every courier, those at home included. The row is the courier's id."""
 
-    def __init__(self, world: World, city: City, crew: Crew | None = None) -> None:
-        settings, count = world.couriers, world.couriers.count
+    def __init__(self, config: SimulationConfig, city: City, listed_couriers: ListedCouriers | None = None) -> None:
+        settings, count = config.couriers, config.couriers.count
         # Drawn row by row, so a larger fleet holds the smaller one.
-        draws = stream(world.seed, "couriers").random((count, 8))
-        crew = crew or Crew()
-        self.ids = None if crew.id is None else crew.id.tolist()
-        self.reservation = _or_else(crew.reservation, np.interp(draws[:, 0], (0, 1), settings.reservation))
-        self.speed = _or_else(crew.speed, np.interp(draws[:, 1], (0, 1), settings.speed))
+        draws = stream(config.seed, "couriers").random((count, 8))
+        listed_couriers = listed_couriers or ListedCouriers()
+        self.ids = None if listed_couriers.id is None else listed_couriers.id.tolist()
+        self.reservation = _or_else(listed_couriers.reservation, np.interp(draws[:, 0], (0, 1), settings.reservation))
+        self.speed = _or_else(listed_couriers.speed, np.interp(draws[:, 1], (0, 1), settings.speed))
         capacity = settings.capacity[0] + draws[:, 2] * (np.ptp(settings.capacity) + 1)
-        self.capacity = _or_else(crew.capacity, capacity.astype(int))
-        self.choice = lawful(_or_else(crew.choice, _fixed_choices(world, draws[:, 3])), world.privacy.regime)
-        self.shift_start_min, self.planned_end_min = map(_or_else, crew[1:3], _shifts(world, draws[:, 4]))
-        self.shift_end_min = early_ends(world, self.shift_start_min, self.planned_end_min)
-        self.accepted_mean, self.refused_mean = starting_means(world, self.reservation)
+        self.capacity = _or_else(listed_couriers.capacity, capacity.astype(int))
+        self.choice = allowed_choices(
+            _or_else(listed_couriers.choice, _fixed_choices(config, draws[:, 3])), config.privacy.regime
+        )
+        self.shift_start_min, self.planned_end_min = map(_or_else, listed_couriers[1:3], _shifts(config, draws[:, 4]))
+        self.shift_end_min = early_ends(config, self.shift_start_min, self.planned_end_min)
+        self.accepted_mean, self.refused_mean = starting_means(config, self.reservation)
         self.offers = np.zeros(count, int)
-        self._answer_key = stream(world.seed, "answers").integers(2**62)
+        self._answer_key = stream(config.seed, "answers").integers(2**62)
 
         # At `since_min` a courier was `to_go` minutes (at speed factor 1) from the junction `node`.
         # While one is served at a stop, `since_min` lies ahead: it is when they will leave.
-        self.node = (city.density.scatter(draws[:, 5:]) if crew.node is None else crew.node).astype(int)
+        self.node = (
+            city.density.scatter(draws[:, 5:]) if listed_couriers.node is None else listed_couriers.node
+        ).astype(int)
         self.leg_speed = self.speed.copy()
         self.to_go = np.zeros(count)
         self.since_min = self.shift_start_min.copy()
@@ -67,12 +71,12 @@ class Fleet:
         self.counter_free_min = np.zeros(count)
 
         # The stops still to be reached are `route[done:planned]`, numbered as in the order book.
-        self.route = np.zeros((count, 2 * world.most_orders), int)
+        self.route = np.zeros((count, 2 * config.most_orders), int)
         self.done, self.planned = np.zeros(count, int), np.zeros(count, int)
 
-        battery = world.battery
+        battery = config.battery
         self.charge_km = battery.range_km * np.interp(
-            stream(world.seed, "charges").random(count), (0, 1), battery.charge
+            stream(config.seed, "charges").random(count), (0, 1), battery.charge
         )
         self.away_until_min = np.zeros(count)  # On an errand of their own, and so out of the market.
         self.steering = np.zeros(count, bool)  # Following a quest by a behaviour.
@@ -135,45 +139,45 @@ def _or_else(listed: np.ndarray | None, drawn: np.ndarray) -> np.ndarray:
     return drawn if listed is None else listed.copy()
 
 
-def telling(wage: Floats, world: World) -> Floats:
+def informative_wage(wage: Floats, config: SimulationConfig) -> Floats:
     """What of a wage goes into the price means: a fixed fee for almost no added work says nothing about the courier."""
-    return np.minimum(wage, 2 * world.couriers.reservation[1])
+    return np.minimum(wage, 2 * config.couriers.reservation[1])
 
 
-def lawful(choice: Ints, regime: str) -> Ints:
+def allowed_choices(choice: Ints, regime: str) -> Ints:
     """Turn the option that a regime forbids into the other way of working."""
     if regime == "consent":
         return choice
     return np.where(choice == Choice.STAY_HOME, choice, Choice.WITHHOLD if regime == "ban" else Choice.SHARE)
 
 
-def _fixed_choices(world: World, uniform: Floats) -> Ints:
+def _fixed_choices(config: SimulationConfig, uniform: Floats) -> Ints:
     """Exact shares, taken from opposite ends of a random order so that changing one leaves the other's couriers."""
     rank, count = uniform.argsort().argsort(), len(uniform)
-    choice = np.where(rank < round(world.privacy.withhold * count), Choice.WITHHOLD, Choice.SHARE)
-    choice[rank >= count - round(world.privacy.stay_home * count)] = Choice.STAY_HOME
+    choice = np.where(rank < round(config.privacy.withhold * count), Choice.WITHHOLD, Choice.SHARE)
+    choice[rank >= count - round(config.privacy.stay_home * count)] = Choice.STAY_HOME
     return choice
 
 
-def _shifts(world: World, uniform: Floats) -> tuple[Floats, Floats]:
-    shifts, count = world.couriers.shifts, len(uniform)
+def _shifts(config: SimulationConfig, uniform: Floats) -> tuple[Floats, Floats]:
+    shifts, count = config.couriers.shifts, len(uniform)
     if not shifts:
         return np.zeros(count), np.full(count, np.inf)
     shares = np.cumsum([shift.share for shift in shifts])
     which = np.searchsorted(shares / shares[-1] * count, uniform.argsort().argsort() + 0.5)
-    times = np.maximum([[world.minute_of(shift.start), world.minute_of(shift.end)] for shift in shifts], 0.0)
+    times = np.maximum([[config.minute_of(shift.start), config.minute_of(shift.end)] for shift in shifts], 0.0)
     return times[which, 0], times[which, 1]
 
 
-def starting_means(world: World, reservation: Floats) -> tuple[Floats, Floats]:
-    if world.privacy.cold_start:
-        low, high = world.couriers.reservation
+def starting_means(config: SimulationConfig, reservation: Floats) -> tuple[Floats, Floats]:
+    if config.privacy.cold_start:
+        low, high = config.couriers.reservation
         return np.full(len(reservation), high), np.full(len(reservation), low)
     # Drawing trial prices until five are refused could take for ever, so draw from the two conditional laws.
     sigmas = np.linspace(-5, 5, 201)
-    trial = reservation[:, None] + world.privacy.trial_sigma * sigmas
-    accepts = built_in_curves(world.couriers)["logistic"].at(trial, reservation[:, None])
-    luck = stream(world.seed, "trials").random((len(reservation), 2, TRIALS))
+    trial = reservation[:, None] + config.privacy.trial_sigma * sigmas
+    accepts = built_in_curves(config.couriers)["logistic"].at(trial, reservation[:, None])
+    luck = stream(config.seed, "trials").random((len(reservation), 2, TRIALS))
     means = []
     for kind, chance in enumerate((accepts, 1 - accepts)):
         below = ((chance + 1e-300) * np.exp(-(sigmas**2) / 2)).cumsum(axis=1)

@@ -30,7 +30,7 @@ class Log:
     """Courier, kind, order, node, arrive_min, leave_min."""
     trips: list[tuple[int, float, float]] = field(default_factory=list)
     """Courier, start_min and end_min of each unbroken spell of work."""
-    errands: list[tuple[int, float, float]] = field(default_factory=list)
+    own_rides: list[tuple[int, float, float]] = field(default_factory=list)
     """The same of each ride of a courier's own, with its swap."""
 
     def offers(self) -> Offers:

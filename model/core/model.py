@@ -10,19 +10,19 @@ import numpy as np
 import simpy
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.behaviour.acceptance import Acceptance, Proposals
+from waimai.model.behaviour.acceptance import Proposals
 from waimai.model.behaviour.conditions import Traffic
 from waimai.model.behaviour.demand import Demand, Restaurants, draw_demand, restaurants_of
 from waimai.model.config.quests.events import REFUSED
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.boundary import Boundary
 from waimai.model.core.courier import Courier
-from waimai.model.core.fleet import Choice, Crew, Fleet, lawful, telling
+from waimai.model.core.fleet import Choice, Fleet, ListedCouriers, allowed_choices, informative_wage
 from waimai.model.core.log import Log, Offers
 from waimai.model.core.orders import Order, OrderBook, Status, cancel_orders, place_orders
-from waimai.model.economics.pay import BasePay
+from waimai.model.core.parts import ModelParts
 from waimai.model.economics.regulation import lawful_prices
-from waimai.model.errors import WaimaiError, blame
+from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.market.checks import Checker, DecisionError, Jobs
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
@@ -34,7 +34,6 @@ from waimai.model.quests.followers import Asking, Followers
 from waimai.model.quests.places import Places
 from waimai.model.quests.progress import Progress
 from waimai.model.quests.rider import Rider, swap_low_batteries
-from waimai.model.quests.situations import Behaviour
 from waimai.model.roads.city import City
 
 INSTANT_MIN = 1e-9  # A round comes this much after its minute, so it sees all that happens on the minute.
@@ -71,39 +70,43 @@ class Model(mesa.Model):
 
     def __init__(
         self,
-        world: World,
+        config: SimulationConfig,
         city: City,
-        acceptance: Acceptance,
-        base_pay: BasePay,
+        parts: ModelParts,
         policy: Policy | None = None,
         listed: Demand | Restaurants | None = None,
-        crew: Crew | None = None,
-        behaviour: Behaviour | None = None,
+        listed_couriers: ListedCouriers | None = None,
     ) -> None:
-        super().__init__(rng=world.seed)
-        self.world, self.city, self.acceptance, self.policy = world, city, acceptance, policy
+        super().__init__(rng=config.seed)
+        acceptance, base_pay, behaviour = parts.acceptance, parts.base_pay, parts.behaviour
+        self.config, self.city, self.acceptance, self.policy = config, city, acceptance, policy
         self.minutes_to: Any = getattr(city.router.table, "data", city.router.table)
         self.clock = simpy.Environment()
         self.round = 0
         keep_large_blocks()
         self._agent_ids = itertools.count(1)
-        self.log = Log(world.rules.bundle)
-        self.book = OrderBook(draw_demand(world, city, listed), city.router, world)
-        self.fleet, self.traffic = Fleet(world, city, crew), Traffic(world) or None
-        self.quest = Progress(world, self.fleet) if world.quest.edges else None
+        self.log = Log(config.rules.bundle)
+        self.book = OrderBook(draw_demand(config, city, listed), city.router, config)
+        self.fleet, self.traffic = Fleet(config, city, listed_couriers), Traffic(config) or None
+        self.quest = Progress(config, self.fleet) if config.quest.edges else None
         places = self._places = None
-        if self.quest or world.battery.range_km:
-            places = self._places = Places(world, city, self.fleet.node, restaurants_of(world, city, listed))
+        if self.quest or config.battery.range_km:
+            places = self._places = Places(config, city, self.fleet.node, restaurants_of(config, city, listed))
         self.followers = Followers(self, places, self.quest, behaviour) if places and self.quest else None
         self.couriers = [Rider(self, row, places) if places else Courier(self, row) for row in range(len(self.fleet))]
-        self._boundary = Boundary(world, city.router, self.fleet, self.book, base_pay)
-        self._outcomes = self._no_outcomes = _no_outcomes(world.rules.bundle)
+        self._boundary = Boundary(config, city.router, self.fleet, self.book, base_pay)
+        self._outcomes = self._no_outcomes = _no_outcomes(config.rules.bundle)
         self._seen: tuple[Market, Ints] | None = None
+
+    @property
+    def world(self) -> SimulationConfig:
+        """Another name for `config`."""
+        return self.config
 
     @property
     def minute(self) -> float:
         """When the present round is."""
-        return self.round * self.world.rules.dispatch_every
+        return self.round * self.config.rules.dispatch_every
 
     def step(self) -> None:
         self.apply(self.decide())
@@ -121,7 +124,7 @@ class Model(mesa.Model):
         if self.policy is None:
             raise WaimaiError("This model has no policy to step with. Drive it with observe() and apply().")
         market = self.observe()
-        with blame(self._culprit):
+        with plugin_error(self._culprit):
             try:
                 if self.round == 0 and hasattr(self.policy, "reset"):
                     self.policy.reset()
@@ -155,7 +158,7 @@ class Model(mesa.Model):
 
         self.round, self._seen = self.round + 1, None
         self._run_clock()
-        if self.minute >= self.world.end_min - INSTANT_MIN and not (self.book.status <= Status.OPEN.value).any():
+        if self.minute >= self.config.end_min - INSTANT_MIN and not (self.book.status <= Status.OPEN.value).any():
             self.clock.run()
             self.running = False
 
@@ -171,7 +174,7 @@ class Model(mesa.Model):
         """Replace the fixed shares with a choice for each courier, before the first round."""
         if self.clock.now > 0:
             raise WaimaiError("Couriers choose before the first round. Call choose() before observe().")
-        self.fleet.choice[:] = lawful(np.asarray(choice), self.world.privacy.regime)
+        self.fleet.choice[:] = allowed_choices(np.asarray(choice), self.config.privacy.regime)
 
     @property
     def _culprit(self) -> str:
@@ -191,18 +194,18 @@ class Model(mesa.Model):
             self.clock.run(until=self.minute + INSTANT_MIN)
             self.fleet.catch_up(self.city.router, self.minute)
             place_orders(self)
-            if self.world.conditions.cancel_share:
+            if self.config.conditions.cancel_share:
                 cancel_orders(self)
             if self.followers:
                 self.followers.catch_up()
-            if self._places and self.world.battery.range_km:
+            if self._places and self.config.battery.range_km:
                 swap_low_batteries(self, self._places)
 
     def _offer(self, market: Market, who: Ints, jobs: Jobs) -> Offered:
-        world, couriers = self.world, who[jobs.courier_row]
+        config, couriers = self.config, who[jobs.courier_row]
         orders = np.where(jobs.order_rows >= 0, market.orders.id[jobs.order_rows], -1)
         quotes = market._quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
-        jobs = replace(jobs, price=lawful_prices(jobs.price, quotes.work_min, world.regulation))
+        jobs = replace(jobs, price=lawful_prices(jobs.price, quotes.work_min, config.regulation))
         # The platform's quote fixes the pay, and the courier holds it against the work as it really is.
         felt = self._boundary.felt(quotes, market, who, jobs)
         overstated = np.maximum(quotes.work_min, LEAST_WORK_MIN) / np.maximum(felt.work_min, LEAST_WORK_MIN)
@@ -211,18 +214,18 @@ class Model(mesa.Model):
         return Offered(couriers, orders, jobs.routes, jobs.price, quotes, felt, wage, chance)
 
     def _hear(self, offered: Offered) -> Outcomes:
-        world, (couriers, orders, routes, price, quotes, felt, _, chance) = self.world, offered
-        if world.rules.strict_shifts:
+        config, (couriers, orders, routes, price, quotes, felt, _, chance) = self.config, offered
+        if config.rules.strict_shifts:
             picked_min = self.minute + felt._quoter.last_pickup_min(felt.courier_row, felt._order_rows, routes)
             chance = chance * (picked_min <= self.fleet.planned_end_min[couriers] + 1e-4)
         accepted, wage, pay = self.fleet.answer(couriers, chance), quotes.wage(price), price * quotes.base_pay
-        self.fleet.move_means(couriers, telling(wage, world), accepted, world.privacy.mean_step)
+        self.fleet.move_means(couriers, informative_wage(wage, config), accepted, config.privacy.mean_step)
         self._assign(couriers[accepted], orders[accepted], routes[accepted], price[accepted])
         if self.quest:
             for row in couriers[~accepted].tolist():
                 self.quest.record(row, REFUSED, self.minute)
 
-        reward = np.where(accepted, quotes.reward(price), -world.reward.refusal)
+        reward = np.where(accepted, quotes.reward(price), -config.reward.refusal)
         minute, work_min = np.full(len(couriers), self.minute), felt.work_min.astype(float)
         self.log.rounds.append(Offers(minute, couriers, orders, price, wage, work_min, pay, reward, accepted))
         return Outcomes(quotes.courier, orders.copy(), price.copy(), pay.copy(), accepted.copy())
@@ -249,7 +252,7 @@ class Model(mesa.Model):
 
     def _chance(self, proposals: Proposals) -> Floats:
         name = f"Acceptance {type(self.acceptance).__name__}"
-        with blame(name):
+        with plugin_error(name):
             chance = np.broadcast_to(np.asarray(self.acceptance.chance(proposals), float), proposals.wage.shape)
         if not ((chance >= 0) & (chance <= 1)).all():
             raise WaimaiError(f"{name} gave a chance that is NaN or outside 0 to 1. Return probabilities.")
@@ -263,7 +266,7 @@ class Model(mesa.Model):
         book.status[taken], book.accepted_min[taken] = Status.ACCEPTED.value, minute
         book.courier[taken], book.price[taken] = couriers[job], price[job]
         if (
-            self.world.rules.route == "trips"
+            self.config.rules.route == "trips"
         ):  # A trip's meals change hands together, so not before the last is accepted.
             book.collect_min[taken] = np.maximum(book.ready_min[taken], minute)
         for row in couriers.tolist():

@@ -11,7 +11,7 @@ import simpy
 from waimai.model.arrays import Bools, Cells, Floats, Ints
 from waimai.model.behaviour.conditions import cancellations
 from waimai.model.behaviour.demand import Demand, draw_ready
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.market.kernel import LATE_TOLERANCE_MIN
 from waimai.model.roads.router import Router
 
@@ -36,16 +36,16 @@ class OrderBook:
     Order `n` has two stops: its pickup is stop `2n` and its drop-off is stop `2n + 1`.
     """
 
-    def __init__(self, demand: Demand, router: Router, world: World) -> None:
-        count, rules = len(demand.placed_min), world.rules
+    def __init__(self, demand: Demand, router: Router, config: SimulationConfig) -> None:
+        count, rules = len(demand.placed_min), config.rules
         self.line = demand.line
         named = {"order_id": demand.order_id, "restaurant_id": demand.restaurant_id}
         self.ids = {name: ids for name, ids in named.items() if ids is not None}
         """The user's own, which no policy sees."""
         self.placed_min = demand.placed_min
-        self.expected_min, self.ready_min = draw_ready(world, demand)
+        self.expected_min, self.ready_min = draw_ready(config, demand)
         self.collect_min = self.ready_min.copy()  # The earliest that it may be picked up.
-        self.cancels_min = cancellations(world, demand.placed_min)
+        self.cancels_min = cancellations(config, demand.placed_min)
         self.expires_min = self.ready_min + rules.lost_after_min
         self.due_min = demand.placed_min + rules.late_after_min
         self.pickup, self.dropoff = demand.pickup, demand.dropoff

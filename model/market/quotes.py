@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from waimai.model.arrays import Floats, Ints, ReadOnly, frozen
 from waimai.model.config.simulation import RewardSettings
 from waimai.model.economics.pay import BasePay
-from waimai.model.errors import WaimaiError, blame
+from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.market import kernel
 from waimai.model.market.neighbours import USUAL, neighbourhoods
 from waimai.model.market.views import Couriers, Orders
@@ -208,7 +208,7 @@ class Quotes(ReadOnly):
 
     def _pay_for(self, work_min: Floats) -> Floats:
         name = f"Pay scheme {type(self._quoter.base_pay).__name__}"
-        with blame(name):
+        with plugin_error(name):
             pay = self._quoter.base_pay.base_pay(work_min, self._order_count, self.direct_km)
             pay = np.broadcast_to(np.asarray(pay, np.float32), work_min.shape)
         if len(pay) and not (pay.min() >= 0 and pay.max() < np.inf):

@@ -23,7 +23,7 @@ class Entries(NamedTuple):
 
 
 def scored_orders(model: Model) -> Bools:
-    return within(model.book.placed_min, model.world.scored_span)
+    return within(model.book.placed_min, model.config.scored_span)
 
 
 def within(minute: Floats, span: tuple[float, float]) -> Bools:
@@ -38,8 +38,8 @@ def online_spans(model: Model) -> tuple[Floats, Floats]:
     """When each courier came on, and went off: at the end of the shift or of demand, or after the last delivery."""
     fleet = model.fleet
     start = fleet.shift_start_min
-    end = np.minimum(fleet.shift_end_min, min(model.world.end_min, model.minute))
-    for courier, _, finish in () if model.world.rules.strict_shifts else model.log.trips:
+    end = np.minimum(fleet.shift_end_min, min(model.config.end_min, model.minute))
+    for courier, _, finish in () if model.config.rules.strict_shifts else model.log.trips:
         end[courier] = max(end[courier], finish)
     return start, np.where(fleet.choice == Choice.STAY_HOME, start, np.maximum(start, end))
 
@@ -51,14 +51,14 @@ def overlap(start: Floats, end: Floats, span: tuple[float, float]) -> Floats:
 def pay_by_the_minute(model: Model) -> dict[str, Floats]:
     """What each courier gets for a minute online: the `wage`, and the `top_up` that brings their whole shift to the
     guarantee."""
-    world, offers = model.world, model.log.offers()
+    config, offers = model.config, model.log.offers()
     start, end = online_spans(model)
-    bonus = world.quest.bonus * model.quest.won if model.quest else 0
+    bonus = config.quest.bonus * model.quest.won if model.quest else 0
     earned = (np.bincount(offers.courier, offers.pay * offers.accepted, len(start)) + bonus) / np.maximum(
         end - start, 1e-9
     )
-    wage = np.full(len(start), world.pay.per_hour / 60)
-    return {"wage": wage, "top_up": np.maximum(world.regulation.hourly_guarantee / 60 - wage - earned, 0)}
+    wage = np.full(len(start), config.pay.per_hour / 60)
+    return {"wage": wage, "top_up": np.maximum(config.regulation.hourly_guarantee / 60 - wage - earned, 0)}
 
 
 def settle(model: Model) -> pd.DataFrame:
@@ -70,7 +70,7 @@ def settle(model: Model) -> pd.DataFrame:
 
 def entries(model: Model) -> list[tuple[str, Entries]]:
     """The ledger so far, kind by kind."""
-    book, rates, offers, scored = model.book, model.world.reward, model.log.offers(), scored_orders(model)
+    book, rates, offers, scored = model.book, model.config.reward, model.log.offers(), scored_orders(model)
     parts = []
 
     def enter(kind: str, minute: Floats, courier: Ints, order: Ints, amount: Floats, **more: Floats | Bools) -> None:
@@ -106,12 +106,12 @@ def entries(model: Model) -> list[tuple[str, Entries]]:
 
     if model.quest:
         winners = np.flatnonzero(model.quest.won)
-        minute, paid = model.quest.ended_min[winners], np.full(len(winners), model.world.quest.bonus)
+        minute, paid = model.quest.ended_min[winners], np.full(len(winners), model.config.quest.bonus)
         flags = np.ones(len(winners), bool)
         enter("bonus", minute, winners, np.full(len(winners), -1), -rates.pay * paid, paid=paid, scored=flags)
 
     start, end = online_spans(model)
-    inside, everyone = overlap(start, end, model.world.scored_span), np.arange(len(start))
+    inside, everyone = overlap(start, end, model.config.scored_span), np.arange(len(start))
     for kind, per_minute in pay_by_the_minute(model).items():
         for minutes, is_scored in ((inside, True), (end - start - inside, False)):
             paid, flags = per_minute * minutes, np.full(len(start), is_scored)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.log import Offers
 from waimai.model.core.model import Model
 from waimai.model.core.orders import Status
@@ -55,7 +55,7 @@ class Couriers(NamedTuple):
 class History:
     """The ledger's `minute` is here when the model learns of an entry: a delivery, as the courier leaves the door."""
 
-    world: World
+    config: SimulationConfig
     orders: Orders
     couriers: Couriers
     offers: Offers
@@ -65,7 +65,7 @@ class History:
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
-        book, fleet, world = model.book, model.fleet, model.world
+        book, fleet, config = model.book, model.fleet, model.config
         times = book.placed_min, book.ready_min, book.accepted_min, book.picked_min, book.delivered_min
         lost_min = np.where(book.status == Status.LOST.value, book.expires_min, np.nan)
         orders = Orders(
@@ -78,22 +78,22 @@ class History:
             lost_min,
             book.cancelled_min,
         )
-        end_min = np.where(fleet.shift_end_min < world.end_min, fleet.shift_end_min, np.inf)
+        end_min = np.where(fleet.shift_end_min < config.end_min, fleet.shift_end_min, np.inf)
         couriers = Couriers(
             fleet.choice, fleet.reservation, fleet.speed, fleet.capacity, fleet.shift_start_min, end_min
         )
-        parts = [rows._replace(minute=rows.minute + _lag(kind, world)) for kind, rows in entries(model)]
+        parts = [rows._replace(minute=rows.minute + _lag(kind, config)) for kind, rows in entries(model)]
         ledger = Entries._make(map(np.concatenate, zip(*parts, strict=True)))
         ids: dict[str, Any] = {"order": book.ids.get("order_id"), "courier": fleet.ids}
-        return cls(world, orders, couriers, model.log.offers(), ledger, ids)
+        return cls(config, orders, couriers, model.log.offers(), ledger, ids)
 
     @classmethod
-    def of_tables(cls, tables: Tables, world: World, roads: Roads) -> Self:
+    def of_tables(cls, tables: Tables, config: SimulationConfig, roads: Roads) -> Self:
         orders, couriers, offers, ledger = tables.orders, tables.couriers, tables.offers, tables.ledger
         orders = orders.assign(
             pickup=roads.rows(orders.pickup_node),
             dropoff=roads.rows(orders.dropoff_node),
-            lost_min=(orders.ready_min + world.rules.lost_after_min).where(orders.status == "lost"),
+            lost_min=(orders.ready_min + config.rules.lost_after_min).where(orders.status == "lost"),
             cancelled_min=orders.get("cancelled_min", np.nan),
         )
         starts = tables.stops[tables.stops.kind == "start"].set_index("courier").arrive_min
@@ -102,15 +102,15 @@ class History:
         couriers = couriers.assign(
             choice=couriers.choice.map(CHOICE_NAMES.tolist().index).astype(int),
             start_min=start_min,
-            end_min=end_min.where(end_min < world.end_min - AFTER_MIN, np.inf),
+            end_min=end_min.where(end_min < config.end_min - AFTER_MIN, np.inf),
         )
-        ledger = ledger.assign(minute=ledger.minute + [_lag(kind, world) for kind in ledger.kind])
-        bundles = np.full((len(offers), world.rules.bundle), -1)
+        ledger = ledger.assign(minute=ledger.minute + [_lag(kind, config) for kind in ledger.kind])
+        bundles = np.full((len(offers), config.rules.bundle), -1)
         for row, listed in enumerate(offers.orders.str.split()):
             bundles[row, : len(listed)] = listed
         terms = columns(offers, "price", "wage", "work_min", "pay", "quoted_reward", "accepted")
         return cls(
-            world,
+            config,
             Orders._make(columns(orders, *Orders._fields)),
             Couriers._make(columns(couriers, *Couriers._fields)),
             Offers(offers.minute.to_numpy(), offers.courier.to_numpy(), bundles, *terms),
@@ -125,12 +125,12 @@ class History:
     @property
     def done_min(self) -> Floats:
         """When each order's courier left the door."""
-        return self.orders.delivered_min + self.world.rules.door_min / 2
+        return self.orders.delivered_min + self.config.rules.door_min / 2
 
     @property
     def last_min(self) -> float:
         """When a finished run is over."""
-        return float(np.nanmax(np.r_[self.world.end_min, self.done_min, self.orders.lost_min, self.ledger.minute]))
+        return float(np.nanmax(np.r_[self.config.end_min, self.done_min, self.orders.lost_min, self.ledger.minute]))
 
     def holding(self, minute: float) -> tuple[Ints, Ints]:
         """For each courier, how many orders they have accepted and not delivered, and how many of those they carry."""
@@ -189,5 +189,5 @@ def columns(table: pd.DataFrame, *names: str) -> list[np.ndarray]:
     ]
 
 
-def _lag(kind: str, world: World) -> float:
-    return world.rules.door_min / 2 if kind in AT_THE_DOOR else 0.0 if kind in ("lost", "cancelled") else AFTER_MIN
+def _lag(kind: str, config: SimulationConfig) -> float:
+    return config.rules.door_min / 2 if kind in AT_THE_DOOR else 0.0 if kind in ("lost", "cancelled") else AFTER_MIN

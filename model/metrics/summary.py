@@ -12,13 +12,13 @@ from waimai.model.metrics.accounts import online_spans, overlap, pay_by_the_minu
 from waimai.model.metrics.tables import Tables
 
 
-def figures(model: Model, tables: Tables) -> dict[str, Any]:
-    world, fleet = model.world, model.fleet
-    start, end = world.scored_span
+def compute_metrics(model: Model, tables: Tables) -> dict[str, Any]:
+    config, fleet = model.config, model.fleet
+    start, end = config.scored_span
     offers = tables.offers[tables.offers.scored]
     accepted, refused = offers[offers.accepted], offers[~offers.accepted]
     delivered = tables.orders[tables.orders.scored & (tables.orders.status == "delivered")]
-    discounted = (offers.quoted_reward * world.reward.discount ** (offers.minute - start)).sum()
+    discounted = (offers.quoted_reward * config.reward.discount ** (offers.minute - start)).sum()
     hours = [(float(at), min(float(at) + 60, end)) for at in np.arange(start, end - 1e-9, 60)]
     return {
         **_within(model, tables, (start, end)),
@@ -46,11 +46,11 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
     delivered = orders[orders.status == "delivered"]
     delivery_min: pd.Series = delivered.delivered_min - delivered.placed_min
     online = overlap(*(spans := online_spans(model)), span)
-    errand_min, trip_min = (_while_online(spells, spans[1], span) for spells in (model.log.errands, model.log.trips))
+    errand_min, trip_min = (_while_online(spells, spans[1], span) for spells in (model.log.own_rides, model.log.trips))
     won = int((model.quest.won & within(model.quest.ended_min, span)).sum()) if model.quest else 0
     online_min, for_time = online.sum(), sum(rate @ online for rate in pay_by_the_minute(model).values())
     for_offers = tables.ledger[tables.ledger.kind == "pay"]
-    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + for_time + won * model.world.quest.bonus
+    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + for_time + won * model.config.quest.bonus
     return {
         "orders": len(orders),
         "delivered": len(delivered),
@@ -69,7 +69,7 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
         "earnings_per_hour": _ratio(60 * pay, online_min),
         "supply_hours": float(online_min - errand_min) / 60,
         "quests_won": won,
-        "bonus": won * model.world.quest.bonus,
+        "bonus": won * model.config.quest.bonus,
     }
 
 

@@ -130,10 +130,10 @@ def _couriers(model: Model, stops: pd.DataFrame, offers: pd.DataFrame, ledger: p
             "km": total(stops.courier, stops.km),
             "empty_km": total(stops.courier, stops.km * (stops.load.shift(fill_value=0) == 0)),
             "scored_earnings": total(paid.courier, paid.paid * paid.scored),
-            "scored_online_min": overlap(start, end, model.world.scored_span),
+            "scored_online_min": overlap(start, end, model.config.scored_span),
             **(
                 {"swaps": total(stops.courier, stops.kind == "swap").astype(int)}
-                if model.world.battery.range_km
+                if model.config.battery.range_km
                 else {}
             ),
             **_quests(model),

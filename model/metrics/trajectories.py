@@ -20,7 +20,7 @@ STOP = np.dtype(
 
 
 @dataclass(frozen=True, eq=False)
-class Trails:
+class Trajectories:
     """`made` and `planned` are arrays of `STOP`, with each courier's in order."""
 
     router: Router
@@ -29,7 +29,7 @@ class Trails:
     planned: np.ndarray
 
     @classmethod
-    def of_model(cls, model: Model, earlier: "Trails | None" = None) -> Self:
+    def of_model(cls, model: Model, earlier: "Trajectories | None" = None) -> Self:
         """`earlier`, of the same model, spares reading its log again."""
         fleet, made = model.fleet, earlier.made if earlier else np.empty(0, STOP)
         new = [(courier, KINDS.index(kind), *rest) for courier, kind, *rest in model.log.stops[len(made) :]]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from waimai.model.arrays import Bools, Ints
-from waimai.model.errors import WaimaiError, blame
+from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.quests.places import Places
 from waimai.model.quests.progress import Progress
 from waimai.model.quests.situations import (
@@ -33,19 +33,19 @@ class Followers:
     """`rows` are the same couriers under any behaviour, and a larger share holds a smaller one."""
 
     def __init__(self, model: "Model", places: Places, progress: Progress, behaviour: Behaviour | None) -> None:
-        world, count = model.world, len(model.fleet)
+        config, count = model.config, len(model.fleet)
         self.model, self.places, self.progress, self.behaviour = model, places, progress, behaviour
-        self.order = stream(world.seed, "followers").random(count).argsort()
-        self.rows = np.sort(self.order[: round(world.quest.followers * count)])
+        self.order = stream(config.seed, "followers").random(count).argsort()
+        self.rows = np.sort(self.order[: round(config.quest.followers * count)])
         self.keen = np.isin(np.arange(count), self.rows) & (behaviour is not None)
-        self.features, self.actions = features_of(world), actions_of(world)
+        self.features, self.actions = features_of(config), actions_of(config)
         self.heard, self.asked_min = np.zeros(count, int), np.full(count, -np.inf)
         self.last_action, self.waits_since = np.full(count, WAIT), np.full(count, np.nan)
 
     @property
     def working(self) -> Ints:
         """Those of them who are at work while the quest is open."""
-        return self.rows[self.model.fleet.works(self.model.world.scored_span)[self.rows]]
+        return self.rows[self.model.fleet.works(self.model.config.scored_span)[self.rows]]
 
     @property
     def pursuing(self) -> Bools:
@@ -67,7 +67,7 @@ class Followers:
         job = np.full(len(fleet), -1)
         if offered:
             job[offered.couriers] = np.arange(len(offered.couriers))
-        bored = (fleet.done == fleet.planned) & (self.asked_min + model.world.quest.wait_min <= model.minute + 1e-9)
+        bored = (fleet.done == fleet.planned) & (self.asked_min + model.config.quest.wait_min <= model.minute + 1e-9)
         due = (job >= 0) | (self.heard < progress.events) | bored
         if not len(rows := np.flatnonzero(due & fleet.steering & fleet.online(model.minute))):
             return
@@ -80,7 +80,7 @@ class Followers:
         allowed[:, :WAIT], allowed[:, WAIT] = job[:, None] >= 0, job < 0
         allowed[:, FIRST_RIDE:] = self.last_action[rows, None] != np.arange(FIRST_RIDE, len(self.actions))
         events = [progress.traces[row][self.heard[row] :] for row in rows.tolist()]
-        state = None if model.world.quest.hidden else [progress.state[row] for row in rows.tolist()]
+        state = None if model.config.quest.hidden else [progress.state[row] for row in rows.tolist()]
         self.heard[rows], self.asked_min[rows] = progress.events[rows], model.minute
         yield Situations(rows.copy(), model.minute, seen, allowed, events, state, self.features, self.actions), action
 
@@ -97,7 +97,7 @@ class Followers:
         if self.behaviour is None:  # The caller of `ask` decides for them.
             return WAIT
         name, allowed = f"Behaviour {type(self.behaviour).__name__}", situations.allowed.copy()
-        with blame(name):
+        with plugin_error(name):
             action = np.asarray(self.behaviour.act(situations))
         if action.shape != (len(allowed),) or not np.isin(action, np.arange(len(self.actions))).all():
             raise WaimaiError(f"{name} must return a number from 0 to {len(self.actions) - 1} for each courier.")

@@ -9,7 +9,7 @@ from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.behaviour.demand import Restaurants
 from waimai.model.config.quests.events import HOME, Event
 from waimai.model.config.quests.settings import Zone
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
@@ -22,12 +22,17 @@ STATIONS_SEED = 2**40  # Apart from the restaurants'.
 class Places:
     """A courier's `home` is where their shift starts, and their next ride to each zone ends at their spot there."""
 
-    def __init__(self, world: World, city: City, home: Ints, restaurants: Restaurants) -> None:
-        self.city, self.home, self.home_km, self.names = city, home.copy(), world.quest.home_km, list(world.quest.zones)
-        self.zone = _zone_of_nodes(city, tuple(world.quest.zones.items()))
+    def __init__(self, config: SimulationConfig, city: City, home: Ints, restaurants: Restaurants) -> None:
+        self.city, self.home, self.home_km, self.names = (
+            city,
+            home.copy(),
+            config.quest.home_km,
+            list(config.quest.zones),
+        )
+        self.zone = _zone_of_nodes(city, tuple(config.quest.zones.items()))
         """Of each node, or the number of zones for one in none."""
-        self.stations = _stations(world, city) if world.battery.range_km else np.empty(0, int)
-        self._key, self._rides = stream(world.seed, "spots").integers(2**62), np.zeros(len(home), int)
+        self.stations = _stations(config, city) if config.battery.range_km else np.empty(0, int)
+        self._key, self._rides = stream(config.seed, "spots").integers(2**62), np.zeros(len(home), int)
         self._sites = [_sites(self.zone == number, city, restaurants) for number in range(len(self.names))]
         self.spots = np.empty((len(home), len(self.names)), int)
         self.draw_spots(np.arange(len(home)))
@@ -81,9 +86,9 @@ def _sites(inside: Bools, city: City, restaurants: Restaurants) -> tuple[Ints, F
     return nodes, np.arange(1.0, len(nodes) + 1)
 
 
-def _stations(world: World, city: City) -> Ints:
-    if isinstance(stations := world.battery.stations, int):
-        return city.density.sites(stations, 1.0, STATIONS_SEED + world.demand.city_seed)[0]
+def _stations(config: SimulationConfig, city: City) -> Ints:
+    if isinstance(stations := config.battery.stations, int):
+        return city.density.sites(stations, 1.0, STATIONS_SEED + config.demand.city_seed)[0]
     nodes, km = city.roads.snap([point.lon for point in stations], [point.lat for point in stations])
     if km.max() > MOST_SNAP_KM:
         raise WaimaiError(

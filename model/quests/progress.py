@@ -7,15 +7,15 @@ import numpy as np
 from waimai.model.arrays import Bools
 from waimai.model.config.quests.automaton import DEAD, GOAL, START, UNFINISHED
 from waimai.model.config.quests.events import Event
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Fleet
 
 
 class Progress:
     """A trace stops with the event that ends its quest."""
 
-    def __init__(self, world: World, fleet: Fleet) -> None:
-        self.automaton, (self.opens_min, closes_min) = world.automaton, world.scored_span
+    def __init__(self, config: SimulationConfig, fleet: Fleet) -> None:
+        self.automaton, (self.opens_min, closes_min) = config.automaton, config.scored_span
         self.deadline_min = np.minimum(fleet.shift_end_min, closes_min)
         self.state, self.traces = [START] * len(fleet), [list[Event]() for _ in range(len(fleet))]
         self.events, self.ended_min = np.zeros(len(fleet), int), np.full(len(fleet), np.nan)

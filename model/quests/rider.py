@@ -17,7 +17,7 @@ class Rider(Courier):
 
     def __init__(self, model: "Model", row: int, places: Places) -> None:
         super().__init__(model, row)
-        self.places, self.battery, self.last_node = places, model.world.battery, -1
+        self.places, self.battery, self.last_node = places, model.config.battery, -1
         self.errand: int | None = None
         self.swaps_there, self.errand_since, self.paced = False, 0.0, True
 
@@ -41,7 +41,7 @@ class Rider(Courier):
         if self.errand is None:
             return super().end_ride(node, arrive)
         leave = arrive + self.battery.swap_min * self.swaps_there
-        self.log.errands.append((self.row, max(self.errand_since, self.served_until), leave))
+        self.log.own_rides.append((self.row, max(self.errand_since, self.served_until), leave))
         self.note("swap" if self.swaps_there else "move", -1, node, arrive, leave)
         self.errand = None
         self.fleet.since_min[self.row] = self.fleet.away_until_min[self.row] = self.served_until = leave
@@ -78,10 +78,10 @@ class Rider(Courier):
 
 def swap_low_batteries(model: "Model", places: Places) -> None:
     """Followers decide that for themselves."""
-    fleet, battery = model.fleet, model.world.battery
+    fleet, battery = model.fleet, model.config.battery
     low = (fleet.charge_km <= battery.reserve * battery.range_km) & (fleet.charge_km < battery.range_km)
     rows = np.flatnonzero(low & fleet.online(model.minute) & ~fleet.steering)
-    if len(rows) and model.minute < model.world.end_min:
+    if len(rows) and model.minute < model.config.end_min:
         ends = fleet.places_ahead(rows, fleet.stops_ahead(rows), model.book.stop_node)[:, -1]
         for row, station in zip(rows.tolist(), places.nearest_station(ends).tolist(), strict=True):
             model.couriers[row].leave_for(station, swap=True)

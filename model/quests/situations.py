@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.config.quests.events import Event
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.quests.places import Places
 
 if TYPE_CHECKING:
@@ -45,21 +45,21 @@ class Behaviour(Protocol):
         """The number of an allowed action for each row."""
 
 
-def targets_of(world: World) -> list[str]:
-    return [*world.quest.zones, "home", *["station"] * bool(world.battery.range_km)]
+def targets_of(config: SimulationConfig) -> list[str]:
+    return [*config.quest.zones, "home", *["station"] * bool(config.battery.range_km)]
 
 
-def actions_of(world: World) -> tuple[str, ...]:
-    return ("accept", "refuse", "wait", *(f"ride_{target}" for target in targets_of(world)))
+def actions_of(config: SimulationConfig) -> tuple[str, ...]:
+    return ("accept", "refuse", "wait", *(f"ride_{target}" for target in targets_of(config)))
 
 
-def features_of(world: World) -> tuple[str, ...]:
+def features_of(config: SimulationConfig) -> tuple[str, ...]:
     """A plan is told twice: as it stands, and under `offer_` as it would be with the offer."""
-    places, batteries = [*world.quest.zones, "home"], bool(world.battery.range_km)
+    places, batteries = [*config.quest.zones, "home"], bool(config.battery.range_km)
     plan = ["orders", *(f"{part}_{place}" for part in ("picks", "drops", "ends") for place in places)]
-    plan += [*(f"min_to_{target}" for target in targets_of(world)), *["spare_km"] * batteries]
+    plan += [*(f"min_to_{target}" for target in targets_of(config)), *["spare_km"] * batteries]
     own = ["shift_left", "x", "y", "reservation", "waited_min", "slack_min", "late", "rivals"]
-    own += [*(f"rivals_{target}" for target in targets_of(world)), *["charge_km"] * batteries]
+    own += [*(f"rivals_{target}" for target in targets_of(config)), *["charge_km"] * batteries]
     terms = ["offered", "offer_work_min", "offer_slack_min", "offer_late", "offer_wage"]
     return (*own, *plan, *terms, *(f"offer_{name}" for name in plan))
 
@@ -84,8 +84,8 @@ def look(
     plans, targets = _plans(model, places, twice, stops, charge_km)
     with_offer = np.zeros_like(plans[: len(rows)])
     with_offer[has] = plans[len(rows) :]
-    left_min = np.minimum(fleet.planned_end_min[rows], model.world.scored_span[1]) - model.minute
-    own = [left_min / model.world.minutes, roads.xy_km[fleet.node[rows]] / np.abs(roads.xy_km).max()]
+    left_min = np.minimum(fleet.planned_end_min[rows], model.config.scored_span[1]) - model.minute
+    own = [left_min / model.config.minutes, roads.xy_km[fleet.node[rows]] / np.abs(roads.xy_km).max()]
     rivals = _rivals(model, rows, np.column_stack([fleet.node[rows], targets[: len(rows)]]))
     own += [2 * (fleet.reservation[rows] - 1), waited_min / UNIT_MIN, *_punctuality(model, rows), np.log1p(rivals)]
     own += [charge_km[: len(rows)] / UNIT_KM] * bool(len(places.stations))
@@ -105,7 +105,7 @@ def _punctuality(model: "Model", rows: Ints) -> tuple[Floats, Ints]:
     """By the platform's estimates: the least time to spare at a door, and how many orders will be late."""
     stops, who = model.observe().couriers.stops, model.observed_couriers()
     at = (rising := who.argsort())[who.searchsorted(rows, sorter=rising)]
-    due_min = stops.placed_min[at] + model.world.rules.late_after_min
+    due_min = stops.placed_min[at] + model.config.rules.late_after_min
     slack_min = np.where(stops.planned[at] & ~stops.is_pickup[at], due_min - stops.eta_min[at], np.inf)
     return np.minimum(slack_min.min(axis=1) / UNIT_MIN, 1), (slack_min < 0).sum(axis=1)
 

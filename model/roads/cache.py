@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from waimai.model.errors import WaimaiError, warn
-from waimai.model.storage import cache_folder, whole
+from waimai.model.storage import atomic_write, cache_folder
 
 FORMAT = 3
 ALIGNMENT = 64  # As numpy pads its headers.
@@ -23,7 +23,7 @@ def cached_arrays(key: str, make: Callable[[], Sequence[np.ndarray]]) -> list[np
         return _read(path)
     arrays = [np.ascontiguousarray(array) for array in make()]
     try:
-        with whole(path) as draft:
+        with atomic_write(path) as draft:
             _write(draft, arrays)
     except WaimaiError as error:
         warn(f"{error} The cache is set by WAIMAI_CACHE; until then every run prepares the map anew.")

@@ -17,7 +17,7 @@ from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City, prepare_city
 from waimai.model.roads.generated import generate_roads
 from waimai.model.roads.network import Roads
-from waimai.model.storage import cache_folder, file_hash, whole
+from waimai.model.storage import atomic_write, cache_folder, file_hash
 
 SUFFIXES = (".graphml", ".graphml.gz")
 
@@ -65,7 +65,7 @@ def settle_map(
             return settings, path
         warn(f"The cached map {path} is damaged, and has to be downloaded again.")
     if (why := _fetch(source := source or note.get("source"), settings.area if by_area else None, target)) is None:
-        with whole(target.with_suffix(".place")) as draft:
+        with atomic_write(target.with_suffix(".place")) as draft:
             draft.write_text(json.dumps({"source": source, "hash": file_hash(target)}), "utf-8")
         return settings, target
 
@@ -132,7 +132,7 @@ def _fetch(source: str | list[float] | None, area: str | None, target: Path) -> 
         graph = download(Area(Path(area)).with_margin() if area else source)
     except DownloadError as error:
         return str(error)
-    with whole(target) as draft:
+    with atomic_write(target) as draft:
         draft.write_bytes(packed(graph))
     return None
 

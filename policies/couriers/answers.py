@@ -16,14 +16,14 @@ from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.streams import stream
-from waimai.policies.couriers.settings import Answering
+from waimai.policies.couriers.settings import AcceptanceConfig
 from waimai.policies.dispatch.attention.network import Mlp
 from waimai.policies.dispatch.neural.features import MINUTES
 from waimai.policies.dispatch.neural.rollout import links
 from waimai.policies.dispatch.neural.updates import follow, learning_rate
 from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.metadata import FIRST_SEED
-from waimai.policies.rl.optimizer import Stepper
+from waimai.policies.rl.optimizer import Optimizer
 from waimai.policies.rl.weights import read_tensors, write_tensors
 
 FIELDS, KM, BATCH, REMEMBERED_EPISODES = 14, 5.0, 512, 10
@@ -41,9 +41,9 @@ class LearnedAnswers:
         """A list while it trains."""
 
     @staticmethod
-    def load(settings: Answering) -> "LearnedAnswers":
-        answers, (tensors, card) = LearnedAnswers(settings.temperature), read_tensors(Path(str(settings.weights)))
-        if not card.get("answers"):
+    def load(settings: AcceptanceConfig) -> "LearnedAnswers":
+        answers, (tensors, metadata) = LearnedAnswers(settings.temperature), read_tensors(Path(str(settings.weights)))
+        if not metadata.get("answers"):
             raise WaimaiError(f"answers.weights: {settings.weights} holds no answers. Give an answers.safetensors.")
         answers.network.load_state_dict(tensors)
         return answers
@@ -72,11 +72,11 @@ def _features(seen: Proposals) -> Tensor:
 
 
 def train_answers(
-    make_episode: Callable[[int], Model], settings: Answering, seed: int, path: Path, note: Callable[[int], None]
+    make_episode: Callable[[int], Model], settings: AcceptanceConfig, seed: int, path: Path, note: Callable[[int], None]
 ) -> None:
     """All couriers share the network. Some prices are disturbed, or they would meet only the usual ones."""
     answers = LearnedAnswers(settings.temperature, seed)
-    network, target, stepper = answers.network, copy.deepcopy(answers.network), Stepper(answers.network.parameters())
+    network, target, stepper = answers.network, copy.deepcopy(answers.network), Optimizer(answers.network.parameters())
     memory: list[tuple[Tensor, ...]] = []
     for number in range(settings.episodes):
         rng = stream(seed, "answering", number)

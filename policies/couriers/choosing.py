@@ -13,12 +13,12 @@ from torch import Tensor
 from waimai.model.arrays import Floats, Ints
 from waimai.model.core.fleet import Choice
 from waimai.model.core.model import Model
-from waimai.model.errors import WaimaiError, blame
+from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.market.market import Market
 from waimai.model.streams import stream
 from waimai.policies.couriers.annealed import Annealed
 from waimai.policies.couriers.earnings import Encode, Thompson
-from waimai.policies.couriers.settings import Choosing
+from waimai.policies.couriers.settings import ChoiceConfig
 from waimai.policies.couriers.workforce import Workforce, let_choose
 from waimai.policies.dispatch.attention.network import AttentionNetwork
 from waimai.policies.dispatch.neural.features import Frame, sides
@@ -39,44 +39,44 @@ ENCODERS = "encoders/"
 class Choices:
     """A chooser, with its own copy of the platform's courier encoders, so that it can meet any other policy."""
 
-    settings: Choosing
+    settings: ChoiceConfig
     chooser: Any
     encoders: dict[str, Tensor]
-    card: dict[str, Any]
+    metadata: dict[str, Any]
 
     @staticmethod
-    def fresh(settings: Choosing, roster: Market, platform_weights: Path | None, seed: int) -> "Choices":
+    def fresh(settings: ChoiceConfig, roster: Market, platform_weights: Path | None, seed: int) -> "Choices":
         encoders: dict[str, Tensor] = {}
-        card: dict[str, Any] = {"name": settings.name, "rows": []}
+        metadata: dict[str, Any] = {"name": settings.name, "rows": []}
         blueprint = platform_weights and plan_network("", None, {}, str(platform_weights))
         if blueprint and blueprint.network_class is AttentionNetwork and blueprint.weights and blueprint.frame:
             wanted = ("sharing_encoder", "withholding_encoder")
             encoders = {key: value for key, value in blueprint.weights.items() if key.startswith(wanted)}
-            card |= {"encoder_keys": blueprint.keys, "frame": vars(blueprint.frame)}
-        return Choices(settings, _build(settings, roster, encoders, card, seed), encoders, card)
+            metadata |= {"encoder_keys": blueprint.keys, "frame": vars(blueprint.frame)}
+        return Choices(settings, _build(settings, roster, encoders, metadata, seed), encoders, metadata)
 
     @staticmethod
-    def load(settings: Choosing, roster: Market, path: Path) -> "Choices":
-        tensors, card = read_tensors(path)
-        if "rows" not in card or "name" not in card:
+    def load(settings: ChoiceConfig, roster: Market, path: Path) -> "Choices":
+        tensors, metadata = read_tensors(path)
+        if "rows" not in metadata or "name" not in metadata:
             raise WaimaiError(f"choice.weights: {path} holds no choices. Give a choices.safetensors from a study.")
         encoders = {key.removeprefix(ENCODERS): tensors.pop(key) for key in list(tensors) if key.startswith(ENCODERS)}
-        chooser = _build(settings, roster, encoders, card, 0)
+        chooser = _build(settings, roster, encoders, metadata, 0)
         if tensors:
-            with blame(f"Choice {settings.name}, given the weights of {card['name']},"):
+            with plugin_error(f"Choice {settings.name}, given the weights of {metadata['name']},"):
                 own = isinstance(chooser, Thompson)
                 chooser.load_state(tensors if own else {key: value.numpy() for key, value in tensors.items()})
-        return Choices(settings, chooser, encoders, card)
+        return Choices(settings, chooser, encoders, metadata)
 
     def save(self, path: Path) -> None:
-        with blame(f"Choice {self.settings.name}, whose state() must be a dict of arrays of numbers,"):
+        with plugin_error(f"Choice {self.settings.name}, whose state() must be a dict of arrays of numbers,"):
             state = self.chooser.state() if hasattr(self.chooser, "learn") else {}
             state = {key: torch.as_tensor(value).clone() for key, value in state.items()}
-        write_tensors(path, state | {ENCODERS + key: value for key, value in self.encoders.items()}, self.card)
+        write_tensors(path, state | {ENCODERS + key: value for key, value in self.encoders.items()}, self.metadata)
 
     def make(self, model: Model) -> Workforce:
-        regime = model.world.privacy.regime
-        if self.card["rows"] and (learned_under := self.card.get("regime", regime)) not in (regime, "consent"):
+        regime = model.config.privacy.regime
+        if self.metadata["rows"] and (learned_under := self.metadata.get("regime", regime)) not in (regime, "consent"):
             raise WaimaiError(
                 f"choice.weights were learned under {learned_under}, and know nothing of an option that {regime} "
                 f"allows. Use the study's {regime}.toml."
@@ -91,7 +91,7 @@ class Choices:
 
         The caller plays the episodes, wherever it likes: it gets each one's seed and choices, and sends the earnings.
         """
-        rows, total = self.card["rows"], self.settings.episodes if hasattr(self.chooser, "learn") else 0
+        rows, total = self.metadata["rows"], self.settings.episodes if hasattr(self.chooser, "learn") else 0
         for number in range(len(rows), total):
             rng = stream(seed, "choosing", number)
             yield from self._learn_from(make_episode(int(rng.integers(FIRST_SEED, 2**62))), rng)
@@ -100,13 +100,13 @@ class Choices:
         self.save(path)
 
     def _learn_from(self, model: Model, rng: np.random.Generator) -> Generator[tuple[int, Ints], Floats, None]:
-        rows, workforce = self.card["rows"], self.make(model)
-        self.card["regime"] = model.world.privacy.regime
+        rows, workforce = self.metadata["rows"], self.make(model)
+        self.metadata["regime"] = model.config.privacy.regime
         whim = rng.random(len(workforce)) < (self.settings.explore if rows else 1)
         tried = rng.choice(np.flatnonzero(workforce.allowed), len(workforce))
         model.choose(np.where(whim, tried, model.fleet.choice))
-        earnings = yield model.world.seed, (choice := model.fleet.choice)
-        with torch_threads(1), blame(f"Choice {self.settings.name}"):
+        earnings = yield model.config.seed, (choice := model.fleet.choice)
+        with torch_threads(1), plugin_error(f"Choice {self.settings.name}"):
             rows.append({"episode": len(rows) + 1} | self._marks(workforce, choice, earnings))
             self.chooser.learn(workforce, choice, earnings, len(rows) / self.settings.episodes, rng)
 
@@ -118,7 +118,9 @@ class Choices:
         if isinstance(self.chooser, Thompson) and (worked := choice != Choice.STAY_HOME).any():
             truth = earnings[worked]
             error = self.chooser.expect(workforce)[0][worked, choice[worked]] - truth
-            past = pd.DataFrame(self.card["rows"][-BASELINE_EPISODES:], columns=[f"{name}_earnings" for name in names])
+            past = pd.DataFrame(
+                self.metadata["rows"][-BASELINE_EPISODES:], columns=[f"{name}_earnings" for name in names]
+            )
             blind = past.astype(float).mean().fillna(0).to_numpy()[choice[worked]] - truth
             marks |= {"mse": float(np.mean(error**2)), "mse_of_means": float(np.mean(blind**2))}
             if (paid := truth > 0.05 * truth.mean()).any():  # A share of nothing is undefined.
@@ -126,19 +128,21 @@ class Choices:
         return marks
 
 
-def _build(settings: Choosing, roster: Market, encoders: dict[str, Tensor], card: dict[str, Any], seed: int) -> Any:
+def _build(
+    settings: ChoiceConfig, roster: Market, encoders: dict[str, Tensor], metadata: dict[str, Any], seed: int
+) -> Any:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         chooser = build(find_class(settings.name, "choice", CHOOSERS), settings.options, "choice", "choose")
         if isinstance(chooser, Thompson):
-            chooser.prepare(_encoder(encoders, card) if encoders else None, roster)
+            chooser.prepare(_encoder(encoders, metadata) if encoders else None, roster)
     if hasattr(chooser, "learn") and not (hasattr(chooser, "state") and hasattr(chooser, "load_state")):
         raise WaimaiError(f"Choice {settings.name} learns, so it needs state() and load_state(). See docs/study.md.")
     return chooser
 
 
-def _encoder(weights: dict[str, Tensor], card: dict[str, Any]) -> Encode:
-    network, frame = AttentionNetwork(**card["encoder_keys"]), Frame(**card["frame"])
+def _encoder(weights: dict[str, Tensor], metadata: dict[str, Any]) -> Encode:
+    network, frame = AttentionNetwork(**metadata["encoder_keys"]), Frame(**metadata["frame"])
     network.load_state_dict(weights, strict=False)
 
     @torch.no_grad()

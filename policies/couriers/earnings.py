@@ -15,7 +15,7 @@ from waimai.model.market.market import Market
 from waimai.policies.couriers.workforce import Workforce
 from waimai.policies.dispatch.attention.network import Inputs, Mlp
 from waimai.policies.dispatch.neural.updates import learning_rate
-from waimai.policies.rl.optimizer import Stepper
+from waimai.policies.rl.optimizer import Optimizer
 
 Encode = Callable[[Market], Tensor]
 Features = tuple[Tensor, Tensor, Tensor | None]
@@ -60,7 +60,7 @@ class Thompson:
 
     def prepare(self, encode: Encode | None, roster: Market) -> None:
         self.encode, self.model = encode, EarningsModel(encode(roster).shape[1] if encode else 0)
-        self.stepper = Stepper(self.model.parameters())
+        self.stepper = Optimizer(self.model.parameters())
         self.boldness, self.lessons = 1.0, 0
 
     @torch.no_grad()

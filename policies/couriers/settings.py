@@ -7,7 +7,7 @@ from pydantic import Field
 from waimai.model.config.sections import Count, Positive, Section, Share
 
 
-class Choosing(Section):
+class ChoiceConfig(Section):
     name: str = "thompson"
     options: dict[str, Any] = Field(default={})
     weights: str | None = None
@@ -20,7 +20,7 @@ class Choosing(Section):
     """In training, the share who take a random option. An option that nobody tries is never found to have improved."""
 
 
-class Answering(Section):
+class AcceptanceConfig(Section):
     weights: str | None = None
     episodes: Count = 60
     steps: Count = 40

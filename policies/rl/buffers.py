@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 
-class Ring:
+class ReplayBuffer:
     """Columns of rows, of which the newest `capacity` are kept."""
 
     def __init__(self, capacity: int) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from tensorboard.summary import Writer
 
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 
 Row = dict[str, Any]
 PANELS = {
@@ -39,9 +39,9 @@ class Curves:
         self._events.flush()
         self._written = len(self.rows)
         table = pd.DataFrame(self.rows)
-        with whole(self.folder / "curves.csv") as draft:
+        with atomic_write(self.folder / "curves.csv") as draft:
             table.to_csv(draft, index=False)
-        with whole(self.folder / "curves.png") as draft:
+        with atomic_write(self.folder / "curves.png") as draft:
             _draw(table).savefig(draft, dpi=110)
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ FORMAT = 1
 FIRST_SEED = 2**32  # Training's worlds start here, so no seed that people report on was ever trained on.
 
 
-def best_of(weights: str | Path) -> Path:
+def best_weights_path(weights: str | Path) -> Path:
     """A weights file, or the best in a training folder."""
     return path / "best.safetensors" if (path := Path(weights)).is_dir() else path
 
@@ -22,11 +22,11 @@ def read_weights(path: Path, framework: str | None = None) -> tuple[dict[str, An
     """The arrays, as "np" or "pt" or not at all, and the card."""
     try:
         with safe_open(path, framework or "np") as file:
-            card = json.loads((file.metadata() or {})["waimai"])
+            metadata = json.loads((file.metadata() or {})["waimai"])
             arrays = {name: file.get_tensor(name) for name in (file.keys() if framework else ())}
     except (OSError, SafetensorError, KeyError, ValueError) as error:
         raise WaimaiError(
             f"{path} is not a waimai checkpoint ({error}). Give one that `waimai train` wrote."
         ) from error
-    check_format(card.get("format"), FORMAT, path)
-    return arrays, card
+    check_format(metadata.get("format"), FORMAT, path)
+    return arrays, metadata

@@ -12,7 +12,7 @@ MOMENTUM = 0.95
 SMALLEST_MATRIX = 8  # A layer with fewer inputs or outputs is left to Adam.
 
 
-class Stepper:
+class Optimizer:
     """Adam that skips, and counts, a step whose gradient is not finite.
 
     With `muon`, weight matrices take the step of Muon (Jordan et al., 2024) instead, scaled to the size of Adam's.

@@ -7,7 +7,7 @@ from pydantic import Field
 from waimai.model.config.sections import Amount, Count, Positive, Section, Share, Span, Whole
 
 
-class Acting(Section):
+class ActingConfig(Section):
     """How a network's outputs become offers. These are stored with the weights."""
 
     value_scale: Positive = 10.0
@@ -21,7 +21,7 @@ class Acting(Section):
     """Consider only so many couriers for each order."""
 
 
-class Training(Section):
+class TrainingConfig(Section):
     """The `[train]` table."""
 
     episodes: Whole = 1000

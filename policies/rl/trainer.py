@@ -19,20 +19,20 @@ from waimai.model.streams import stream
 from waimai.policies.rl.curves import Curves, Row
 from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.metadata import FIRST_SEED
-from waimai.policies.rl.settings import Training
+from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.rl.weights import read_tensors, write_tensors
 
 STATE = "state.safetensors"
 
 
 @dataclass
-class Course(ABC):
-    """`card` says how to rebuild the policy, and goes into every weights file. There is a row for each episode."""
+class BaseTrainer(ABC):
+    """`metadata` says how to rebuild the policy, and goes into every weights file. There is a row for each episode."""
 
-    settings: Training
+    settings: TrainingConfig
     seed: int
     folder: Path
-    card: dict[str, Any]
+    metadata: dict[str, Any]
     device: torch.device
     rows: list[Row] = field(init=False, default_factory=list)
 
@@ -59,7 +59,7 @@ class Course(ABC):
         self.rows = numbers["rows"]
         self._restore(tensors, numbers)
 
-    def run(self, report: Callable[["Course"], None]) -> None:
+    def run(self, report: Callable[["BaseTrainer"], None]) -> None:
         curves, began = Curves(self.folder, self.rows), perf_counter() - self.rows[-1]["seconds"]
         try:
             with self._at_work():
@@ -118,9 +118,9 @@ class Course(ABC):
     def _checkpoint(self, curves: Curves) -> None:
         """The state follows the weights: it is what a resume trusts."""
         row, weights = self.rows[-1], self._weights()
-        card = self.card | {"episode": self.done, "evaluation": row["evaluation"]}
+        metadata = self.metadata | {"episode": self.done, "evaluation": row["evaluation"]}
         for name in ("latest", "best") if self.best is row else ("latest",):
-            write_tensors(self.folder / f"{name}.safetensors", weights, card)
+            write_tensors(self.folder / f"{name}.safetensors", weights, metadata)
         tensors, numbers = self._state()
         write_tensors(self.folder / STATE, tensors, numbers | {"rows": self.rows})
         curves.write()

@@ -8,22 +8,22 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.policies.rl.metadata import FORMAT, read_weights
 
 
-def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], card: Mapping[str, Any]) -> None:
+def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], metadata: Mapping[str, Any]) -> None:
     # Cloned, because safetensors refuses tensors that share memory.
     plain = {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
     }
-    with whole(path) as draft:
-        draft.write_bytes(save(plain, {"waimai": json.dumps({**card, "format": FORMAT})}))
+    with atomic_write(path) as draft:
+        draft.write_bytes(save(plain, {"waimai": json.dumps({**metadata, "format": FORMAT})}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    tensors, card = read_weights(path, "pt")
-    return {name: tensor.clone() for name, tensor in tensors.items()}, card
+    tensors, metadata = read_weights(path, "pt")
+    return {name: tensor.clone() for name, tensor in tensors.items()}, metadata
 
 
 def joined(groups: Mapping[str, Mapping[str, torch.Tensor]]) -> dict[str, torch.Tensor]:

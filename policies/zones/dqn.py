@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from waimai.policies.dispatch.neural.updates import follow
-from waimai.policies.zones.experience import Brain, Label, Memory, Steps
-from waimai.policies.zones.settings import Controlling
+from waimai.policies.zones.experience import Label, Memory, Steps, ZoneAgent
+from waimai.policies.zones.settings import ControlConfig
 
 LEAST_EPSILON, TARGET_STEP = 0.1, 0.01
 
@@ -32,8 +32,8 @@ def double_target(online: nn.Module, target: nn.Module, steps: Steps, reward: Te
     return reward + discount * (1 - steps.last) * later
 
 
-class Dqn(Brain):
-    def __init__(self, inputs: int, outputs: int, settings: Controlling, device: torch.device) -> None:
+class Dqn(ZoneAgent):
+    def __init__(self, inputs: int, outputs: int, settings: ControlConfig, device: torch.device) -> None:
         self.settings = settings
         self.online, self.target = (Branching(inputs, outputs, settings.levels, settings.width) for _ in range(2))
         self.target.load_state_dict(self.online.state_dict())

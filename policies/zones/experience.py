@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from waimai.policies.rl.buffers import Ring
+from waimai.policies.rl.buffers import ReplayBuffer
 
 
 class Steps(NamedTuple):
@@ -26,7 +26,7 @@ Label = Callable[[Steps], Tensor]
 """The steps' rewards, by the present goals or the latest reward model."""
 
 
-class Memory(Ring):
+class Memory(ReplayBuffer):
     def remember(self, steps: Steps) -> None:
         self.add([part.flatten(0, 1) for part in steps])
 
@@ -34,7 +34,7 @@ class Memory(Ring):
         return Steps(*self.sample(count, rng))
 
 
-class Brain(ABC):
+class ZoneAgent(ABC):
     """An algorithm. Every agent of a controller shares its one `network`."""
 
     network: nn.Module

@@ -9,22 +9,22 @@ from torch import Tensor
 from waimai.model.errors import WaimaiError
 from waimai.policies.rl.devices import torch_threads
 from waimai.policies.zones.dqn import Dqn
-from waimai.policies.zones.experience import Brain
+from waimai.policies.zones.experience import ZoneAgent
 from waimai.policies.zones.steering import Board, Controller
 from waimai.policies.zones.view import FEATURES, Levers, ZoneView, from_actions
 
 CPU = torch.device("cpu")
 
 
-def make_brain(
+def make_agent(
     algorithm: str, board: Board, weights: dict[str, Tensor] | None = None, device: torch.device = CPU, seed: int = 0
-) -> Brain:
+) -> ZoneAgent:
     together = len(board.zones) if board.settings.agents == "one" else 1
     arguments = together * FEATURES, together * len(board.settings.levers), board.settings, device
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if algorithm == "dqn":
-            brain: Brain = Dqn(*arguments)
+            brain: ZoneAgent = Dqn(*arguments)
         else:
             try:
                 from waimai.policies.zones.sb3 import Ppo, Sac
@@ -49,7 +49,7 @@ def agents_inputs(view: ZoneView, board: Board) -> Tensor:
 
 @dataclass
 class Learned:
-    brain: Brain
+    brain: ZoneAgent
     board: Board
     frozen: Controller | None
 

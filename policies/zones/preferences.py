@@ -59,8 +59,8 @@ class Ensemble(nn.Module):
     def load(folder: Path) -> "Ensemble":
         if not (path := folder / REWARD if folder.is_dir() else folder).is_file():
             raise WaimaiError(f"control.reward: there is no {path}. Answer some pairs with `waimai prefer` first.")
-        tensors, card = read_tensors(path)
-        if "reward" not in card:
+        tensors, metadata = read_tensors(path)
+        if "reward" not in metadata:
             raise WaimaiError(f"control.reward: {path} holds no reward. Give a folder written by `waimai prefer`.")
         (ensemble := Ensemble()).load_state_dict(tensors)
         return ensemble

@@ -12,15 +12,15 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from torch import Tensor, nn
 
-from waimai.policies.zones.experience import Brain, Label, Memory, Steps
-from waimai.policies.zones.settings import Controlling
+from waimai.policies.zones.experience import Label, Memory, Steps, ZoneAgent
+from waimai.policies.zones.settings import ControlConfig
 
 FIRST_ENTROPY_WEIGHT, FIRST_LOG_DEVIATION = 0.02, -0.7
 
 
-class _Stable(Brain):
+class _Stable(ZoneAgent):
     def build(
-        self, kind: Any, inputs: int, outputs: int, settings: Controlling, device: torch.device, **more: Any
+        self, kind: Any, inputs: int, outputs: int, settings: ControlConfig, device: torch.device, **more: Any
     ) -> None:
         shapes: Any = gymnasium.Env()
         shapes.observation_space = gymnasium.spaces.Box(-5, 5, (inputs,))
@@ -41,7 +41,7 @@ def _drawn(mean: Tensor, deviation: Tensor, rng: np.random.Generator | None) -> 
 
 
 class Sac(_Stable):
-    def __init__(self, inputs: int, outputs: int, settings: Controlling, device: torch.device) -> None:
+    def __init__(self, inputs: int, outputs: int, settings: ControlConfig, device: torch.device) -> None:
         more = {"ent_coef": f"auto_{FIRST_ENTROPY_WEIGHT}", "buffer_size": 1, "tau": 0.01, "target_entropy": 0.0}
         self.build(SAC, inputs, outputs, settings, device, policy_kwargs={"net_arch": [settings.width] * 2}, **more)
         model = self.model
@@ -70,7 +70,7 @@ class Sac(_Stable):
 
 
 class Ppo(_Stable):
-    def __init__(self, inputs: int, outputs: int, settings: Controlling, device: torch.device) -> None:
+    def __init__(self, inputs: int, outputs: int, settings: ControlConfig, device: torch.device) -> None:
         shape = {"net_arch": [settings.width] * 2, "log_std_init": FIRST_LOG_DEVIATION}
         batch = max(settings.batch, 2)
         more = {"n_steps": batch, "batch_size": batch, "n_epochs": 6, "target_kl": 0.03}

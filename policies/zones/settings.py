@@ -21,7 +21,7 @@ BUILT_AS = ("every_min", "price_range", "most_hold_min", "pull_min", "levers", "
 TRAINED_WITH = ("dispatcher", "zones", "count", "forecast_days")
 
 
-class Controlling(Section):
+class ControlConfig(Section):
     dispatcher: dict[str, Any] | None = None
     """A `[policy]` table. By default it is the policy that the controller replaced."""
     zones: str = "clusters"

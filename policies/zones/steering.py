@@ -9,7 +9,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.errors import WaimaiError
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
-from waimai.policies.zones.settings import Controlling
+from waimai.policies.zones.settings import ControlConfig
 from waimai.policies.zones.view import FORECAST_STEPS, Levers, ZoneView
 from waimai.policies.zones.zones import Zones
 
@@ -22,7 +22,7 @@ class Controller(Protocol):
 class Board:
     """What is known before a run. `forecast` is [step, zone]."""
 
-    settings: Controlling
+    settings: ControlConfig
     zones: Zones
     forecast: Floats
     usual_orders: float

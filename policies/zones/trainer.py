@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from waimai.model.streams import stream
-from waimai.policies.rl.trainer import Course
+from waimai.policies.rl.trainer import BaseTrainer
 from waimai.policies.rl.weights import group_of, joined
-from waimai.policies.zones.experience import Brain, Label, Memory, Steps
-from waimai.policies.zones.settings import Controlling
+from waimai.policies.zones.experience import Label, Memory, Steps, ZoneAgent
+from waimai.policies.zones.settings import ControlConfig
 
 Exploring = tuple[int, float]
 """The episode's number, and the progress of the training."""
@@ -25,13 +25,13 @@ LAST_RATE_SHARE = 0.1
 
 
 @dataclass
-class ControlTrainer(Course):
+class ControlTrainer(BaseTrainer):
     """`latest_reward` is asked anew for every batch, so a reward model may be refitted meanwhile."""
 
-    brain: Brain
+    brain: ZoneAgent
     play: Play
     latest_reward: Callable[[], Reward]
-    control: Controlling
+    control: ControlConfig
 
     def __post_init__(self) -> None:
         self.memory, self.kept = Memory(self.control.replay), 0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from waimai.model.arrays import Floats
-from waimai.policies.zones.settings import LEVERS, Controlling
+from waimai.policies.zones.settings import LEVERS, ControlConfig
 
 FORECAST_STEPS = 12
 OWN_FEATURES = 4 + FORECAST_STEPS
@@ -60,7 +60,7 @@ class Levers(NamedTuple):
     """From -1 to 1. Idle couriers drift to zones where it is higher."""
 
 
-def from_actions(actions: Floats, settings: Controlling, frozen: Any, view: ZoneView) -> Levers:
+def from_actions(actions: Floats, settings: ControlConfig, frozen: Any, view: ZoneView) -> Levers:
     """`actions` is [zone, one of `settings.levers`], from -1 to 1. The `frozen` controller, if any, sets the rest."""
     (low, high), values = settings.price_range, list(Levers(*frozen.steer(view)) if frozen else Levers())
     ends = {"price": (low, min(max(1.0, low), high), high), "pull": (-1, 0, 1)}

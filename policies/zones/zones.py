@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from waimai.model.arrays import Floats, Ints
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
-from waimai.policies.zones.settings import Controlling
+from waimai.policies.zones.settings import ControlConfig
 
 SPOTS = 32
 
@@ -34,7 +34,7 @@ class Zones:
         return hashlib.sha256(self.of_node.astype(np.int64).tobytes()).hexdigest()[:16]
 
 
-def divide(city: City, settings: Controlling, busy_nodes: Ints) -> Zones:
+def divide(city: City, settings: ControlConfig, busy_nodes: Ints) -> Zones:
     """`busy_nodes` are pickups of other days. A zone's spots are drawn from them, if it has any."""
     xy_km, names = city.roads.xy_km, None
     if settings.zones == "grid":

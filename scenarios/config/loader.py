@@ -21,7 +21,7 @@ from waimai.policies.registry import NAMED, is_behaviour, pricing_keys
 from waimai.scenarios.config.schema import FORMAT, Scenario
 from waimai.scenarios.data.grubhub import Instance, is_instance
 
-BUNDLED = Path(__file__).parent / "bundled"
+BUNDLED = Path(__file__).parents[1] / "bundled"
 INSTANCE_PRESETS: dict[str, Any] = {
     "rolling": {"horizon_min": 30, "urgency": 0, "busy": 0.3, "slack_min": 0, "nearest": 6, "scarcity": 0}
     | {"margin_min": 2, "notice_min": 3, "ahead_min": 1.5, "lead_min": 0.1, "reach_min": 3, "roam_min": 15}
@@ -231,8 +231,12 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         table("answers"),
         table("quest"),
         *presets,
+        table("demand"),
+        *(table("economics", label) for label in table("economics")),
     ):
-        for key in texts(within, "acceptance", "scheme", "name", "pricer", "weights", "frozen", "behaviour"):
+        for key in texts(
+            within, "acceptance", "scheme", "name", "pricer", "weights", "frozen", "behaviour", "response", "component"
+        ):
             value, path = within[key], folder / Path(within[key]).expanduser()
             trained = path.is_file() or (path / "scenario.toml").is_file() or (path.is_dir() and "/" in value)
             if (

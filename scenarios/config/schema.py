@@ -6,17 +6,17 @@ from typing import Any
 import tomli_w
 from pydantic import Field, field_validator
 
-from waimai.model.config.simulation import MapSettings, World
-from waimai.policies.couriers.quests.settings import Pursuing
-from waimai.policies.couriers.settings import Answering, Choosing
-from waimai.policies.rl.settings import Training
-from waimai.policies.zones.settings import Controlling
-from waimai.scenarios.config.study import Studying
+from waimai.model.config.simulation import MapSettings, SimulationConfig
+from waimai.policies.couriers.quests.settings import OptionsConfig
+from waimai.policies.couriers.settings import AcceptanceConfig, ChoiceConfig
+from waimai.policies.rl.settings import TrainingConfig
+from waimai.policies.zones.settings import ControlConfig
+from waimai.scenarios.config.study import StudyConfig
 
 FORMAT = 1
 
 
-class Scenario(World):
+class Scenario(SimulationConfig):
     """The world's settings, with its map, its policy and how to train one. Paths in it are absolute."""
 
     format: int = FORMAT
@@ -24,12 +24,12 @@ class Scenario(World):
     map: MapSettings
     policy: dict[str, Any] = Field(default={"name": "myopic"})
     presets: dict[str, dict[str, Any]] = Field(default={})
-    train: Training = Training()
-    control: Controlling = Controlling()
-    options: Pursuing = Pursuing()
-    choice: Choosing = Choosing()
-    answers: Answering = Answering()
-    study: Studying = Studying()
+    train: TrainingConfig = TrainingConfig()
+    control: ControlConfig = ControlConfig()
+    options: OptionsConfig = OptionsConfig()
+    choice: ChoiceConfig = ChoiceConfig()
+    answers: AcceptanceConfig = AcceptanceConfig()
+    study: StudyConfig = StudyConfig()
     provenance: dict[str, str] = Field(default={})
     folder: str | None = Field(default=None, exclude=True)
     """Where its file is, if a user wrote it."""

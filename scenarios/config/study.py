@@ -6,7 +6,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from waimai.model.config.sections import Count, Section, Share, Whole, explain
 from waimai.model.errors import suggest
-from waimai.policies.rl.settings import Training
+from waimai.policies.rl.settings import TrainingConfig
 
 Regime = Literal["no-regulation", "consent", "ban"]
 
@@ -24,7 +24,7 @@ QUICK = {
 }
 
 
-class Studying(Section):
+class StudyConfig(Section):
     regimes: Annotated[list[Regime], Field(min_length=2)] = Field(default=["no-regulation", "consent", "ban"])
     seeds: Annotated[int, Field(ge=2)] = 20
     inference_seeds: Whole = 3
@@ -39,10 +39,10 @@ class Studying(Section):
     @classmethod
     def _keys_of_train(cls, keys: dict[str, Any]) -> dict[str, Any]:
         try:
-            Training.model_validate(keys)
+            TrainingConfig.model_validate(keys)
         except ValidationError as error:
             key, problem = explain(error)
-            hint = f" {suggest(key, Training.model_fields)}" * (key not in Training.model_fields)
+            hint = f" {suggest(key, TrainingConfig.model_fields)}" * (key not in TrainingConfig.model_fields)
             raise ValueError(f"as a key of [train], {key}: {problem}{hint}") from None
         return FINETUNE | keys
 

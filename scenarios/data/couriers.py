@@ -6,7 +6,7 @@ import numpy as np
 
 from waimai.model.arrays import Floats
 from waimai.model.config.simulation import MOST_COURIERS
-from waimai.model.core.fleet import Choice, Crew
+from waimai.model.core.fleet import Choice, ListedCouriers
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City
 from waimai.scenarios.data.columns import COURIERS, plain
@@ -22,9 +22,9 @@ TRAITS = {
 CHOICES = {plain(choice.name): choice.value for choice in Choice}
 
 
-def read_couriers(calendar: Calendar, city: City) -> tuple[Crew, dict[str, Any], Tally]:
+def read_couriers(calendar: Calendar, city: City) -> tuple[ListedCouriers, dict[str, Any], Tally]:
     """The crew, the settings of [couriers] that follow from it, and the counts. What the table lacks is drawn."""
-    settings = calendar.world.couriers
+    settings = calendar.config.couriers
     sheet = Sheet(settings, "couriers", COURIERS)
     timed = "start" in sheet or "end" in sheet
     sheet.need(*(("start", "end") if timed else () if has_place(sheet) else ("id",)))
@@ -32,7 +32,7 @@ def read_couriers(calendar: Calendar, city: City) -> tuple[Crew, dict[str, Any],
         raise WaimaiError(f"{sheet.path} has {len(sheet):,} rows, and the limit is {MOST_COURIERS:,}. List fewer.")
     columns: dict[str, Any] = {"id": sheet.ids(advice="Give each shift a row and an id of its own")}
     if has_place(sheet):
-        columns["node"] = read_places(sheet, city, settings.coordinates or calendar.world.demand.coordinates)
+        columns["node"] = read_places(sheet, city, settings.coordinates or calendar.config.demand.coordinates)
     if timed:
         columns["start_min"], columns["end_min"] = _shifts(sheet, calendar)
     columns |= {name: sheet.within(name, *limits) for name, limits in TRAITS.items() if name in sheet}
@@ -45,17 +45,19 @@ def read_couriers(calendar: Calendar, city: City) -> tuple[Crew, dict[str, Any],
     kept, counts = sheet.sound()
 
     rows = sheet.in_order(kept, *columns.values())
-    crew = Crew(**{name: column[rows] for name, column in columns.items() if column is not None})
-    if crew.start_min is not None and crew.end_min is not None:
-        if not ((crew.start_min < calendar.world.end_min) & (crew.end_min > 0)).any():
+    listed_couriers = ListedCouriers(**{name: column[rows] for name, column in columns.items() if column is not None})
+    if listed_couriers.start_min is not None and listed_couriers.end_min is not None:
+        if not ((listed_couriers.start_min < calendar.config.end_min) & (listed_couriers.end_min > 0)).any():
             warn(f"{sheet.path}: no shift falls within the run. Check `date`, `start_time` and `minutes`.")
-        crew = crew._replace(start_min=crew.start_min.clip(0, None), end_min=crew.end_min.clip(0, None))
+        listed_couriers = listed_couriers._replace(
+            start_min=listed_couriers.start_min.clip(0, None), end_min=listed_couriers.end_min.clip(0, None)
+        )
     spans = {
         name: (column.min().item(), column.max().item())
         for name in TRAITS
-        if (column := getattr(crew, name)) is not None
+        if (column := getattr(listed_couriers, name)) is not None
     }
-    return crew, spans | {"count": len(rows)}, counts
+    return listed_couriers, spans | {"count": len(rows)}, counts
 
 
 def _shifts(sheet: Sheet, calendar: Calendar) -> tuple[Floats, Floats]:
@@ -70,7 +72,7 @@ def _shifts(sheet: Sheet, calendar: Calendar) -> tuple[Floats, Floats]:
         end = np.where(end < start, end + DAY, end)  # A night shift.
     if times[0].kind == "clock times":
         # Yesterday's night shift, or tomorrow's early one, if only that is in the run.
-        last = calendar.world.end_min
+        last = calendar.config.end_min
         day = np.select([(start + days < last) & (end + days > 0) for days in (0, DAY, -DAY)], [0, DAY, -DAY])
         start, end = start + day, end + day
     sheet.refuse(end <= start, "end", "the shift does not end after its start. Correct it")

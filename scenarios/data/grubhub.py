@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from waimai.model.behaviour.demand import Demand
-from waimai.model.core.fleet import Crew
+from waimai.model.core.fleet import ListedCouriers
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
 from waimai.model.roads.network import KM_PER_DEGREE, Roads
@@ -120,9 +120,9 @@ class Instance:
         )
         return demand.take(demand.placed_min.argsort(kind="stable"))
 
-    def crew(self) -> Crew:
+    def listed_couriers(self) -> ListedCouriers:
         start = len(self.restaurants) + len(self.orders) + np.arange(len(self.couriers))
-        return Crew(start, self.couriers.on_time.to_numpy(), self.couriers.off_time.to_numpy())
+        return ListedCouriers(start, self.couriers.on_time.to_numpy(), self.couriers.off_time.to_numpy())
 
 
 def _table(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:

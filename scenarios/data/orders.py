@@ -27,8 +27,8 @@ class OrderLog(NamedTuple):
 
 def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dropped: set[str]) -> OrderLog:
     """`dropped` holds the ids of restaurants that were left out."""
-    world = calendar.world
-    sheet, datum = Sheet(world.demand, "demand", ORDERS), world.demand.coordinates
+    config = calendar.config
+    sheet, datum = Sheet(config.demand, "demand", ORDERS), config.demand.coordinates
     by_restaurant = "restaurant" in sheet and not has_place(sheet, "pickup_")
     ends = ["dropoff_"] + ["pickup_"] * (not by_restaurant)
     sheet.need(*(end + axis for end in ends[::-1] if end + "node" not in sheet for axis in ("lat", "lon")), "placed")
@@ -42,7 +42,7 @@ def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dr
         pickup = read_places(sheet, city, datum, "pickup_", "pickup")
     dropoff = read_places(sheet, city, datum, "dropoff_", "drop-off")
 
-    if "hour" in sheet and plain(sheet.title("placed")) == "minute" and "placed" not in world.demand.columns:
+    if "hour" in sheet and plain(sheet.title("placed")) == "minute" and "placed" not in config.demand.columns:
         raise WaimaiError(
             f"{sheet.path} has an hour beside its minute. Join them as 11:30; or if it counts from the run's start, "
             'set demand.columns.placed = "minute".'
@@ -61,29 +61,29 @@ def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dr
 
 def within_run(log: OrderLog, calendar: Calendar) -> tuple[Demand, Tally]:
     minute = calendar.minutes(log.placed, may_start=True)
-    world = calendar.world
+    config = calendar.config
     if log.placed.kind == "clock times":
-        minute = np.where((minute < 0) & (minute + DAY < world.end_min), minute + DAY, minute)
-    before, after = minute < 0, minute >= world.end_min
+        minute = np.where((minute < 0) & (minute + DAY < config.end_min), minute + DAY, minute)
+    before, after = minute < 0, minute >= config.end_min
     if before.any() or after.any():
         left_out = " and ".join(
             f"{side.sum():,} orders {word}" for side, word in ((before, "before"), (after, "after")) if side.any()
         )
-        span = f"{world.demand.file}: {left_out} the run's {world.end_min:g} minutes"
+        span = f"{config.demand.file}: {left_out} the run's {config.end_min:g} minutes"
         if log.placed.kind == "minutes":
             advice = f"Read as minutes, they go from {minute.min():g} to {minute.max():g}. "
             advice += "If they are, raise `minutes`; and if not, write them as 11:30"
         else:
             first, last = pd.to_datetime(calendar.local(log.placed)[[0, -1]], unit="m")
             style, dated = ("%H:%M", "") if log.placed.kind == "clock times" else ("%Y-%m-%d %H:%M", "`date`, ")
-            zone = f" in {world.time_zone}" * (log.placed.kind == "instants")
+            zone = f" in {config.time_zone}" * (log.placed.kind == "instants")
             advice = (
-                f"They go from {first:{style}} to {last:{style}}{zone}, and the run starts at {world.start_time}. "
+                f"They go from {first:{style}} to {last:{style}}{zone}, and the run starts at {config.start_time}. "
                 f"Set {dated}`start_time` and `minutes`"
             )
         if (before | after).all():
             raise WaimaiError(
-                f"{world.demand.file}: no order falls within the run's {world.end_min:g} minutes. {advice}."
+                f"{config.demand.file}: no order falls within the run's {config.end_min:g} minutes. {advice}."
             )
         warn(f"{span} are left out. {advice}.")
     rows = np.flatnonzero(~before & ~after)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from waimai.model.behaviour.demand import Restaurants
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
 from waimai.scenarios.data.columns import RESTAURANTS
@@ -25,10 +25,10 @@ def read_preparation(sheet: Sheet) -> np.ndarray | None:
     return sheet.within("preparation", 0, MOST_PREPARATION_MIN, "Give minutes, not seconds")
 
 
-def read_restaurants(world: World, city: City) -> tuple[Restaurants, set[str], Tally]:
+def read_restaurants(config: SimulationConfig, city: City) -> tuple[Restaurants, set[str], Tally]:
     """Those that are kept, the ids of those that are dropped, and the counts."""
-    sheet = Sheet(world.restaurants, "restaurants", RESTAURANTS)
-    node = read_places(sheet, city, world.restaurants.coordinates or world.demand.coordinates, what="restaurant")
+    sheet = Sheet(config.restaurants, "restaurants", RESTAURANTS)
+    node = read_places(sheet, city, config.restaurants.coordinates or config.demand.coordinates, what="restaurant")
     sheet.need()
     ids, preparation = sheet.ids(), read_preparation(sheet)
     weight = sheet.within("weight", 0, 1e15, "Give 0 or more") if "weight" in sheet else np.ones(len(sheet))

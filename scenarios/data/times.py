@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.arrays import Floats
-from waimai.model.config.simulation import World, clock_minutes
+from waimai.model.config.simulation import SimulationConfig, clock_minutes
 from waimai.model.errors import WaimaiError
 from waimai.scenarios.data.sheet import Sheet, number
 
@@ -38,7 +38,7 @@ class Times(NamedTuple):
 class Calendar:
     """Ties a run's clock to the world's. What the scenario leaves open is settled by the first times met."""
 
-    world: World
+    config: SimulationConfig
     centre: tuple[float, float]
 
     def __post_init__(self) -> None:
@@ -50,20 +50,20 @@ class Calendar:
         if kind == "minutes" or np.isnan(minute).all():
             return minute
         local = self.local(times)
-        if kind != "clock times" and not self.world.date:
+        if kind != "clock times" and not self.config.date:
             self.settle(date=str(EPOCH + datetime.timedelta(int(np.nanmin(local) // DAY))))
         midnight = (
-            0 if kind == "clock times" else DAY * (datetime.date.fromisoformat(str(self.world.date)) - EPOCH).days
+            0 if kind == "clock times" else DAY * (datetime.date.fromisoformat(str(self.config.date)) - EPOCH).days
         )
-        if may_start and "start_time" not in self.world.model_fields_set and (local >= midnight).any():
+        if may_start and "start_time" not in self.config.model_fields_set and (local >= midnight).any():
             first = _first_of_day(local) if kind == "clock times" else local[local >= midnight].min() - midnight
-            hours, minutes = divmod(int(min(first // 15 * 15 + self.world.warmup_minutes, 2 * DAY - 1)), 60)
+            hours, minutes = divmod(int(min(first // 15 * 15 + self.config.warmup_minutes, 2 * DAY - 1)), 60)
             self.settle(start_time=f"{hours}:{minutes:02}")
-        start: float = midnight + clock_minutes(self.world.start_time)
+        start: float = midnight + clock_minutes(self.config.start_time)
         if kind == "instants":  # Not by the local clock, which may jump.
             on_the_wall = datetime.datetime(1970, 1, 1) + datetime.timedelta(minutes=start)
             start = on_the_wall.replace(tzinfo=self._zone()).timestamp() / 60
-        return ((minute - start) + self.world.warmup_minutes).round(6)
+        return ((minute - start) + self.config.warmup_minutes).round(6)
 
     def local(self, times: Times) -> Floats:
         """Minutes from 1970, or from midnight, on the local clock."""
@@ -74,15 +74,15 @@ class Calendar:
         return times.minute + offset.total_seconds().to_numpy() / 60
 
     def _zone(self) -> ZoneInfo:
-        if not self.world.time_zone:
+        if not self.config.time_zone:
             from tzfpy import get_tz
 
             self.settle(time_zone=get_tz(*self.centre) or "UTC")
-        return ZoneInfo(str(self.world.time_zone))
+        return ZoneInfo(str(self.config.time_zone))
 
     def settle(self, **settings: str | bool) -> None:
         self.settled |= settings
-        self.world = self.world.model_copy(update=settings)
+        self.config = self.config.model_copy(update=settings)
 
 
 def _first_of_day(minute: Floats) -> float:
@@ -155,9 +155,9 @@ def _day_first(sheet: Sheet, field: str, calendar: Calendar, dates: set[tuple[st
     pairs = {(int(one), int(other)) for one, other, _ in dates if len(one) < 3 and other.isdigit()}
     if any(max(pair) > 12 for pair in pairs):
         return any(one > 12 for one, _ in pairs)
-    if calendar.world.day_first is not None or all(one == other for one, other in pairs):
-        return bool(calendar.world.day_first)
-    if len(pairs) > 1 or calendar.world.date:
+    if calendar.config.day_first is not None or all(one == other for one, other in pairs):
+        return bool(calendar.config.day_first)
+    if len(pairs) > 1 or calendar.config.date:
         raise WaimaiError(
             f"{sheet.path}, column {sheet.title(field)}: its dates, such as {'/'.join(min(dates))}, may start with the "
             "day or with the month. Set day_first = true or false at the top of the scenario."

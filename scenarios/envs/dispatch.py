@@ -15,7 +15,7 @@ from waimai.model.metrics.accounts import entries
 from waimai.policies.dispatch.matching import match_sparse
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.envs.seeding import Box, gymnasium, world_seed
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.loading.scenario import LoadedScenario
 
 # Minutes and money are in tens.
 FIELDS = ("pickup_min", "wait_min", "work_min", "delay_min", "late", "base_pay", "reward", "left_min", "load", "asks")
@@ -44,7 +44,7 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
         nearest: int = 8,
         price_range: tuple[float, float] = (0.8, 1.2),
     ) -> None:
-        self._stage = Stage(load_scenario(scenario, settings), with_policy=False)
+        self._loaded = LoadedScenario(load_scenario(scenario, settings), with_policy=False)
         try:
             asked = _Window(orders=orders, nearest=nearest, price_range=price_range)
         except ValidationError as error:
@@ -58,7 +58,7 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, Floats], dict[str, Any]]:
         super().reset(seed=seed)
-        self._model, self._earned = self._stage.episode(world_seed(seed, self.np_random)), 0.0
+        self._model, self._earned = self._loaded.episode(world_seed(seed, self.np_random)), 0.0
         return self._observe(self._model), {}
 
     def step(self, action: Floats) -> tuple[dict[str, Floats], float, bool, bool, dict[str, Any]]:

@@ -10,7 +10,7 @@ from waimai.model.core import model
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.metrics.history import GAUGES, History
 from waimai.scenarios.config.loader import Overrides, Source, parse_overrides
-from waimai.scenarios.loading.scenario import PolicyName, set_stage
+from waimai.scenarios.loading.scenario import PolicyName, prepare_scenario
 
 
 class Model(model.Model):
@@ -29,12 +29,10 @@ class Model(model.Model):
         settings: Overrides = None,
         **more: Any,
     ) -> None:
-        stage = set_stage(scenario, policy, rng, dict(parse_overrides(settings)) | more)
-        stage.provenance()
-        super().__init__(
-            *stage.arguments(stage.scenario.seed, None, stage.recipe.make()), stage.behaviour(stage.scenario.seed)
-        )
-        stage.let_choose(self)
+        loaded = prepare_scenario(scenario, policy, rng, dict(parse_overrides(settings)) | more)
+        loaded.provenance()
+        super().__init__(*loaded.arguments(loaded.scenario.seed, None, loaded.factory.make()))
+        loaded.let_choose(self)
         self._gauges = dict.fromkeys(GAUGES, 0.0)
         self.datacollector = mesa.DataCollector({name: [self._gauges.get, [name]] for name in GAUGES})
 

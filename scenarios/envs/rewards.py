@@ -8,10 +8,10 @@ import numpy as np
 from waimai.model.arrays import Floats
 from waimai.model.errors import warn
 from waimai.policies.rl.metadata import read_weights
-from waimai.policies.zones.settings import GOALS, Controlling
+from waimai.policies.zones.settings import GOALS, ControlConfig
 
 
-def reward_of(settings: Controlling) -> Callable[[Floats], Floats]:
+def reward_of(settings: ControlConfig) -> Callable[[Floats], Floats]:
     """The weighted mix, or the reward model as its file now has it. It takes [..., goal]."""
     if not settings.reward:
         return lambda goals: goals @ np.array([settings.goals.get(goal, 0.0) for goal in GOALS])
@@ -23,11 +23,11 @@ def reward_of(settings: Controlling) -> Callable[[Floats], Floats]:
     return lambda goals: ensemble(torch.tensor(goals, dtype=torch.float32)).numpy()
 
 
-def answers_behind(settings: Controlling) -> dict[str, int] | None:
+def answers_behind(settings: ControlConfig) -> dict[str, int] | None:
     """How many of each source the reward was fitted to, if it is a learned one."""
     if not settings.reward:
         return None
-    card = read_weights(path / "reward.safetensors" if (path := Path(settings.reward)).is_dir() else path)[1]
-    if card["every_min"] != settings.every_min:
-        warn(f"control.reward was fitted to steps of {card['every_min']:g} minutes. Set control.every_min to that.")
-    return card["answers"]
+    metadata = read_weights(path / "reward.safetensors" if (path := Path(settings.reward)).is_dir() else path)[1]
+    if metadata["every_min"] != settings.every_min:
+        warn(f"control.reward was fitted to steps of {metadata['every_min']:g} minutes. Set control.every_min to that.")
+    return metadata["answers"]

@@ -13,31 +13,34 @@ from waimai.model.quests.situations import MOST_SEEN, REFUSE, WAIT, actions_of, 
 from waimai.scenarios.config.loader import Overrides, Source
 from waimai.scenarios.envs.seeding import Box, gymnasium, world_seed
 from waimai.scenarios.loading.behaviours import need_quest
-from waimai.scenarios.loading.scenario import PolicyName, set_stage
+from waimai.scenarios.loading.scenario import PolicyName, prepare_scenario
 
 
 class ShiftEnv(gymnasium.Env[Any, Any]):
     """A step lasts from one decision to the next. The reward is 1 at the goal and -1 at a dead end."""
 
     def __init__(self, scenario: Source = "quest-easy", policy: PolicyName = None, settings: Overrides = None) -> None:
-        self._stage = set_stage(scenario, policy, None, settings)
-        need_quest(world := self._stage.scenario, "waimai/Shift-v0")
-        self._states = [] if world.quest.hidden else world.automaton.states
-        self.actions, self.features = actions_of(world), (*features_of(world), *(f"at_{name}" for name in self._states))
+        self._loaded = prepare_scenario(scenario, policy, None, settings)
+        need_quest(config := self._loaded.scenario, "waimai/Shift-v0")
+        self._states = [] if config.quest.hidden else config.automaton.states
+        self.actions, self.features = (
+            actions_of(config),
+            (*features_of(config), *(f"at_{name}" for name in self._states)),
+        )
         self.observation_space = Box(-MOST_SEEN, MOST_SEEN, (len(self.features),))
         self.action_space = gymnasium.spaces.Discrete(len(self.actions))
         self._turns: Generator[None, int, None] | None = None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        stage = self._stage
-        model: Any = stage.episode(world_seed(seed, self.np_random), policy=stage.recipe.make())
+        loaded = self._loaded
+        model: Any = loaded.episode(world_seed(seed, self.np_random), policy=loaded.factory.make())
         self.model, fleet, order = model, model.fleet, model.followers.order
-        if not len(working := order[fleet.works(stage.scenario.scored_span)[order]]):
+        if not len(working := order[fleet.works(loaded.scenario.scored_span)[order]]):
             raise WaimaiError("Nobody has a shift in this scenario. Check [couriers] and privacy.stay_home.")
         self.courier, self._heard, self._minute = int(working[0]), 0, 0.0
         model.followers.keen[self.courier] = True
-        self._seen, self._allowed = np.zeros(len(features_of(stage.scenario))), np.arange(len(self.actions)) >= WAIT
+        self._seen, self._allowed = np.zeros(len(features_of(loaded.scenario))), np.arange(len(self.actions)) >= WAIT
         self._turns = self._shift()
         next(self._turns, None)
         return self._report()

@@ -10,20 +10,20 @@ from waimai.policies.dispatch.pricers import TYPICAL_KM, TYPICAL_WORK_MIN
 from waimai.policies.zones.settings import GOALS
 from waimai.policies.zones.steering import Steered
 from waimai.policies.zones.view import Levers, ZoneView
-from waimai.scenarios.loading.zone_task import Field
+from waimai.scenarios.loading.zone_task import ZoneTask
 
 IN_HAND = (Status.OPEN.value, Status.ACCEPTED.value)
 
 
-class Day:
+class ZoneEpisode:
     """Goals are [zone, goal], in money or orders over a usual step's orders. More is better in each."""
 
-    def __init__(self, field: Field, seed: int) -> None:
+    def __init__(self, field: ZoneTask, seed: int) -> None:
         self.board, self.policy = field.board, Steered(field.board, field.dispatcher.make())
-        self.model = model = field.stage.episode(seed, policy=self.policy)
-        self.zone, rates = field.board.zones.of_node[model.book.pickup], model.world.reward
+        self.model = model = field.loaded.episode(seed, policy=self.policy)
+        self.zone, rates = field.board.zones.of_node[model.book.pickup], model.config.reward
         self.revenue = (rates.per_order + rates.per_km * model.book.direct_km) * scored_orders(model)
-        book, rules, market = model.book, model.world.rules, model.observe()
+        book, rules, market = model.book, model.config.rules, model.observe()
         alone_min = book.direct_min + rules.counter_min + rules.door_min
         per_minute = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM) / TYPICAL_WORK_MIN
         self.usual_pay = rates.pay * per_minute * alone_min * scored_orders(model)

@@ -11,9 +11,9 @@ from waimai.policies.zones.view import FEATURES, from_actions
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.envs.rewards import reward_of
 from waimai.scenarios.envs.seeding import Box, ParallelEnv, gymnasium, world_seed
-from waimai.scenarios.envs.zone_episode import Day, for_agents
-from waimai.scenarios.loading.scenario import PolicyName, Stage, name_policy
-from waimai.scenarios.loading.zone_task import Field
+from waimai.scenarios.envs.zone_episode import ZoneEpisode, for_agents
+from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
+from waimai.scenarios.loading.zone_task import ZoneTask
 
 USUAL = "futian-moving"
 
@@ -23,16 +23,16 @@ class _Core:
 
     def __init__(self, scenario: Source, policy: PolicyName, settings: Overrides) -> None:
         name, found = name_policy(policy)
-        stage = Stage(load_scenario(scenario, settings, policy=name), found, with_policy=False)
-        if name and stage.is_steered:
+        loaded = LoadedScenario(load_scenario(scenario, settings, policy=name), found, with_policy=False)
+        if name and loaded.is_steered:
             raise WaimaiError(f"`policy` is the dispatcher, and {name} is a controller. Name it as control.frozen.")
-        self.field = Field(stage.varied("control", dispatcher=None) if name else stage)
+        self.field = ZoneTask(loaded.varied("control", dispatcher=None) if name else loaded)
         self.board, self.settings = self.field.board, self.field.board.settings
         self.reward, self.make_frozen = reward_of(self.settings), self.field.frozen(self.settings)
-        self.day: Day | None = None
+        self.day: ZoneEpisode | None = None
 
     def reset(self, seed: int) -> Floats:
-        self.day, self.frozen = Day(self.field, seed), self.make_frozen()
+        self.day, self.frozen = ZoneEpisode(self.field, seed), self.make_frozen()
         return self.day.view.features(self.board.usual_orders)
 
     def step(self, actions: Any) -> tuple[Floats, Floats, bool]:

@@ -11,7 +11,7 @@ from typing import Any
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.maps import settle_map
 from waimai.policies.plugins import anchor, source_files, split_file
-from waimai.policies.rl.metadata import best_of, read_weights
+from waimai.policies.rl.metadata import best_weights_path, read_weights
 from waimai.scenarios.config.schema import Scenario
 
 # The folders of a parcel: a mirror of the sender's paths, named maps, and modules that are not installed.
@@ -35,9 +35,11 @@ def needed_files(scenario: Scenario, *more: str) -> dict[str, Path]:
             found = source_files(path) if name is not None else _content(path)
             files |= {str(_mirrored(file)): file for file in found}
             if found and (weights := found[0]).suffix == ".safetensors":
-                card = _card(weights)
-                references.append(anchor(card.get("network", ""), weights.parent))
-                references += [str((weights.parent / card["control"][key]).resolve()) for key in card.get("files", ())]
+                metadata = _card(weights)
+                references.append(anchor(metadata.get("network", ""), weights.parent))
+                references += [
+                    str((weights.parent / metadata["control"][key]).resolve()) for key in metadata.get("files", ())
+                ]
         elif module and (source := getattr(module, "__file__", None)):
             files |= _module(module.__name__, Path(source))
     return files
@@ -71,7 +73,7 @@ def _mirrored(path: Path) -> Path:
 
 def _content(path: Path) -> list[Path]:
     """Of a folder: a training's best weights, a reward, or the files of a benchmark's instance."""
-    return [file for file in (best_of(path), path / "reward.safetensors") if file.is_file()] or sorted(
+    return [file for file in (best_weights_path(path), path / "reward.safetensors") if file.is_file()] or sorted(
         path.glob("*.txt")
     )
 

@@ -18,7 +18,7 @@ from typing import Any
 import cloudpickle
 
 from waimai.model.errors import WaimaiError, warn
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.scenarios.execution import bundles
 from waimai.scenarios.execution.pool import WorkersLost
 
@@ -32,7 +32,7 @@ _ONE_JOB = threading.Lock()  # A run sets the collector, torch and the import pa
 
 
 @dataclass
-class Parcel:
+class FileBundle:
     """Dask would look inside a plain dict for tasks."""
 
     key: str
@@ -88,7 +88,7 @@ class Cluster:
         if (listed := frozenset(files.items())) not in self.parcels:
             content = {name: path.read_bytes() for name, path in sorted(files.items())}
             key = hashlib.sha256(pickle.dumps(content)).hexdigest()[:16]
-            self.parcels[listed] = self.client.submit(_kept, Parcel(key, content), key=f"waimai-files-{key}")
+            self.parcels[listed] = self.client.submit(_kept, FileBundle(key, content), key=f"waimai-files-{key}")
         return self.parcels[listed]
 
     def _pass_on(self, sent: Future[Any], answer: Future[Any]) -> None:
@@ -114,11 +114,11 @@ class Cluster:
         return WorkersLost(f"The scheduler at {self.address} has gone. Start it, and run the command again.")
 
 
-def _kept(parcel: Parcel) -> Parcel:
+def _kept(parcel: FileBundle) -> FileBundle:
     return parcel
 
 
-def _on_worker(release: str, parcel: Parcel, job: bytes) -> bytes:
+def _on_worker(release: str, parcel: FileBundle, job: bytes) -> bytes:
     if release != version("waimai"):
         raise WaimaiError(f"A worker has waimai {version('waimai')}, not {release}. Install the same on all.")
     root = Path(distributed.get_worker().local_directory, f"waimai-{parcel.key}").resolve()
@@ -131,9 +131,9 @@ def _on_worker(release: str, parcel: Parcel, job: bytes) -> bytes:
 
 
 @contextmanager
-def _unpacked(parcel: Parcel, root: Path) -> Iterator[None]:
+def _unpacked(parcel: FileBundle, root: Path) -> Iterator[None]:
     if not root.is_dir():
-        with whole(root) as draft:
+        with atomic_write(root) as draft:
             draft.mkdir()
             for name, content in parcel.files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from waimai.model.arrays import Floats
 from waimai.model.behaviour.demand import Demand, Restaurants, draw_demand, draw_ready
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.orders import OrderLog
@@ -66,14 +66,14 @@ def calibrate(
     restaurants = _restaurants(log.demand)
     fitted["demand"] |= _preparation(log.demand.preparation_min)
     base = base.model_copy(update={"demand": base.demand.model_copy(update={"file": None, "hot_spots": []})})
-    world = load_scenario(base, fitted)
-    fitted["demand"] |= _trips(city, world, restaurants, city.roads.straight_km(log.demand.pickup, log.demand.dropoff))
-    world = load_scenario(base, fitted)
+    config = load_scenario(base, fitted)
+    fitted["demand"] |= _trips(city, config, restaurants, city.roads.straight_km(log.demand.pickup, log.demand.dropoff))
+    config = load_scenario(base, fitted)
 
     seen = _described(city, log.demand, of_day, log.demand.preparation_min)
-    drawn = _sample(world, city, restaurants, seed=1)  # The trips were fitted on another seed.
-    cooking = None if log.demand.preparation_min is None else draw_ready(world, drawn)[0] - drawn.placed_min
-    generated = _described(city, drawn, drawn.placed_min - world.minute_of("0:00"), cooking)
+    drawn = _sample(config, city, restaurants, seed=1)  # The trips were fitted on another seed.
+    cooking = None if log.demand.preparation_min is None else draw_ready(config, drawn)[0] - drawn.placed_min
+    generated = _described(city, drawn, drawn.placed_min - config.minute_of("0:00"), cooking)
     summary = {
         "format": FORMAT,
         "version": version("waimai"),
@@ -94,7 +94,7 @@ def calibrate(
     }
     table = {"file": folder / "restaurants.csv", "coordinates": "wgs84", "columns": columns, "encoding": "utf-8"}
     own = {"description": f"Demand fitted to {Path(orders).name}.", "restaurants": table}
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         places = {"lat": city.roads.lat[restaurants.node], "lon": city.roads.lon[restaurants.node]}
         write_csv(
@@ -103,7 +103,7 @@ def calibrate(
                 places | {"orders": restaurants.weight} | ({} if restaurants.id is None else {"id": restaurants.id})
             ),
         )
-        (draft / "scenario.toml").write_text(load_scenario(world, own).to_toml(folder), "utf-8")
+        (draft / "scenario.toml").write_text(load_scenario(config, own).to_toml(folder), "utf-8")
         write_json(draft / "calibration.json", summary)
     return Calibration(folder, city, seen, generated, summary)
 
@@ -116,7 +116,7 @@ def _hours(log: OrderLog, calendar: Calendar) -> tuple[Floats, dict[str, Any]]:
     """
     minute = calendar.local(log.placed)
     if log.placed.kind == "minutes":
-        minute = minute - calendar.world.minute_of("0:00")
+        minute = minute - calendar.config.minute_of("0:00")
     of_day = minute % DAY
     quarters = np.unique(of_day // 15)
     pauses = np.diff(quarters, prepend=quarters[-1] - DAY / 15)
@@ -152,13 +152,13 @@ def _preparation(minutes: Floats | None) -> dict[str, float]:
     return {"preparation_min": round(float(minutes.mean()), 2), "preparation_shape": round(float(shape), 2)}
 
 
-def _trips(city: City, world: Scenario, restaurants: Restaurants, km: Floats) -> dict[str, float]:
+def _trips(city: City, config: Scenario, restaurants: Restaurants, km: Floats) -> dict[str, float]:
     """The map's edges and junctions bend the drawn lengths, so the settings are corrected until the outcome fits."""
     wanted = settings = _weibull(km)
     for _ in range(TRIP_ROUNDS + 1):
         fitted = dict(zip(("trip_km", "trip_shape"), settings.clip((0.01, 0.5), 100).round(3).tolist(), strict=True))
         drawn = _sample(
-            world.model_copy(update={"demand": world.demand.model_copy(update=fitted)}), city, restaurants, 0
+            config.model_copy(update={"demand": config.demand.model_copy(update=fitted)}), city, restaurants, 0
         )
         settings = settings * (wanted / _weibull(city.roads.straight_km(drawn.pickup, drawn.dropoff))).clip(0.7, 1.4)
     return fitted
@@ -170,11 +170,11 @@ def _weibull(km: Floats) -> Floats:
     return np.array([np.exp(at_median), 1 / max(slope, 0.01)])
 
 
-def _sample(world: Scenario, city: City, restaurants: Restaurants, seed: int) -> Demand:
-    by_hour = np.array(world.demand.by_hour)
-    rate = SAMPLE * by_hour.max() / by_hour[by_hour > 0].mean() * 60 / world.minutes
-    demand = world.demand.model_copy(update={"orders_per_hour": rate})
-    return draw_demand(world.model_copy(update={"demand": demand, "seed": seed}), city, restaurants)
+def _sample(config: Scenario, city: City, restaurants: Restaurants, seed: int) -> Demand:
+    by_hour = np.array(config.demand.by_hour)
+    rate = SAMPLE * by_hour.max() / by_hour[by_hour > 0].mean() * 60 / config.minutes
+    demand = config.demand.model_copy(update={"orders_per_hour": rate})
+    return draw_demand(config.model_copy(update={"demand": demand, "seed": seed}), city, restaurants)
 
 
 def _described(city: City, demand: Demand, of_day: Floats, preparation: Floats | None) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from waimai.policies.dispatch.pricers import PRICERS
 from waimai.policies.plugins import first_line
 from waimai.policies.registry import BUILT_IN, CONTROLLERS, policy_names
 from waimai.scenarios.config.loader import Overrides, Source, bundled_names, load_scenario
-from waimai.scenarios.loading.scenario import PolicyName, Stage, set_stage
+from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
 
 ROUNDS = 25  # Of each trial, counted while there are open orders.
 _CONSENT = {"privacy.regime": "consent", "privacy.stay_home": 0.0}
@@ -30,24 +30,24 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
 
     A policy that is given here, or that is not built in, also plays the opening rounds of some awkward markets.
     """
-    stage = set_stage(scenario, policy, None, settings)
-    loaded = stage.scenario
-    stage.provenance()
-    model = stage.episode(loaded.seed)
-    if (loaded.choice.name, loaded.choice.options) != ("thompson", {}):
+    loaded = prepare_scenario(scenario, policy, None, settings)
+    resolved = loaded.scenario
+    loaded.provenance()
+    model = loaded.episode(resolved.seed)
+    if (resolved.choice.name, resolved.choice.options) != ("thompson", {}):
         from waimai.policies.couriers.choosing import Choices
 
-        Choices.fresh(loaded.choice, model.roster(), None, 0)
-    is_built_in = loaded.policy_name in BUILT_IN and not stage.recipe.hashes.get("pricer")
+        Choices.fresh(resolved.choice, model.roster(), None, 0)
+    is_built_in = resolved.policy_name in BUILT_IN and not loaded.factory.hashes.get("pricer")
     return {
-        "policy": loaded.policy_name,
-        "minutes": loaded.end_min,
+        "policy": resolved.policy_name,
+        "minutes": resolved.end_min,
         "couriers": len(model.fleet),
         "orders": len(model.book),
-        "map": stage.city.describe(),
-        **stage.rows,
+        "map": loaded.city.describe(),
+        **loaded.rows,
         **({"quest": _quest(model)} if model.followers else {}),
-        "trials": [] if policy is None and is_built_in else _try_policy(stage, policy),
+        "trials": [] if policy is None and is_built_in else _try_policy(loaded, policy),
     }
 
 
@@ -68,26 +68,26 @@ def _quest(model: Any) -> dict[str, Any]:
     return {"states": len(model.quest.automaton.states), "followers": len(model.followers.working), "zones": junctions}
 
 
-def _try_policy(stage: Stage, policy: PolicyName) -> list[str]:
-    first = _opening(stage)
-    if _opening(stage) != first:
+def _try_policy(loaded: LoadedScenario, policy: PolicyName) -> list[str]:
+    first = _opening(loaded)
+    if _opening(loaded) != first:
         raise WaimaiError(
-            f"Policy {stage.scenario.policy_name} made different offers in two runs of one seed. Draw random numbers "
+            f"Policy {loaded.scenario.policy_name} made different offers in two runs of one seed. Draw random numbers "
             "from market.rng, and keep state on `self`, not in the class or the module."
         )
     for name, settings in TRIALS.items():
-        if settings and not (stage.crew and "couriers.count" in settings):
+        if settings and not (loaded.listed_couriers and "couriers.count" in settings):
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    _opening(set_stage(stage.scenario, policy, None, settings))
+                    _opening(prepare_scenario(loaded.scenario, policy, None, settings))
             except WaimaiError as error:
                 raise WaimaiError(f'In the trial "{name}": {error}') from error
     return [*TRIALS, REPEAT]
 
 
-def _opening(stage: Stage) -> list[bytes]:
+def _opening(loaded: LoadedScenario) -> list[bytes]:
     """The offers of an episode's first rounds."""
-    model, rounds = stage.episode(stage.scenario.seed, policy=stage.recipe.make()), 0
+    model, rounds = loaded.episode(loaded.scenario.seed, policy=loaded.factory.make()), 0
     while model.running and rounds < ROUNDS:
         rounds += bool(len(model.observe().orders) or not len(model.book))
         model.step()

@@ -13,14 +13,14 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from waimai.model.errors import WaimaiError
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.pool import Pool, count_workers
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.execution.tasks import Errands
+from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.experiments.run import play
-from waimai.scenarios.loading.scenario import PolicyName, Stage, set_stage
+from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
 from waimai.scenarios.results.result import (
     FORMAT,
     REPORT,
@@ -56,7 +56,7 @@ class Comparison:
 
     def save(self, out: str | Path, *, overwrite: bool = False) -> None:
         """Write the comparison's folder, whole or not at all."""
-        with whole(folder := claim_folder(out, overwrite=overwrite)) as draft:
+        with atomic_write(folder := claim_folder(out, overwrite=overwrite)) as draft:
             draft.mkdir()
             write_csv(draft / "runs.csv", self.runs)
             write_csv(draft / "differences.csv", self.differences)
@@ -114,8 +114,8 @@ def compare(
     rows: dict[int, Row] = {}
     results: dict[tuple[str, int], Result | None] = {}
     with Pool(min(workers, len(jobs)), cluster) as pool:
-        errands = Errands(pool, stages.values())
-        for job, answer in errands.run(_row, [(stages[label], label, seed, seed == first) for label, seed in jobs]):
+        runner = TaskRunner(pool, stages.values())
+        for job, answer in runner.run(_row, [(stages[label], label, seed, seed == first) for label, seed in jobs]):
             rows[job], results[jobs[job]] = answer
             if progress:
                 progress(len(rows), len(jobs), "")
@@ -123,8 +123,8 @@ def compare(
     runs = pd.DataFrame([{"arm": label, **rows[job]} for job, (label, _) in enumerate(jobs)])
     differences = paired_differences(runs)
     recorded = {
-        label: stage.scenario.model_copy(update={"seed": first, "provenance": stage.provenance()})
-        for label, stage in stages.items()
+        label: loaded.scenario.model_copy(update={"seed": first, "provenance": loaded.provenance()})
+        for label, loaded in stages.items()
     }
     first_runs = {  # A worker's paths are of no use here.
         label: replace(result, scenario=scenario, summary=result.summary | {"policy": scenario.policy_name})
@@ -167,7 +167,7 @@ def _set_stages(
     arms: Mapping[str, Overrides],
     settings: Overrides,
     seed: int | None,
-) -> dict[str, Stage]:
+) -> dict[str, LoadedScenario]:
     """Everything is loaded here, so that a mistake in the last arm does not wait for the first to run."""
     if len(scenarios) * len(policies) * len(arms) < 2:
         raise WaimaiError("There is nothing to compare. Give two or more policies, scenarios or arms.")
@@ -181,13 +181,13 @@ def _set_stages(
             )
         if "seed" in dict(parse_overrides(own)):
             raise WaimaiError(f"Arm {arm!r} sets a seed, but arms are paired on the same seeds. Use --seed.")
-        stages[label] = set_stage(scenario, policy, seed, dict(parse_overrides(settings) + parse_overrides(own)))
+        stages[label] = prepare_scenario(scenario, policy, seed, dict(parse_overrides(settings) + parse_overrides(own)))
     return stages
 
 
-def _row(stage: Stage, label: str, seed: int, keep: bool) -> tuple[Row, Result | None]:
+def _row(loaded: LoadedScenario, label: str, seed: int, keep: bool) -> tuple[Row, Result | None]:
     try:
-        result = play(stage, seed)
+        result = play(loaded, seed)
     except WaimaiError as error:
         raise WaimaiError(f"{label}, seed {seed}: {error}") from error
     return timed_headline(result.summary), result if keep else None
@@ -207,13 +207,13 @@ def half_interval(values: Any) -> pd.Series:
     return stdtrit(values.count() - 1, 0.975) * values.sem()
 
 
-def _summary(stages: dict[str, Stage], differences: pd.DataFrame, seeds: range) -> dict[str, Any]:
+def _summary(stages: dict[str, LoadedScenario], differences: pd.DataFrame, seeds: range) -> dict[str, Any]:
     def figures(label: str) -> dict[str, Any]:
         return {row.pop("figure"): row for row in records(differences[differences.arm == label].drop(columns="arm"))}
 
     arms = [
-        {"label": label, "policy": stage.scenario.policy_name, "currency": stage.scenario.currency}
-        | {"map": stage.city.describe(), "figures": figures(label)}
-        for label, stage in stages.items()
+        {"label": label, "policy": loaded.scenario.policy_name, "currency": loaded.scenario.currency}
+        | {"map": loaded.city.describe(), "figures": figures(label)}
+        for label, loaded in stages.items()
     ]
     return {"format": FORMAT, "version": version("waimai"), "seeds": list(seeds), "arms": arms}

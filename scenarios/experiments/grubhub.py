@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.errors import WaimaiError
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.scenarios.config.loader import Overrides, parse_overrides
 from waimai.scenarios.data.grubhub import Instance, is_instance
 from waimai.scenarios.execution.pool import Pool, count_workers
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.experiments.run import play
-from waimai.scenarios.loading.scenario import PolicyName, set_stage
+from waimai.scenarios.loading.scenario import PolicyName, prepare_scenario
 from waimai.scenarios.results.grubhub_checker import check_solution, read_solution
 from waimai.scenarios.results.grubhub_solution import solution
 from waimai.scenarios.results.result import FORMAT, claim_folder, records, write_csv, write_json
@@ -56,7 +56,7 @@ def grubhub(
         raise WaimaiError("Given solutions are only checked. Leave out the policy and the settings.")
     target = None if out is None else claim_folder(out, overwrite=overwrite)
     if solutions is None:
-        set_stage(folders[0], policy, None, overrides := dict(parse_overrides(settings)))
+        prepare_scenario(folders[0], policy, None, overrides := dict(parse_overrides(settings)))
         jobs: list[tuple[Any, ...]] = [(folder, policy, overrides, target) for folder in folders]
         work: Callable[..., dict[str, Any]] = _solve
     else:
@@ -73,7 +73,7 @@ def grubhub(
     table = pd.DataFrame([rows[number] for number in sorted(rows)])
     found = {"format": FORMAT, "seconds": perf_counter() - began, "table": _means(table), "instances": records(table)}
     if target:
-        with whole(target) as draft:
+        with atomic_write(target) as draft:
             draft.mkdir()
             write_csv(draft / "instances.csv", table)
             write_json(draft / "grubhub.json", found)
@@ -81,10 +81,10 @@ def grubhub(
 
 
 def _solve(folder: Path, policy: PolicyName, settings: Overrides, target: Path | None) -> dict[str, Any]:
-    stage, instance = set_stage(folder, policy, None, settings), Instance.read(folder)
-    files = solution(instance, play(stage, stage.scenario.seed))
+    loaded, instance = prepare_scenario(folder, policy, None, settings), Instance.read(folder)
+    files = solution(instance, play(loaded, loaded.scenario.seed))
     for name, text in files.items() if target else ():
-        with whole(Path(target or "", folder.name, name)) as draft:
+        with atomic_write(Path(target or "", folder.name, name)) as draft:
             draft.write_text(text, "utf-8", newline="\n")
     return _checked(instance, files)
 

@@ -10,11 +10,11 @@ from waimai.model.core.model import Model
 from waimai.model.errors import warn
 from waimai.model.market.market import Market
 from waimai.model.memory import rare_collection
-from waimai.model.metrics.summary import figures
+from waimai.model.metrics.summary import compute_metrics
 from waimai.model.metrics.tables import tabulate
 from waimai.scenarios.config.loader import Overrides, Source
-from waimai.scenarios.loading.scenario import PolicyName, Stage, set_stage
-from waimai.scenarios.results.partial import Journal
+from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
+from waimai.scenarios.results.partial import PartialResults
 from waimai.scenarios.results.result import FORMAT, RUN_TABLES, Result, claim_folder, spare_inputs
 
 Watch = Callable[[Model, Market, Ints], None]
@@ -32,11 +32,11 @@ def run(
 ) -> Result:
     """Run a scenario file or a bundled name. `policy` is any name that the command line takes, or a class."""
     started = perf_counter()
-    journal = None if out is None else Journal(claim_folder(out, overwrite=overwrite))
-    stage = set_stage(scenario, policy, seed, settings)
+    journal = None if out is None else PartialResults(claim_folder(out, overwrite=overwrite))
+    loaded = prepare_scenario(scenario, policy, seed, settings)
     if out is not None:
-        spare_inputs(Path(out).expanduser(), RUN_TABLES, stage.scenario)
-    result = play(stage, stage.scenario.seed, started, journal)
+        spare_inputs(Path(out).expanduser(), RUN_TABLES, loaded.scenario)
+    result = play(loaded, loaded.scenario.seed, started, journal)
     if len(result.orders) and not len(result.offers):
         online = result.couriers.online_min.any()
         why = (
@@ -52,13 +52,17 @@ def run(
 
 
 def play(
-    stage: Stage, seed: int, started: float | None = None, watch: Watch | None = None, choice: Ints | None = None
+    loaded: LoadedScenario,
+    seed: int,
+    started: float | None = None,
+    watch: Watch | None = None,
+    choice: Ints | None = None,
 ) -> Result:
     """One episode, timed. `simulate` includes `decide`."""
     started = started or perf_counter()
-    hashes = stage.provenance()
+    hashes = loaded.provenance()
     with rare_collection():
-        model = stage.episode(seed, policy=stage.recipe.make(), choice=choice)
+        model = loaded.episode(seed, policy=loaded.factory.make(), choice=choice)
         model.observe().quotes(orders=[])  # Loading compiled code is part of setting up.
         ready, decide = perf_counter(), 0.0
         while model.running:
@@ -72,16 +76,16 @@ def play(
         simulated = perf_counter()
         tables = tabulate(model)
 
-    scenario = stage.scenario.model_copy(update={"seed": seed, "provenance": hashes})
+    scenario = loaded.scenario.model_copy(update={"seed": seed, "provenance": hashes})
     summary = {
         "format": FORMAT,
         "version": version("waimai"),
         "seed": seed,
         "policy": scenario.policy_name,
         "currency": scenario.currency,
-        **figures(model, tables),
-        "map": stage.city.describe(),
-        **stage.rows,
+        **compute_metrics(model, tables),
+        "map": loaded.city.describe(),
+        **loaded.rows,
         "hashes": hashes,
     }
     seconds = {"setup": ready - started, "simulate": simulated - ready, "decide": decide}

@@ -13,34 +13,32 @@ from typing import Any
 import numpy as np
 
 from waimai.model.arrays import Ints
-from waimai.model.behaviour.acceptance import Acceptance, built_in_curves
 from waimai.model.behaviour.demand import Demand, Restaurants
-from waimai.model.core.fleet import Crew
+from waimai.model.core.fleet import ListedCouriers
 from waimai.model.core.model import Model
-from waimai.model.economics.pay import BasePay, LinearPay
+from waimai.model.core.parts import ModelParts
 from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.market.protocols import Policy
 from waimai.model.quests.situations import Behaviour
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
-from waimai.policies.plugins import build, find_class, is_from_file, refuse_while_loading, source_hash, split_file
-from waimai.policies.registry import BUILT_IN, CONTROLLERS, Recipe, is_controller, load_policy, policy_names
+from waimai.policies.plugins import find_class, is_from_file, refuse_while_loading, source_hash, split_file
+from waimai.policies.registry import BUILT_IN, CONTROLLERS, PolicyFactory, is_controller, load_policy, policy_names
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.loading.behaviours import find_behaviour
 from waimai.scenarios.loading.cities import open_map
+from waimai.scenarios.loading.parts import PartsFactory
 
 
-class Stage:
+class LoadedScenario:
     """`policy_class` stands in for the scenario's policy name, where a caller has the class itself."""
 
     def __init__(self, scenario: Scenario, policy_class: type | None = None, *, with_policy: bool = True) -> None:
         self.scenario, self.policy_class, self.with_policy = scenario, policy_class, with_policy
-        self._acceptance = _find_acceptance(scenario)
-        self._scheme = find_class(scenario.pay.scheme, "pay scheme", {"linear": LinearPay})
-        self._parts()
-        self.hashes = {"acceptance": source_hash(self._acceptance), "pay": source_hash(self._scheme)}
+        self._parts = PartsFactory(scenario)
+        self.hashes = dict(self._parts.hashes)
         for name, weights in (("answers", scenario.answers.weights), ("choices", scenario.choice.weights)):
             if weights and not Path(weights).is_file():
                 raise WaimaiError(f"There is no file {weights}. Give a {name}.safetensors from a study's stages.")
@@ -60,7 +58,7 @@ class Stage:
             )
             self.scenario = scenario = self.varied("control", dispatcher=next(below, {"name": "myopic"})).scenario
         if with_policy and not self.is_steered:  # A mistake in it need not wait for the map.
-            self.hashes |= self.recipe.hashes
+            self.hashes |= self.factory.hashes
 
         settled, self.city, instance = open_map(scenario)
         self.scenario = scenario.model_copy(update={"map": settled})
@@ -68,7 +66,7 @@ class Stage:
         self.rows: dict[str, dict[str, Any]] = {}
         """`rows` counts those of each of the user's tables, and those left out."""
         self.listed: Demand | Restaurants | None = None
-        self.crew: Crew | None = None
+        self.listed_couriers: ListedCouriers | None = None
         listed = scenario.demand.file or scenario.couriers.file or scenario.restaurants.file
         for name, zone in scenario.quest.zones.items():
             self.hashes[f"zone_{name}"] = (
@@ -81,29 +79,29 @@ class Stage:
                 raise WaimaiError(
                     f"{instance.name} lists its couriers and orders. Leave out couriers.count, and tables of your own."
                 )
-            self.listed, self.crew = instance.demand(), instance.crew()
+            self.listed, self.listed_couriers = instance.demand(), instance.listed_couriers()
         elif listed:
             from waimai.scenarios.loading.tables import read_lists
 
-            self.scenario, self.listed, self.crew, self.rows, hashes = read_lists(self.scenario, self.city)
+            self.scenario, self.listed, self.listed_couriers, self.rows, hashes = read_lists(self.scenario, self.city)
             self.hashes |= hashes
         if with_policy:
-            self.hashes |= self.recipe.hashes
+            self.hashes |= self.factory.hashes
             self._warn_of_unsuited_policy()
 
     @cached_property
-    def recipe(self) -> Recipe:
+    def factory(self) -> PolicyFactory:
         if self.is_steered:
-            from waimai.scenarios.loading.zone_task import steered_recipe
+            from waimai.scenarios.loading.zone_task import controller_factory
 
-            return steered_recipe(self)
+            return controller_factory(self)
         return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self.policy_class)
 
-    def varied(self, section: str, **settings: Any) -> "Stage":
+    def varied(self, section: str, **settings: Any) -> "LoadedScenario":
         """The same loaded parts, under settings that have no bearing on what is loaded."""
-        stage, changed = copy.copy(self), getattr(self.scenario, section).model_copy(update=settings)
-        stage.scenario = self.scenario.model_copy(update={section: changed})
-        return stage
+        loaded, changed = copy.copy(self), getattr(self.scenario, section).model_copy(update=settings)
+        loaded.scenario = self.scenario.model_copy(update={section: changed})
+        return loaded
 
     def episode(
         self,
@@ -114,7 +112,7 @@ class Stage:
         behaviour: Behaviour | None = None,
     ) -> Model:
         """`choice` stands in for what the couriers would have chosen, and `behaviour` for the followers'."""
-        model = Model(*self.arguments(seed, orders_per_hour, policy), behaviour or self.behaviour(seed))
+        model = Model(*self.arguments(seed, orders_per_hour, policy, behaviour))
         if choice is None:
             self.let_choose(model)
         else:
@@ -122,15 +120,16 @@ class Stage:
         return model
 
     def arguments(
-        self, seed: int, orders_per_hour: float | None, policy: Policy | None
-    ) -> tuple[Scenario, City, Acceptance, BasePay, Policy | None, Demand | Restaurants | None, Crew | None]:
-        """Those of a `Model`, up to its `behaviour`."""
-        world = self.scenario.model_copy(update={"seed": seed})
+        self, seed: int, orders_per_hour: float | None, policy: Policy | None, behaviour: Behaviour | None = None
+    ) -> tuple[Scenario, City, ModelParts, Policy | None, Demand | Restaurants | None, ListedCouriers | None]:
+        """Those of a `Model`."""
+        config = self.scenario.model_copy(update={"seed": seed})
         if orders_per_hour is not None:
-            world = world.model_copy(
-                update={"demand": world.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
+            config = config.model_copy(
+                update={"demand": config.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
             )
-        return world, self.city, *self._parts(), policy, self.listed, self.crew
+        parts = self._parts.make(self.scenario, behaviour or self.behaviour(seed))
+        return config, self.city, parts, policy, self.listed, self.listed_couriers
 
     def let_choose(self, model: Model) -> None:
         if weights := self.scenario.choice.weights:
@@ -167,35 +166,11 @@ class Stage:
 
     def _warn_of_unsuited_policy(self) -> None:
         scenario, roads = self.scenario, self.city.roads
-        if (centre := self.recipe.trained_at) and np.hypot(*project(*centre, roads.centre)) > roads.xy_km.max() / 2:
+        if (centre := self.factory.trained_at) and np.hypot(*project(*centre, roads.centre)) > roads.xy_km.max() / 2:
             warn(f"{scenario.policy_name} was trained on another map, and may do badly on this one. Train it here.")
         for name in scenario.presets:
             if name != scenario.policy_name and name not in BUILT_IN | CONTROLLERS and name not in policy_names():
                 warn(f"presets.{name} is unused, as no policy has that name. {suggest(name, policy_names())}")
-
-    def _parts(self) -> tuple[Acceptance, BasePay]:
-        couriers, pay = self.scenario.couriers, self.scenario.pay
-        acceptance: Any = self._acceptance
-        if isinstance(acceptance, type):
-            acceptance = build(acceptance, couriers.acceptance_options, "acceptance", "chance")
-        if self._scheme is LinearPay:
-            return acceptance, LinearPay(pay)
-        return acceptance, build(self._scheme, pay.scheme_options, "pay scheme", "base_pay")
-
-
-def _find_acceptance(scenario: Scenario) -> Any:
-    """A built-in acceptance, which keeps no state and is shared, or else the user's class."""
-    known = built_in_curves(scenario.couriers)
-    if scenario.couriers.acceptance != "learned":
-        return find_class(scenario.couriers.acceptance, "acceptance", known | {"learned": None})
-    if not scenario.answers.weights:
-        raise WaimaiError(
-            'couriers.acceptance = "learned" needs answers.weights. `waimai study` trains them, and writes a scenario '
-            "for each regime that has them."
-        )
-    from waimai.policies.couriers.answers import LearnedAnswers
-
-    return LearnedAnswers.load(scenario.answers)
 
 
 PolicyName = str | Path | type | None
@@ -215,9 +190,9 @@ def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
     return f"{source or policy.__module__}:{policy.__name__}", policy
 
 
-def set_stage(
+def prepare_scenario(
     scenario: Source, policy: PolicyName = None, seed: int | None = None, settings: Overrides = None
-) -> Stage:
+) -> LoadedScenario:
     refuse_while_loading()
     name, policy_class = name_policy(policy)
-    return Stage(load_scenario(scenario, settings, policy=name, seed=seed), policy_class)
+    return LoadedScenario(load_scenario(scenario, settings, policy=name, seed=seed), policy_class)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from waimai.model.behaviour.demand import Demand, Restaurants
-from waimai.model.config.simulation import Listing, World
-from waimai.model.core.fleet import Crew
+from waimai.model.config.simulation import Listing, SimulationConfig
+from waimai.model.core.fleet import ListedCouriers
 from waimai.model.roads.city import City
 from waimai.model.storage import file_hash
 from waimai.scenarios.config.loader import load_scenario
@@ -28,16 +28,16 @@ class Lists(NamedTuple):
 
     scenario: Scenario
     demand: Demand | Restaurants | None
-    crew: Crew | None
+    listed_couriers: ListedCouriers | None
     counts: dict[str, Tally]
     hashes: dict[str, str]
 
 
 def read_whole_log(calendar: Calendar, city: City) -> OrderLog:
     """Every sound order of the scenario's table, whatever its day."""
-    if not calendar.world.restaurants.file:
+    if not calendar.config.restaurants.file:
         return read_log(calendar, city, None, set())
-    return read_log(calendar, city, *read_restaurants(calendar.world, city)[:2])
+    return read_log(calendar, city, *read_restaurants(calendar.config, city)[:2])
 
 
 def read_lists(scenario: Scenario, city: City) -> Lists:
@@ -49,23 +49,23 @@ def read_lists(scenario: Scenario, city: City) -> Lists:
     bearing |= {
         name: {key: value for key, value in settings[name].items() if key in Listing.model_fields} for name in SECTIONS
     }
-    settled, demand, crew, fleet, counts = _read(json.dumps(bearing), city, str(hashes))
+    settled, demand, listed_couriers, fleet, counts = _read(json.dumps(bearing), city, str(hashes))
     scenario = scenario.model_copy(update=settled)
-    if crew is not None:
+    if listed_couriers is not None:
         scenario = load_scenario(scenario, {"couriers": fleet | {"file": files["couriers"]}})
-    return Lists(scenario, demand, crew, copy.deepcopy(counts), hashes)
+    return Lists(scenario, demand, listed_couriers, copy.deepcopy(counts), hashes)
 
 
 @lru_cache(maxsize=4)
 def _read(settings_json: str, city: City, hashes: str) -> tuple[Any, ...]:
-    world = World.model_validate(json.loads(settings_json))
-    calendar, counts = Calendar(world, city.roads.centre), {}
-    restaurants, dropped, orders, crew = None, set[str](), None, None
+    config = SimulationConfig.model_validate(json.loads(settings_json))
+    calendar, counts = Calendar(config, city.roads.centre), {}
+    restaurants, dropped, orders, listed_couriers = None, set[str](), None, None
     fleet: dict[str, Any] = {}
-    if world.restaurants.file:
-        restaurants, dropped, counts["restaurant_file"] = read_restaurants(world, city)
-    if world.demand.file:
+    if config.restaurants.file:
+        restaurants, dropped, counts["restaurant_file"] = read_restaurants(config, city)
+    if config.demand.file:
         orders, counts["order_file"] = within_run(read_log(calendar, city, restaurants, dropped), calendar)
-    if world.couriers.file:
-        crew, fleet, counts["courier_file"] = read_couriers(calendar, city)
-    return calendar.settled, restaurants if orders is None else orders, crew, fleet, counts
+    if config.couriers.file:
+        listed_couriers, fleet, counts["courier_file"] = read_couriers(calendar, city)
+    return calendar.settled, restaurants if orders is None else orders, listed_couriers, fleet, counts

@@ -17,7 +17,7 @@ EVERY_SECONDS = 5.0  # A run that is over sooner writes nothing here.
 MARK = ".unfinished"
 
 
-class Journal:
+class PartialResults:
     """A watch for `play`. It appends whole rows to a folder beside the run's own, which `close` removes."""
 
     def __init__(self, out: Path) -> None:

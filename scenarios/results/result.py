@@ -14,7 +14,7 @@ import pandas as pd
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.metrics.tables import Tables
 from waimai.model.roads.city import City
-from waimai.model.storage import check_format, whole
+from waimai.model.storage import atomic_write, check_format
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.grubhub import Instance
@@ -52,7 +52,7 @@ class Result(Tables):
 
     def save(self, out: str | Path, *, overwrite: bool = False) -> None:
         """Write the run's folder, whole or not at all."""
-        with whole(folder := claim_folder(out, overwrite=overwrite)) as draft:
+        with atomic_write(folder := claim_folder(out, overwrite=overwrite)) as draft:
             write_run(self, draft, folder)
 
 

@@ -15,12 +15,12 @@ from waimai.policies.rl.metadata import FIRST_SEED, read_weights
 from waimai.policies.rl.weights import write_tensors
 from waimai.policies.zones.settings import GOALS
 from waimai.policies.zones.view import from_actions
-from waimai.scenarios.envs.zone_episode import Day
+from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.execution.tasks import Errands
-from waimai.scenarios.loading.scenario import Stage
-from waimai.scenarios.loading.zone_task import Field, field_of
+from waimai.scenarios.execution.tasks import TaskRunner
+from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.loading.zone_task import ZoneTask, zone_task_of
 
 STEPS = 3  # Of a clip.
 FRAMES = 5  # Of a step.
@@ -53,12 +53,12 @@ class Clips:
 
     @staticmethod
     def load(path: Path) -> "Clips":
-        arrays, card = read_weights(path, "np")
-        return Clips(**arrays, usual_orders=card["usual_orders"])
+        arrays, metadata = read_weights(path, "np")
+        return Clips(**arrays, usual_orders=metadata["usual_orders"])
 
 
-class _Filmed(Day):
-    def __init__(self, field: Field, seed: int) -> None:
+class _Filmed(ZoneEpisode):
+    def __init__(self, field: ZoneTask, seed: int) -> None:
         super().__init__(field, seed)
         self.frames: list[tuple[Floats, np.ndarray, Floats]] = []
 
@@ -75,10 +75,10 @@ class _Filmed(Day):
         model.step()
 
 
-def film(stage: Stage, runs: int, pool: Pool, progress: Progress | None) -> Clips:
-    field, parts = field_of(stage), {}
-    seeds = stream(stage.scenario.seed, "clips").integers(FIRST_SEED, 2**62, runs).tolist()
-    for number, clips in Errands(pool, [stage]).run(_film_day, [(stage, seed) for seed in seeds]):
+def film(loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None) -> Clips:
+    field, parts = zone_task_of(loaded), {}
+    seeds = stream(loaded.scenario.seed, "clips").integers(FIRST_SEED, 2**62, runs).tolist()
+    for number, clips in TaskRunner(pool, [loaded]).run(_film_day, [(loaded, seed) for seed in seeds]):
         parts[number] = clips
         if progress:
             progress(len(parts), runs, "runs to judge")
@@ -90,12 +90,12 @@ def film(stage: Stage, runs: int, pool: Pool, progress: Progress | None) -> Clip
     return Clips(goals.astype(np.float32), couriers, working, orders, start_min, field.board.usual_orders)
 
 
-def _film_day(stage: Stage, seed: int) -> list[tuple[Any, ...]]:
+def _film_day(loaded: LoadedScenario, seed: int) -> list[tuple[Any, ...]]:
     """The levers wander, so that the goals do not all rise and fall together."""
-    field, rng, scenario = field_of(stage), stream(seed, "wandering"), stage.scenario
+    field, rng, scenario = zone_task_of(loaded), stream(seed, "wandering"), loaded.scenario
     board, day, steps = field.board, _Filmed(field, seed), []
-    is_steered = stage.is_steered and rng.random() < 0.5
-    controller = getattr(stage.recipe.make(), "controller", None) if is_steered else None
+    is_steered = loaded.is_steered and rng.random() < 0.5
+    controller = getattr(loaded.factory.make(), "controller", None) if is_steered else None
     shape = len(board.zones), len(board.settings.levers)
     usual = rng.uniform(-1, 1, shape[1])
     while day.model.running:

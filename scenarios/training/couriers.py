@@ -17,16 +17,16 @@ from waimai.model.streams import stream
 from waimai.policies.couriers.quests.bank import Bank
 from waimai.policies.couriers.quests.experience import Shift, spans_of, steps_of
 from waimai.policies.couriers.quests.learner import Learner
-from waimai.policies.couriers.quests.policy import Mind
+from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.pursuer import Exploring, Pursuer
 from waimai.policies.couriers.quests.settings import FLAT_DQN, OPTIONS
 from waimai.policies.couriers.quests.trainer import Played, QuestTrainer, completed
 from waimai.policies.registry import is_trained
-from waimai.policies.rl.trainer import Course
+from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.schema import Scenario
-from waimai.scenarios.execution.tasks import Errands
-from waimai.scenarios.loading.behaviours import need_quest, read_mind
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.execution.tasks import TaskRunner
+from waimai.scenarios.loading.behaviours import need_quest, read_option_policy
+from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.training.dispatch import Coach, Weights
 from waimai.scenarios.training.quest_rules import write_rule
 
@@ -34,33 +34,33 @@ ERRATIC = Exploring(epsilon=0.6, wander_share=0.3)  # For traces of every class.
 
 
 class CourierCoach(Coach):
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course:
-        stage, scenario = self.stage, self.stage.scenario
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
+        loaded, scenario = self.loaded, self.loaded.scenario
         need_quest(scenario, "Training a courier")
-        stage.hashes |= stage.recipe.hashes
-        if not (followers := stage.episode(scenario.seed).followers) or not len(followers.working):
+        loaded.hashes |= loaded.factory.hashes
+        if not (followers := loaded.episode(scenario.seed).followers) or not len(followers.working):
             raise WaimaiError("Nobody at work follows the quest. Raise quest.followers or couriers.count.")
-        start, self.errands = _first_mind(scenario, weights), Errands(self.pool, [stage])
+        start, self.runner = _first_mind(scenario, weights), TaskRunner(self.pool, [loaded])
         if start.induced:
             import waimai.policies.couriers.quests.induction  # noqa: F401  Without clingo, stop here.
 
-        def make_learner(mind: Mind) -> Learner:
+        def make_learner(mind: OptionPolicy) -> Learner:
             return Learner(mind, features_of(scenario), len(actions_of(scenario)), scenario.options, device)
 
         own = start, make_learner, self.play, scenario.options, start.induced
         return QuestTrainer(scenario.train, scenario.seed, folder, {"version": version("waimai")}, device, *own)
 
-    def play(self, mind: Mind, seeds: Sequence[int], exploring: Exploring | None) -> list[Played]:
-        return self.errands.all(play_shifts, [(self.stage, mind, seed, exploring) for seed in seeds])
+    def play(self, mind: OptionPolicy, seeds: Sequence[int], exploring: Exploring | None) -> list[Played]:
+        return self.runner.all(play_shifts, [(self.loaded, mind, seed, exploring) for seed in seeds])
 
-    def conclude(self, trainer: Course) -> dict[str, Any]:
-        mind, scenario = Mind.read(trainer.folder), self.stage.scenario
+    def conclude(self, trainer: BaseTrainer) -> dict[str, Any]:
+        mind, scenario = OptionPolicy.read(trainer.folder), self.loaded.scenario
         count, few = (
             scenario.options.unseen_episodes,
             max(scenario.options.unseen_followers, 1 / scenario.couriers.count),
         )
-        jobs = [(self.stage, few, mind, seed) for seed in trainer.worlds("unseen", count)]
-        unseen = self.errands.all(play_among, jobs)
+        jobs = [(self.loaded, few, mind, seed) for seed in trainer.worlds("unseen", count)]
+        unseen = self.runner.all(play_among, jobs)
         shifts = sum(len(day.traces) for day in unseen)
         found: dict[str, Any] = {"completed": completed(unseen), "unseen_shifts": shifts}
         write_rule(mind.automaton, trainer.folder)
@@ -71,8 +71,8 @@ class CourierCoach(Coach):
         return found
 
 
-def play_among(stage: Stage, followers: float, mind: Mind, seed: int) -> Played:
-    return play_shifts(stage.varied("quest", followers=followers), mind, seed, None)
+def play_among(loaded: LoadedScenario, followers: float, mind: OptionPolicy, seed: int) -> Played:
+    return play_shifts(loaded.varied("quest", followers=followers), mind, seed, None)
 
 
 def _agreement(automaton: Automaton, traces: list[Example]) -> dict[str, dict[str, float | None]]:
@@ -82,11 +82,11 @@ def _agreement(automaton: Automaton, traces: list[Example]) -> dict[str, dict[st
     }
 
 
-def play_shifts(stage: Stage, mind: Mind, seed: int, exploring: Exploring | None) -> Played:
+def play_shifts(loaded: LoadedScenario, mind: OptionPolicy, seed: int, exploring: Exploring | None) -> Played:
     """It stops as soon as every follower's quest is over."""
-    pursuer, scenario = Pursuer(mind, stream(seed, "pursuing"), exploring), stage.scenario
+    pursuer, scenario = Pursuer(mind, stream(seed, "pursuing"), exploring), loaded.scenario
     with rare_collection():
-        model: Any = stage.episode(seed, policy=stage.recipe.make(), behaviour=pursuer)
+        model: Any = loaded.episode(seed, policy=loaded.factory.make(), behaviour=pursuer)
         quest, rows = model.quest, model.followers.working
         while model.running and model.followers.pursuing[rows].any():
             model.step()
@@ -102,10 +102,10 @@ def play_shifts(stage: Stage, mind: Mind, seed: int, exploring: Exploring | None
     return Played([(shift.trace, shift.outcome) for shift in shifts], others, steps, spans)
 
 
-def _first_mind(scenario: Scenario, weights: Weights) -> Mind:
+def _first_mind(scenario: Scenario, weights: Weights) -> OptionPolicy:
     """From another courier it takes the options; and the choosers too, if the rule is the same."""
     quest, name = scenario.quest, scenario.quest.behaviour
-    source = read_mind(weights or name, scenario) if weights or is_trained(name) else None
+    source = read_option_policy(weights or name, scenario) if weights or is_trained(name) else None
     if (method := source.method if source and is_trained(name) else name) not in (OPTIONS, FLAT_DQN):
         raise WaimaiError(f"Behaviour {name} has nothing to train. Use --policy {OPTIONS} or {FLAT_DQN}.")
     rule = scenario.automaton
@@ -113,7 +113,7 @@ def _first_mind(scenario: Scenario, weights: Weights) -> Mind:
         worked_out = source.automaton if source and source.induced and source.quest == rule.digest() else None
         rule = worked_out or Automaton([], rule.events)
     known = list(quest.zones), bool(scenario.battery.range_km), scenario.automaton.digest(), quest.hidden
-    fresh = Mind(method, *known, rule, Bank(rule.events), {}, {})
+    fresh = OptionPolicy(method, *known, rule, Bank(rule.events), {}, {})
     if not source:
         return fresh
     same_rule = source.automaton.edges == rule.edges

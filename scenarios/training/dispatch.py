@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from waimai.model.errors import WaimaiError, blame
+from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.memory import rare_collection
 from waimai.model.metrics.accounts import settle
 from waimai.policies.dispatch.lookahead import values
@@ -19,18 +19,18 @@ from waimai.policies.dispatch.neural.features import Frame
 from waimai.policies.dispatch.neural.loading import Blueprint, plan_network
 from waimai.policies.dispatch.neural.policy import Actor
 from waimai.policies.dispatch.neural.trainer import Trainer
-from waimai.policies.dispatch.neural.worker import Player, moved
+from waimai.policies.dispatch.neural.worker import RolloutWorker, moved
 from waimai.policies.dispatch.rule import Rule
 from waimai.policies.plugins import source_hash, split_file
 from waimai.policies.registry import find_policy, is_network, is_trained, load_policy
 from waimai.policies.rl.devices import no_onednn, torch_threads
-from waimai.policies.rl.trainer import Course
+from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.bundles import relocated
 from waimai.scenarios.execution.pool import Pool
-from waimai.scenarios.execution.tasks import Errands
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.execution.tasks import TaskRunner
+from waimai.scenarios.loading.scenario import LoadedScenario
 
 CPU = torch.device("cpu")
 Weights = str | Path | None
@@ -39,30 +39,30 @@ Weights = str | Path | None
 class Coach(ABC):
     """One kind of training. Whatever it can refuse, it refuses before anything is written."""
 
-    def __init__(self, stage: Stage, pool: Pool) -> None:
-        self.stage, self.pool = stage, pool
+    def __init__(self, loaded: LoadedScenario, pool: Pool) -> None:
+        self.loaded, self.pool = loaded, pool
 
     @staticmethod  # noqa: B027
-    def adopt(stage: Stage, start_from: Weights) -> None:
+    def adopt(loaded: LoadedScenario, start_from: Weights) -> None:
         """Give the stage what the starting weights cannot do without."""
 
     @abstractmethod
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course: ...
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer: ...
 
-    def conclude(self, trainer: Course) -> dict[str, Any]:
+    def conclude(self, trainer: BaseTrainer) -> dict[str, Any]:
         """More for evaluation.json."""
         return {}
 
 
 class NetworkCoach(Coach):
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course:
-        stage, scenario, pool = self.stage, self.stage.scenario, self.pool
-        blueprint = _plan(scenario, stage.policy_class, weights)
-        stage.hashes["policy"] = source_hash(blueprint.network_class)
-        card = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
+        loaded, scenario, pool = self.loaded, self.loaded.scenario, self.pool
+        blueprint = _plan(scenario, loaded.policy_class, weights)
+        loaded.hashes["policy"] = source_hash(blueprint.network_class)
+        metadata = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
         actor = blueprint.actor(device, scenario.seed)
-        actor.frame = actor.frame or Frame.of(stage.episode(0).roster())
-        errands, here = Errands(pool, [stage], blueprint.name), _player(stage, actor)
+        actor.frame = actor.frame or Frame.of(loaded.episode(0).roster())
+        runner, here = TaskRunner(pool, [loaded], blueprint.name), _player(loaded, actor)
 
         def ask(method: Callable[..., list[Any]], tasks: Sequence[Any]) -> list[Any]:
             """A GPU takes the episodes together. On CPUs each is played alone, so any workers give one result."""
@@ -72,34 +72,34 @@ class NetworkCoach(Coach):
                 return [_answer(here, method, task) for task in tasks]
             state = {name: tensor.detach().cpu() for name, tensor in actor.network.state_dict().items()}
             now = replace(blueprint, network_class=None, frame=actor.frame, weights=state)
-            return moved(errands.all(_answer_elsewhere, [(stage, now, method, task) for task in tasks]), device)
+            return moved(runner.all(_answer_elsewhere, [(loaded, now, method, task) for task in tasks]), device)
 
-        return Trainer(scenario.train, scenario.seed, folder, card, actor.device, actor, ask)
+        return Trainer(scenario.train, scenario.seed, folder, metadata, actor.device, actor, ask)
 
 
 class LookaheadCoach(Coach):
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> Course:
-        scenario = self.stage.scenario
+    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
+        scenario = self.loaded.scenario
         weights = weights or (None if scenario.policy_name == values.NAME else scenario.policy_name)
         start = values.load(values.locate(weights)) if weights else values.blank()
         if scenario.train.warm_episodes:
             raise WaimaiError("lookahead has no warm start. Leave out train.warm_episodes.")
         without = [*scenario.policy_keys.get("without", ()), "training"]
-        errands = Errands(self.pool, [stage := Stage(load_scenario(scenario, {"policy.without": without}))])
+        runner = TaskRunner(self.pool, [loaded := LoadedScenario(load_scenario(scenario, {"policy.without": without}))])
 
         def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
-            return errands.all(_try_weights, [(stage, trial) for trial in trials])
+            return runner.all(_try_weights, [(loaded, trial) for trial in trials])
 
-        card = {"network": values.NAME, "version": version("waimai")}
-        return Evolver(scenario.train, scenario.seed, folder, card, device, start, play)
+        metadata = {"network": values.NAME, "version": version("waimai")}
+        return Evolver(scenario.train, scenario.seed, folder, metadata, device, start, play)
 
 
-def try_policy(stage: Stage, trial: Trial, policy: Any) -> tuple[float, float]:
+def try_policy(loaded: LoadedScenario, trial: Trial, policy: Any) -> tuple[float, float]:
     """The reward, and all the costs that went into it. Only an evaluation leaves out warm-up and cool-down."""
     if trial.withhold is not None:
-        stage = stage.varied("privacy", withhold=trial.withhold * (1 - stage.scenario.privacy.stay_home))
+        loaded = loaded.varied("privacy", withhold=trial.withhold * (1 - loaded.scenario.privacy.stay_home))
     with rare_collection():
-        model = stage.episode(trial.seed, trial.orders_per_hour, policy)
+        model = loaded.episode(trial.seed, trial.orders_per_hour, policy)
         while model.running:
             model.step()
     ledger = settle(model)
@@ -107,33 +107,33 @@ def try_policy(stage: Stage, trial: Trial, policy: Any) -> tuple[float, float]:
     return float(amount.sum()), float(-amount[amount < 0].sum())
 
 
-def _try_weights(stage: Stage, trial: Trial) -> tuple[float, float]:
-    policy: Any = stage.recipe.make()
+def _try_weights(loaded: LoadedScenario, trial: Trial) -> tuple[float, float]:
+    policy: Any = loaded.factory.make()
     policy.planner.adopt(trial.weights)
-    return try_policy(stage, trial, policy)
+    return try_policy(loaded, trial, policy)
 
 
-def _player(stage: Stage, actor: Actor) -> Player:
-    scenario = stage.scenario
+def _player(loaded: LoadedScenario, actor: Actor) -> RolloutWorker:
+    scenario = loaded.scenario
     keys = dict(scenario.train.teacher)
     name = keys.pop("name", "myopic")
-    recipe = load_policy(name, scenario.keys_for(name, keys))
-    if not isinstance(recipe.make(), Rule):
+    factory = load_policy(name, scenario.keys_for(name, keys))
+    if not isinstance(factory.make(), Rule):
         raise WaimaiError(f"train.teacher: {name} does not score pairs. Name a matcher, such as myopic or holding.")
-    make_teacher: Any = recipe.make
-    return Player(actor, stage.episode, make_teacher, scenario.train, scenario.seed)
+    make_teacher: Any = factory.make
+    return RolloutWorker(actor, loaded.episode, make_teacher, scenario.train, scenario.seed)
 
 
-def _answer(player: Player, method: Callable[..., list[Any]], task: Any) -> Any:
+def _answer(player: RolloutWorker, method: Callable[..., list[Any]], task: Any) -> Any:
     with torch_threads(1), no_onednn(), rare_collection():
         return method(player, [task])[0]
 
 
-def _answer_elsewhere(stage: Stage, blueprint: Blueprint, method: Callable[..., list[Any]], task: Any) -> Any:
-    found = stage.policy_class or find_policy(relocated(blueprint.name))
-    with blame(f"Training {stage.scenario.policy_name}"):
+def _answer_elsewhere(loaded: LoadedScenario, blueprint: Blueprint, method: Callable[..., list[Any]], task: Any) -> Any:
+    found = loaded.policy_class or find_policy(relocated(blueprint.name))
+    with plugin_error(f"Training {loaded.scenario.policy_name}"):
         actor = replace(blueprint, network_class=found, keys=relocated(blueprint.keys)).actor(CPU, 0)
-        return _answer(_player(stage, actor), method, task)
+        return _answer(_player(loaded, actor), method, task)
 
 
 def _plan(scenario: Scenario, found: Any, start_from: Weights) -> Blueprint:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from waimai.model.config.simulation import Listing
 from waimai.model.errors import WaimaiError, warn
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.model.streams import stream
 from waimai.policies.zones.preferences import REWARD, Ensemble, fit
 from waimai.policies.zones.settings import GOALS
@@ -21,7 +21,7 @@ from waimai.scenarios.config.schema import flattened
 from waimai.scenarios.data.sheet import Sheet
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.results.result import claim_folder, write_csv
 from waimai.scenarios.training.clips import Clips, film
 
@@ -39,7 +39,7 @@ class Answer(NamedTuple):
     source: str
 
 
-class Panel:
+class PreferenceDataset:
     """answers.csv is the record. An answer is on the disk before it counts, and all else can be made again from it."""
 
     def __init__(self, folder: Path) -> None:
@@ -50,19 +50,21 @@ class Panel:
         self.refit()
 
     @staticmethod
-    def open(out: Path, stage: Stage, runs: int, pool: Pool, progress: Progress | None) -> "Panel":
+    def open(
+        out: Path, loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None
+    ) -> "PreferenceDataset":
         """A folder that has its clips goes on with them, as the answers are about those."""
         if not (out / "clips.safetensors").is_file():
             folder = claim_folder(out, overwrite=False, flags="one that `waimai prefer` made")
-            clips = film(stage, runs, pool, progress)
-            with whole(folder) as draft:
+            clips = film(loaded, runs, pool, progress)
+            with atomic_write(folder) as draft:
                 draft.mkdir()
-                recorded = stage.scenario.model_copy(update={"provenance": stage.provenance()})
+                recorded = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
                 (draft / "scenario.toml").write_text(recorded.to_toml(folder), "utf-8")
                 write_csv(draft / "clips.csv", clips.figures())
                 clips.save(draft / "clips.safetensors")
-        panel = Panel(out)
-        was, now = (flattened(one.to_dict()) for one in (panel.scenario, stage.scenario))
+        panel = PreferenceDataset(out)
+        was, now = (flattened(one.to_dict()) for one in (panel.scenario, loaded.scenario))
         if other := [key for key in now if was.get(key) != now[key] and not key.startswith("provenance")]:
             warn(f"{out} keeps its clips, which were made with another {other[0]}. For new ones, name another folder.")
         return panel
@@ -86,7 +88,11 @@ class Panel:
                 or not 0 <= min(left, right) <= max(left, right) < len(self.clips)
             ):
                 raise WaimaiError(f"An answer is one of {', '.join(FIRST_BETTER)}, about two of the folder's clips.")
-        with FileLock(self.folder / ".lock"), whole(self.file) as draft, draft.open("w", encoding="utf-8") as file:
+        with (
+            FileLock(self.folder / ".lock"),
+            atomic_write(self.file) as draft,
+            draft.open("w", encoding="utf-8") as file,
+        ):
             # Another process may have added some.
             known = self._read(self.file) if self.file.exists() else []
             rows = [Answer._fields, *known, *answers]

@@ -7,8 +7,8 @@ import tomli_w
 
 from waimai.model.config.quests.automaton import Automaton
 from waimai.model.errors import WaimaiError
-from waimai.model.storage import whole
-from waimai.policies.couriers.quests.policy import Mind
+from waimai.model.storage import atomic_write
+from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.registry import is_behaviour, is_trained
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.loading.behaviours import need_quest
@@ -22,7 +22,7 @@ def quest(
 ) -> dict[str, Any]:
     """The open `states` and the `edges` of a scenario's quest, or of the rule that a trained courier goes by."""
     if isinstance(source, str | Path) and is_trained(str(source)) and is_behaviour(str(source), Path.cwd()):
-        if settings or not (automaton := Mind.read(Path(source).expanduser()).automaton).edges:
+        if settings or not (automaton := OptionPolicy.read(Path(source).expanduser()).automaton).edges:
             fault = "takes no settings" if settings else "has worked out no rule"
             raise WaimaiError(f"The courier in {source} {fault}. Name {source}/scenario.toml for the quest itself.")
     else:
@@ -38,7 +38,7 @@ def quest(
 
 
 def write_rule(automaton: Automaton, folder: Path) -> None:
-    with whole(folder / RULE_FILES[0]) as draft:
+    with atomic_write(folder / RULE_FILES[0]) as draft:
         draft.write_text(tomli_w.dumps({"quest": {"edges": [edge.written() for edge in automaton.folded()]}}), "utf-8")
     _draw(automaton, folder / RULE_FILES[1])
 
@@ -46,5 +46,5 @@ def write_rule(automaton: Automaton, folder: Path) -> None:
 def _draw(automaton: Automaton, path: Path) -> None:
     from waimai.scenarios.training.quest_picture import draw
 
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draw(automaton, draft, path.suffix.lower()[1:])

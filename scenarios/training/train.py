@@ -9,18 +9,18 @@ from typing import Any
 import torch
 
 from waimai.model.config.quests.settings import USUAL
-from waimai.model.errors import WaimaiError, blame, warn
-from waimai.model.storage import whole
+from waimai.model.errors import WaimaiError, plugin_error, warn
+from waimai.model.storage import atomic_write
 from waimai.policies.plugins import refuse_while_loading
 from waimai.policies.registry import is_behaviour, is_lookahead
 from waimai.policies.rl.devices import find_device
-from waimai.policies.rl.trainer import STATE, Course
+from waimai.policies.rl.trainer import STATE, BaseTrainer
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.config.schema import Scenario, flattened
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.behaviours import find_behaviour
-from waimai.scenarios.loading.scenario import PolicyName, Stage, name_policy
+from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
 from waimai.scenarios.results.result import FORMAT, claim_folder, write_json
 from waimai.scenarios.training.dispatch import Coach, LookaheadCoach, NetworkCoach
 from waimai.scenarios.training.quest_rules import RULE_FILES
@@ -53,31 +53,31 @@ def train(
     refuse_while_loading()
     name, found = name_policy(policy)
     overrides = dict(parse_overrides(settings)) | ({} if episodes is None else {"train.episodes": episodes})
-    loaded = load_scenario(scenario, overrides, policy=name, seed=seed)
-    stage = Stage(loaded, found, with_policy=False)
-    for_couriers = is_behaviour(name, Path.cwd()) if name else loaded.quest.behaviour != USUAL
-    kind, out = _coach_for(stage, for_couriers), out or _folder_name(scenario, stage, for_couriers)
+    resolved = load_scenario(scenario, overrides, policy=name, seed=seed)
+    loaded = LoadedScenario(resolved, found, with_policy=False)
+    for_couriers = is_behaviour(name, Path.cwd()) if name else resolved.quest.behaviour != USUAL
+    kind, out = _coach_for(loaded, for_couriers), out or _folder_name(scenario, loaded, for_couriers)
     begun = resume and (Path(out).expanduser() / "settings.json").is_file()
     folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
-    start_from = start_from or (None if for_couriers else loaded.policy.get("weights"))
-    kind.adopt(stage, start_from)
+    start_from = start_from or (None if for_couriers else resolved.policy.get("weights"))
+    kind.adopt(loaded, start_from)
     if resuming := begun and (folder / STATE).is_file():
-        _check_same(stage.scenario, recorded := load_scenario(folder / "scenario.toml"))
-        stage.scenario = stage.scenario.model_copy(update={"provenance": recorded.provenance})
+        _check_same(loaded.scenario, recorded := load_scenario(folder / "scenario.toml"))
+        loaded.scenario = loaded.scenario.model_copy(update={"provenance": recorded.provenance})
         start_from = json.loads((folder / "settings.json").read_text("utf-8"))["from"]
     elif resume:
         warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 
     weights, chosen = folder / "latest.safetensors" if resuming else start_from, find_device(device)
     batched = kind is NetworkCoach and chosen.type != "cpu"
-    with Pool(workers or (1 if batched else loaded.train.threads), cluster) as pool:
-        trainer = (coach := kind(stage, pool)).set_up(weights, folder, chosen)
+    with Pool(workers or (1 if batched else resolved.train.threads), cluster) as pool:
+        trainer = (coach := kind(loaded, pool)).set_up(weights, folder, chosen)
 
-        def report(trainer: Course) -> None:
+        def report(trainer: BaseTrainer) -> None:
             if progress:
                 progress(min(trainer.done, trainer.total), trainer.total, f"best {trainer.best['evaluation']:,.6g}")
 
-        with blame(f"Training {loaded.policy_name}"):
+        with plugin_error(f"Training {resolved.policy_name}"):
             if resuming:
                 trainer.resume()
             else:
@@ -85,37 +85,37 @@ def train(
             # Only now, with a policy that plays, is anything in the folder touched. Drafts are what a kill cut short.
             for stale in (*folder.glob(".draft-*"), *(folder / output for output in OUTPUTS if not resuming)):
                 stale.unlink(missing_ok=True)
-            _record(stage, trainer, start_from)
+            _record(loaded, trainer, start_from)
             trainer.run(report)
             evaluation = {"folder": str(out)} | _evaluation(trainer) | coach.conclude(trainer)
     if trainer.done and not trainer.best["episode"]:
         advice = "Train longer, or set train.warm_episodes" if kind is NetworkCoach else "Train longer"
         warn(f"No evaluation beat the starting weights, which stay the best. {advice}.")
-    with whole(folder / "evaluation.json") as draft:
+    with atomic_write(folder / "evaluation.json") as draft:
         write_json(draft, {key: value for key, value in evaluation.items() if key != "folder"})
     return evaluation
 
 
-def _coach_for(stage: Stage, for_couriers: bool) -> type[Coach]:
+def _coach_for(loaded: LoadedScenario, for_couriers: bool) -> type[Coach]:
     if for_couriers:
         from waimai.scenarios.training.couriers import CourierCoach
 
         return CourierCoach
-    find_behaviour(stage.scenario, untrained=False)
-    if stage.is_steered:
+    find_behaviour(loaded.scenario, untrained=False)
+    if loaded.is_steered:
         from waimai.scenarios.training.zones import ControllerCoach
 
         return ControllerCoach
-    return LookaheadCoach if stage.policy_class is None and is_lookahead(stage.scenario.policy_name) else NetworkCoach
+    return LookaheadCoach if loaded.policy_class is None and is_lookahead(loaded.scenario.policy_name) else NetworkCoach
 
 
-def _folder_name(source: Source, stage: Stage, for_couriers: bool) -> str:
+def _folder_name(source: Source, loaded: LoadedScenario, for_couriers: bool) -> str:
     """What most often differs, in words, and a hash of all the rest."""
-    scenario = stage.scenario
+    scenario = loaded.scenario
     words = ["scenario" if isinstance(source, Scenario) else Path(source).stem, Path(scenario.policy_name).stem]
     if for_couriers:
         words[1:] = [Path(scenario.quest.behaviour).stem, scenario.options.form, *["hidden"] * scenario.quest.hidden]
-    elif stage.is_steered:
+    elif loaded.is_steered:
         words += [scenario.control.agents, "+".join(scenario.control.levers)]
     settings = {key: value for key, value in flattened(scenario.to_dict()).items() if key != "train.episodes"}
     return "-".join([*words, f"seed{scenario.seed}", hashlib.sha256(repr(settings).encode()).hexdigest()[:6]])
@@ -132,15 +132,15 @@ def _check_same(scenario: Scenario, recorded: Scenario) -> None:
             )
 
 
-def _record(stage: Stage, trainer: Course, start_from: str | Path | None) -> None:
-    scenario = stage.scenario.model_copy(update={"provenance": stage.provenance()})
-    with whole(trainer.folder / "scenario.toml") as draft:
+def _record(loaded: LoadedScenario, trainer: BaseTrainer, start_from: str | Path | None) -> None:
+    scenario = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
+    with atomic_write(trainer.folder / "scenario.toml") as draft:
         draft.write_text(scenario.to_toml(trainer.folder), "utf-8")
     path = trainer.folder / "settings.json"
     device = trainer.device
     record = {
         "format": FORMAT,
-        **trainer.card,
+        **trainer.metadata,
         "seed": trainer.seed,
         "from": start_from and str(start_from),
         "train": trainer.settings.model_dump(),
@@ -149,11 +149,11 @@ def _record(stage: Stage, trainer: Course, start_from: str | Path | None) -> Non
         "torch": torch.__version__,
         "python": platform.python_version(),
     }
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         write_json(draft, record)
 
 
-def _evaluation(trainer: Course) -> dict[str, Any]:
+def _evaluation(trainer: BaseTrainer) -> dict[str, Any]:
     def figures(row: dict[str, Any]) -> dict[str, Any]:
         agreement = {key: value for key, value in row.items() if key.endswith("agreement")}
         return {"episode": row["episode"], "reward": row["evaluation"], **agreement}

@@ -15,7 +15,7 @@ from waimai.model.market import views
 from waimai.model.metrics.history import GAUGES
 from waimai.policies.dispatch.lookahead.policy import Lookahead
 from waimai.policies.dispatch.matchers import MATCHERS
-from waimai.policies.rl.settings import Acting
+from waimai.policies.rl.settings import ActingConfig
 from waimai.scenarios.config.loader import _keys
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.experiments.sweep.grid import Grid
@@ -88,7 +88,7 @@ def test_every_setting_column_and_field_is_described():
         "quests",
     )
     assert not unmentioned(Lookahead.model_fields, "planners")
-    assert not unmentioned(Acting.model_fields, "training")
+    assert not unmentioned(ActingConfig.model_fields, "training")
     assert not unmentioned({key for matcher in MATCHERS.values() for key in matcher.model_fields}, "policies")
     tables = views.Couriers, views.Stops, views.Orders, views.Outcomes, views.Summary, views.Prior
     fields = {re.sub("^(pickup|dropoff)_", "", field.name) for table in tables for field in dataclasses.fields(table)}

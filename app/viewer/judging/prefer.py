@@ -10,8 +10,8 @@ from waimai.model.errors import WaimaiError
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.loading.scenario import PolicyName, set_stage
-from waimai.scenarios.training.preferences import Panel
+from waimai.scenarios.loading.scenario import PolicyName, prepare_scenario
+from waimai.scenarios.training.preferences import PreferenceDataset
 
 
 def prefer(
@@ -45,7 +45,9 @@ def prefer(
 
         listener = listen(host, port)
     with Pool(workers) as pool:
-        panel = Panel.open(folder.expanduser(), set_stage(scenario, policy, None, settings), runs, pool, progress)
+        panel = PreferenceDataset.open(
+            folder.expanduser(), prepare_scenario(scenario, policy, None, settings), runs, pool, progress
+        )
     if answers is not None:
         panel.take_in(Path(answers).expanduser())
     if scripted is not None:

@@ -17,10 +17,10 @@ from waimai.reports.streets import credit, street_lines
 from waimai.reports.words import clock
 from waimai.scenarios.loading.cities import open_map
 from waimai.scenarios.training.clips import STEPS
-from waimai.scenarios.training.preferences import Answer, Panel
+from waimai.scenarios.training.preferences import Answer, PreferenceDataset
 
 
-def page_for(panel: Panel) -> Starlette:
+def page_for(panel: PreferenceDataset) -> Starlette:
     scenario, clips, one_at_a_time = panel.scenario, panel.clips, threading.Lock()
     city, figures = open_map(scenario)[1], clips.figures().to_dict("records")
     streets = street_lines(city.roads)

@@ -7,7 +7,7 @@ import numpy as np
 
 from waimai.model.config.quests.automaton import DEAD, GOAL
 from waimai.model.config.quests.events import Event
-from waimai.policies.couriers.quests.policy import Mind
+from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.pursuer import Turn
 from waimai.policies.couriers.quests.values import timeless
 
@@ -72,7 +72,7 @@ def steps_of(shifts: Sequence[Shift], events: Sequence[Event], round_min: float)
     return _columns(rows)
 
 
-def spans_of(shifts: Sequence[Shift], mind: Mind, round_min: float, dead_end: float) -> list[np.ndarray]:
+def spans_of(shifts: Sequence[Shift], mind: OptionPolicy, round_min: float, dead_end: float) -> list[np.ndarray]:
     """An option's whole run for a meta-controller, and a single step for `flat-dqn`."""
 
     def choices(turn: Turn) -> np.ndarray:

@@ -12,7 +12,7 @@ from waimai.model.config.quests.automaton import ANY, DEAD, GOAL, START, UNFINIS
 from waimai.model.config.quests.events import Event, Trace
 from waimai.model.errors import WaimaiError
 from waimai.policies.couriers.quests.conditions import Catalogue, catalogue, tidied
-from waimai.policies.couriers.quests.settings import Pursuing
+from waimai.policies.couriers.quests.settings import OptionsConfig
 
 try:
     import clingo
@@ -37,7 +37,7 @@ def contradiction(automaton: Automaton, trace: Trace, outcome: str) -> Example |
 
 
 def induce(
-    traces: Mapping[tuple[Event, ...], str], guess: Automaton, examples: list[Example], settings: Pursuing
+    traces: Mapping[tuple[Event, ...], str], guess: Automaton, examples: list[Example], settings: OptionsConfig
 ) -> Automaton:
     """An automaton with the fewest states that fits the `traces`. It is `guess`, if that fits.
 
@@ -77,7 +77,9 @@ def _solve(facts: str, known: Catalogue, deadline: float) -> list[Edge] | None:
     return [Edge(name(at), conditions[when.number], name(to)) for at, when, to in edges]
 
 
-def _facts(examples: Iterable[Example], events: Sequence[Event], known: Catalogue, settings: Pursuing) -> Iterator[str]:
+def _facts(
+    examples: Iterable[Example], events: Sequence[Event], known: Catalogue, settings: OptionsConfig
+) -> Iterator[str]:
     yield f"parallel({settings.parallel_edges})." + "cycles." * settings.cycles
     for number, among in enumerate(known.values()):
         yield from (f"holds({number},{at})." for at, event in enumerate(events) if event in among)

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from waimai.model.config.quests.automaton import Automaton
 from waimai.model.config.quests.events import Condition
-from waimai.policies.couriers.quests.policy import Mind
-from waimai.policies.couriers.quests.settings import Pursuing
+from waimai.policies.couriers.quests.policy import OptionPolicy
+from waimai.policies.couriers.quests.settings import OptionsConfig
 from waimai.policies.couriers.quests.updates import Deep, Tabular, Values, update_choosers, update_options
 from waimai.policies.couriers.quests.values import Cells
-from waimai.policies.rl.buffers import Ring
+from waimai.policies.rl.buffers import ReplayBuffer
 from waimai.policies.rl.weights import group_of, joined
 
 
@@ -21,18 +21,18 @@ class Learner:
     """`start` has the weights to begin with, or none."""
 
     def __init__(
-        self, start: Mind, features: Sequence[str], actions: int, settings: Pursuing, device: torch.device
+        self, start: OptionPolicy, features: Sequence[str], actions: int, settings: OptionsConfig, device: torch.device
     ) -> None:
         self.start, self.features, self.actions, self.settings, self.device = start, features, actions, settings, device
         self.bank = start.bank.copy()
-        self.options, self.steps = self._values(len(self.bank) * actions), Ring(settings.replay)
+        self.options, self.steps = self._values(len(self.bank) * actions), ReplayBuffer(settings.replay)
         self.options.load(start.options)
         self.adopt(start.automaton)
         self.choosers.load(start.choosers)
 
     def adopt(self, automaton: Automaton) -> None:
         """The choosers begin anew, and the options are kept."""
-        self.automaton, self.spans, is_flat = automaton, Ring(self.settings.replay), self.start.is_flat
+        self.automaton, self.spans, is_flat = automaton, ReplayBuffer(self.settings.replay), self.start.is_flat
         outputs = len(automaton.states) * self.actions if is_flat else len(automaton.edges)
         self.choosers = self._values(outputs, coarse=not is_flat)
         self.stock(edge.when for edge in automaton.edges if not is_flat)
@@ -47,7 +47,7 @@ class Learner:
                 self.options = self._values(self.actions)
             self.bank.add(condition)
 
-    def mind(self) -> Mind:
+    def mind(self) -> OptionPolicy:
         options, choosers = self.options.arrays(), self.choosers.arrays()
         return replace(self.start, automaton=self.automaton, bank=self.bank.copy(), options=options, choosers=choosers)
 

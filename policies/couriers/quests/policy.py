@@ -15,11 +15,11 @@ from waimai.model.errors import WaimaiError
 from waimai.policies.couriers.quests.bank import Bank
 from waimai.policies.couriers.quests.settings import FLAT_DQN
 from waimai.policies.couriers.quests.values import Weights
-from waimai.policies.rl.metadata import best_of, read_weights
+from waimai.policies.rl.metadata import best_weights_path, read_weights
 
 
 @dataclass(frozen=True, eq=False)
-class Mind:
+class OptionPolicy:
     """`automaton` is the rule as the courier has it. The `options` give a value to each option's actions, and the
     `choosers` to each of that rule's edges; or for `flat-dqn`, which has no options, to each state's actions."""
 
@@ -57,7 +57,7 @@ class Mind:
         parts = {"options": self.options, "choosers": self.choosers}
         return {f"{part}/{name}": array for part, weights in parts.items() for name, array in weights.items()}
 
-    def card(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         return {
             "courier": self.method,
             "zones": self.zones,
@@ -70,19 +70,29 @@ class Mind:
 
     @classmethod
     def read(cls, weights: str | Path) -> Self:
-        arrays, card = read_weights(best_of(weights), "np")
-        if "courier" not in card:
+        arrays, metadata = read_weights(best_weights_path(weights), "np")
+        if "courier" not in metadata:
             raise WaimaiError(f"{weights} holds no courier. Give a folder of `waimai train --policy options`.")
-        return cls.of(card, arrays)
+        return cls.of(metadata, arrays)
 
     @classmethod
-    def of(cls, card: dict[str, Any], arrays: Weights) -> Self:
-        rule = read_rule(card["edges"], zones := card["zones"], batteries=card["batteries"])
-        bank = Bank(rule.events, [Condition.parse(text, zones) for text in card["bank"]], list(card["bank"].values()))
+    def of(cls, metadata: dict[str, Any], arrays: Weights) -> Self:
+        rule = read_rule(metadata["edges"], zones := metadata["zones"], batteries=metadata["batteries"])
+        bank = Bank(
+            rule.events, [Condition.parse(text, zones) for text in metadata["bank"]], list(metadata["bank"].values())
+        )
         options, choosers = (
             {name.removeprefix(part): array for name, array in arrays.items() if name.startswith(part)}
             for part in ("options/", "choosers/")
         )
         return cls(
-            card["courier"], zones, card["batteries"], card["quest"], card["hidden"], rule, bank, options, choosers
+            metadata["courier"],
+            zones,
+            metadata["batteries"],
+            metadata["quest"],
+            metadata["hidden"],
+            rule,
+            bank,
+            options,
+            choosers,
         )

@@ -8,7 +8,7 @@ import numpy as np
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.config.quests.automaton import START
 from waimai.model.quests.situations import ACCEPT, FIRST_RIDE, WAIT, Situations
-from waimai.policies.couriers.quests.policy import Mind
+from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.values import Cells, timeless, values_of
 
 PATIENCE_MIN = 45.0  # With an option that was drawn at random.
@@ -56,7 +56,7 @@ def choose(values: Floats, allowed: Bools, epsilon: float, rng: np.random.Genera
 class Pursuer:
     """A behaviour. It goes by the events, and never by the quest's true state."""
 
-    def __init__(self, mind: Mind, rng: np.random.Generator, exploring: Exploring | None = None) -> None:
+    def __init__(self, mind: OptionPolicy, rng: np.random.Generator, exploring: Exploring | None = None) -> None:
         self.mind, self.rng, self.exploring = mind, rng, exploring or Exploring()
         self.followers: dict[int, _Follower] = {}
         self.cells: list[Cells] = []

@@ -15,7 +15,7 @@ BEHAVIOURS = {
 Form = Literal["dqn", "tabular"]
 
 
-class Pursuing(Section):
+class OptionsConfig(Section):
     form: Form = "dqn"
     width: Count = 96
     discount: Annotated[float, Field(gt=0, le=1)] = 0.98

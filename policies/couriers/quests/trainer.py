@@ -13,11 +13,11 @@ from waimai.model.config.quests.events import ARRIVED, HOME, ON_TIME, PICKED, ST
 from waimai.model.errors import warn
 from waimai.model.streams import stream
 from waimai.policies.couriers.quests.learner import Learner
-from waimai.policies.couriers.quests.policy import Mind
+from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.pursuer import Exploring
-from waimai.policies.couriers.quests.settings import Pursuing
+from waimai.policies.couriers.quests.settings import OptionsConfig
 from waimai.policies.rl.curves import Row
-from waimai.policies.rl.trainer import Course
+from waimai.policies.rl.trainer import BaseTrainer
 
 LEAST_EPSILON, LAST_PACE = 0.15, 0.1
 
@@ -31,7 +31,7 @@ class Played(NamedTuple):
     spans: list[np.ndarray]
 
 
-Play = Callable[[Mind, Sequence[int], Exploring | None], list[Played]]
+Play = Callable[[OptionPolicy, Sequence[int], Exploring | None], list[Played]]
 
 
 def completed(played: Sequence[Played]) -> float:
@@ -40,13 +40,13 @@ def completed(played: Sequence[Played]) -> float:
 
 
 @dataclass
-class QuestTrainer(Course):
+class QuestTrainer(BaseTrainer):
     """`make_learner` gives one for a mind. With `induces`, the rule is worked out from the traces."""
 
-    start: Mind
-    make_learner: Callable[[Mind], Learner]
+    start: OptionPolicy
+    make_learner: Callable[[OptionPolicy], Learner]
     play: Play
-    pursuing: Pursuing
+    pursuing: OptionsConfig
     induces: bool
 
     def __post_init__(self) -> None:
@@ -104,12 +104,16 @@ class QuestTrainer(Course):
         self.rows[-1]["evaluation"] = completed(self.play(self.learner.mind(), seeds, None))
 
     def _weights(self) -> Mapping[str, Tensor]:
-        self.card |= (mind := self.learner.mind()).card()
+        self.metadata |= (mind := self.learner.mind()).metadata()
         return {name: torch.from_numpy(array) for name, array in mind.arrays().items()}
 
     def _state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         number = {event: at for at, event in enumerate(self.start.automaton.events)}
-        numbers: dict[str, Any] = {"mind": self.learner.mind().card(), "rules": self.rules, "retry_at": self.retry_at}
+        numbers: dict[str, Any] = {
+            "mind": self.learner.mind().metadata(),
+            "rules": self.rules,
+            "retry_at": self.retry_at,
+        }
         for name, pairs in (("traces", self.traces.items()), ("examples", self.examples)):
             numbers[name] = [([number[event] for event in trace], outcome) for trace, outcome in pairs]
         return self.learner.state(), numbers
@@ -121,13 +125,13 @@ class QuestTrainer(Course):
             ]
 
         with torch.random.fork_rng(devices=[]):
-            self.learner = self.make_learner(Mind.of(numbers["mind"], {}))
+            self.learner = self.make_learner(OptionPolicy.of(numbers["mind"], {}))
         self.learner.restore(tensors)
         self.traces, self.examples = dict(read("traces")), read("examples")
         self.rules, self.retry_at = numbers["rules"], numbers["retry_at"]
 
 
-def everyday_aims(mind: Mind) -> list[Condition]:
+def everyday_aims(mind: OptionPolicy) -> list[Condition]:
     """What a courier tries before any rule is known: to collect or deliver in each zone, to swap, and to go home."""
     places = [Event(), *(Event({zone}) for zone in mind.zones)]
     aims = [what | place for what in (PICKED, ON_TIME) for place in places]

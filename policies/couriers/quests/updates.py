@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from waimai.model.errors import WaimaiError
-from waimai.policies.couriers.quests.settings import Pursuing
+from waimai.policies.couriers.quests.settings import OptionsConfig
 from waimai.policies.couriers.quests.values import Cells, Weights
 from waimai.policies.dispatch.neural.updates import follow
-from waimai.policies.rl.optimizer import Stepper
+from waimai.policies.rl.optimizer import Optimizer
 from waimai.policies.rl.weights import group_of, joined
 
 TARGET_STEP = 0.02
@@ -23,7 +23,7 @@ class Values(ABC):
 
     online: nn.Module
     target: nn.Module
-    stepper: Stepper | None = None
+    stepper: Optimizer | None = None
 
     @abstractmethod
     def fit(self, seen: Tensor, column: Tensor, wanted: Tensor, weight: Tensor, pace: float) -> Tensor:
@@ -88,7 +88,7 @@ class _Table(nn.Module):
 class Tabular(Values):
     online: _Table
 
-    def __init__(self, cells: Cells, outputs: int, settings: Pursuing, device: torch.device) -> None:
+    def __init__(self, cells: Cells, outputs: int, settings: OptionsConfig, device: torch.device) -> None:
         self.online = self.target = _Table(cells, outputs).to(device)
         self.rate = settings.table_rate
 
@@ -126,12 +126,12 @@ class Deep(Values):
 
     online: _Network
     target: _Network
-    stepper: Stepper
+    stepper: Optimizer
 
-    def __init__(self, inputs: int, outputs: int, settings: Pursuing, device: torch.device) -> None:
+    def __init__(self, inputs: int, outputs: int, settings: OptionsConfig, device: torch.device) -> None:
         self.online, self.rate = _Network(inputs, settings.width, outputs).to(device), settings.rate
         self.target = copy.deepcopy(self.online).requires_grad_(False)
-        self.stepper = Stepper(self.online.parameters())
+        self.stepper = Optimizer(self.online.parameters())
 
     def fit(self, seen: Tensor, column: Tensor, wanted: Tensor, weight: Tensor, pace: float) -> Tensor:
         loss = (functional.mse_loss(self.online(seen).gather(1, column), wanted, reduction="none") * weight).mean()
@@ -143,7 +143,7 @@ class Deep(Values):
         for network in (self.online, self.target):
             for name, old in list(network.last.named_parameters()):
                 setattr(network.last, name, nn.Parameter(torch.cat([old, old[source]]).detach(), old.requires_grad))
-        self.stepper = Stepper(self.online.parameters())
+        self.stepper = Optimizer(self.online.parameters())
 
 
 def semi_markov_target(reward: Tensor, rounds: Tensor, later: Tensor, discount: float) -> Tensor:
@@ -151,7 +151,9 @@ def semi_markov_target(reward: Tensor, rounds: Tensor, later: Tensor, discount: 
     return discount ** (rounds - 1) * reward + discount**rounds * later
 
 
-def update_options(values: Values, batch: Sequence[Tensor], met_by: Tensor, settings: Pursuing, pace: float) -> Tensor:
+def update_options(
+    values: Values, batch: Sequence[Tensor], met_by: Tensor, settings: OptionsConfig, pace: float
+) -> Tensor:
     """Every option learns from each step of the `batch`, whichever was being followed."""
     seen, choices, action, rounds, happened, dead, after, allowed = batch
     met, dead, rounds = happened.float() @ met_by > 0, dead[:, None], rounds[:, None]
@@ -164,7 +166,7 @@ def update_options(values: Values, batch: Sequence[Tensor], met_by: Tensor, sett
     return values.fit(seen, column, wanted, known.float(), pace)
 
 
-def update_choosers(values: Values, batch: Sequence[Tensor], settings: Pursuing, pace: float) -> Tensor:
+def update_choosers(values: Values, batch: Sequence[Tensor], settings: OptionsConfig, pace: float) -> Tensor:
     seen, choices, choice, rounds, reward, after, allowed = batch
     wanted = semi_markov_target(reward[:, None], rounds[:, None], values.later(after, allowed), settings.discount)
     wanted -= settings.gap * values.shortfall(seen, choices, choice)

@@ -17,7 +17,7 @@ from waimai.model.streams import stream
 from waimai.policies.dispatch.lookahead.values import Weights
 from waimai.policies.rl.curves import Row
 from waimai.policies.rl.metadata import FIRST_SEED
-from waimai.policies.rl.trainer import Course
+from waimai.policies.rl.trainer import BaseTrainer
 
 VARIED = 0.15  # The share of worlds that get another level of demand, and the share in which some withhold.
 MOST_DIFFERENCE = 0.04  # Of the costs: one wild pair must not decide a step.
@@ -38,7 +38,7 @@ Play = Callable[[Sequence[Trial]], list[tuple[float, float]]]
 
 
 @dataclass
-class Evolver(Course):
+class Evolver(BaseTrainer):
     start: Weights
     play: Play
 
@@ -55,7 +55,7 @@ class Evolver(Course):
         points = self.point + settings.spread * torch.stack([ways, -ways], dim=1)
         worlds = [self._world(rng) for _ in range(pairs)]
         trials = [
-            Trial(self._named(point), *world) for pair, world in zip(points, worlds, strict=True) for point in pair
+            Trial(self._named(point), *config) for pair, config in zip(points, worlds, strict=True) for point in pair
         ]
         reward, scale = ways.new_tensor(self.play(trials)).reshape(pairs, 2, 2).unbind(dim=2)
         difference = ((reward[:, 0] - reward[:, 1]) / scale.mean(dim=1).clamp(min=1e-9)).clamp(

@@ -12,7 +12,7 @@ import numpy as np
 from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.model.market.market import Market
-from waimai.policies.rl.metadata import best_of, read_weights
+from waimai.policies.rl.metadata import best_weights_path, read_weights
 
 NAME = "lookahead"
 SHIPPED = Path(__file__).with_name("weights.safetensors")
@@ -88,12 +88,12 @@ def pressure(market: Market) -> Floats:
 
 
 def locate(weights: str | Path | None) -> Path:
-    return SHIPPED if weights in (None, NAME) else best_of(weights or "")
+    return SHIPPED if weights in (None, NAME) else best_weights_path(weights or "")
 
 
 def load(path: Path) -> Weights:
-    arrays, card = read_weights(path, "np")
-    if card.get("network") != NAME:
+    arrays, metadata = read_weights(path, "np")
+    if metadata.get("network") != NAME:
         raise WaimaiError(f"{path} holds another network's weights, not lookahead's. Name its folder as the policy.")
     if {name: array.shape for name, array in arrays.items()} != {name: array.shape for name, array in blank().items()}:
         raise WaimaiError(f"The weights in {path} do not fit lookahead. Train it again.")

@@ -15,14 +15,14 @@ from waimai.policies.dispatch.neural.policy import Actor
 from waimai.policies.dispatch.neural.rollout import Episode, links
 from waimai.policies.dispatch.neural.transitions import Transitions
 from waimai.policies.dispatch.neural.updates import Priced, PriceObjective, advantages, critic_loss, follow
-from waimai.policies.rl.buffers import Ring
-from waimai.policies.rl.optimizer import Stepper
-from waimai.policies.rl.settings import Training
+from waimai.policies.rl.buffers import ReplayBuffer
+from waimai.policies.rl.optimizer import Optimizer
+from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.rl.weights import group_of, joined
 
 
 class Learner:
-    def __init__(self, actor: Actor, settings: Training) -> None:
+    def __init__(self, actor: Actor, settings: TrainingConfig) -> None:
         self.actor, self.settings, self.network = actor, settings, actor.network
         if settings.freeze_encoders:
             if not (encoders := [module for name, module in self.network.named_children() if name.endswith("encoder")]):
@@ -34,8 +34,8 @@ class Learner:
         # Moving the copy lays its LSTMs' weights out as cuDNN wants them.
         self.target = copy.deepcopy(self.network).to(actor.device).requires_grad_(False)
         free = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        self.steppers = {name: Stepper(free, muon=name == "warm") for name in ("warm", "critic", "price")}
-        self.replay = Ring(settings.replay)
+        self.steppers = {name: Optimizer(free, muon=name == "warm") for name in ("warm", "critic", "price")}
+        self.replay = ReplayBuffer(settings.replay)
         ranges = actor.acting.price_range, actor.acting.deviation_range
         self.objective = PriceObjective(*ranges, settings.clip, settings.entropy, settings.kl_weight)
 

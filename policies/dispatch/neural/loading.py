@@ -14,10 +14,10 @@ from waimai.model.storage import file_hash
 from waimai.policies.dispatch.neural.features import Frame
 from waimai.policies.dispatch.neural.policy import Actor, Learned
 from waimai.policies.plugins import anchor, build, keys_of, source_hash
-from waimai.policies.registry import Recipe, find_policy
+from waimai.policies.registry import PolicyFactory, find_policy
 from waimai.policies.rl.devices import find_device
-from waimai.policies.rl.metadata import best_of
-from waimai.policies.rl.settings import Acting
+from waimai.policies.rl.metadata import best_weights_path
+from waimai.policies.rl.settings import ActingConfig
 from waimai.policies.rl.weights import read_tensors
 
 SHIPPED = Path(__file__).parents[1] / "attention" / "weights"
@@ -30,7 +30,7 @@ class Blueprint:
     name: str
     network_class: Any
     keys: dict[str, Any]
-    acting: Acting
+    acting: ActingConfig
     frame: Frame | None
     weights: dict[str, torch.Tensor] | None
     path: Path | None
@@ -57,21 +57,21 @@ class Blueprint:
 def plan_network(name: str, found: Any, keys: Mapping[str, Any], weights: str | None) -> Blueprint:
     """`found` is the class, or None to take it from the weights. The caller's keys win over the stored ones."""
     path = find_weights(weights) if weights else None
-    tensors, card = read_tensors(path) if path else (None, {})
-    if path and "network" not in card:
+    tensors, metadata = read_tensors(path) if path else (None, {})
+    if path and "network" not in metadata:
         raise WaimaiError(f"{path} holds a trainer's state. Give best.safetensors, latest.safetensors or their folder.")
     if found is None and path:
-        found = find_policy(name := anchor(card["network"], path.parent))
+        found = find_policy(name := anchor(metadata["network"], path.parent))
     if (known := keys_of(found)) is not None:
-        for key in sorted(keys.keys() - {*known, *Acting.model_fields}):
-            hint = suggest(key, [*known, *Acting.model_fields, "weights", "device"])
+        for key in sorted(keys.keys() - {*known, *ActingConfig.model_fields}):
+            hint = suggest(key, [*known, *ActingConfig.model_fields, "weights", "device"])
             raise WaimaiError(f"policy.{key}: {name} takes no such key. {hint}")
-    keys = card.get("keys", {}) | card.get("acting", {}) | dict(keys)
+    keys = metadata.get("keys", {}) | metadata.get("acting", {}) | dict(keys)
     try:
-        acting = Acting.model_validate({key: keys.pop(key) for key in Acting.model_fields if key in keys})
+        acting = ActingConfig.model_validate({key: keys.pop(key) for key in ActingConfig.model_fields if key in keys})
     except ValidationError as error:
         raise WaimaiError("policy.{}: {}".format(*explain(error))) from None
-    return Blueprint(name, found, keys, acting, Frame(**card["frame"]) if path else None, tensors, path)
+    return Blueprint(name, found, keys, acting, Frame(**metadata["frame"]) if path else None, tensors, path)
 
 
 def find_weights(weights: str) -> Path:
@@ -79,7 +79,7 @@ def find_weights(weights: str) -> Path:
     shipped = sorted(path.stem for path in SHIPPED.glob("*.safetensors"))
     if weights in shipped:
         return SHIPPED / f"{weights}.safetensors"
-    if not (path := best_of(weights)).is_file():
+    if not (path := best_weights_path(weights)).is_file():
         raise WaimaiError(
             f"There are no weights at {path}. Give a folder written by `waimai train`, a .safetensors file from one, "
             f"or one of the shipped names: {', '.join(shipped)}."
@@ -87,7 +87,7 @@ def find_weights(weights: str) -> Path:
     return path
 
 
-def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> Recipe:
+def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> PolicyFactory:
     """`found` is None where `name` is a training folder."""
     keys = dict(keys)
     device = find_device(keys.pop("device", "cpu"))
@@ -102,6 +102,6 @@ def load_learned(name: str, found: Any, keys: Mapping[str, Any]) -> Recipe:
         "policy": source_hash(blueprint.network_class),
         "weights": file_hash(blueprint.path) if blueprint.path else None,
     }
-    return Recipe(
+    return PolicyFactory(
         lambda: Learned(actor), hashes, blueprint.path, (actor.frame.lon, actor.frame.lat) if actor.frame else None
     )

@@ -19,7 +19,7 @@ from waimai.policies.dispatch.neural.features import Frame, quote_features, side
 from waimai.policies.dispatch.neural.pairs import Pairs, Sides
 from waimai.policies.dispatch.neural.updates import price_law
 from waimai.policies.rl.devices import torch_threads
-from waimai.policies.rl.settings import Acting
+from waimai.policies.rl.settings import ActingConfig
 
 PAIRS_AT_ONCE = 65_536
 IRRESISTIBLE = 1e4
@@ -70,7 +70,7 @@ class Noise:
 @dataclass
 class Actor:
     network: Any
-    acting: Acting
+    acting: ActingConfig
     frame: Frame | None = None
 
     def __post_init__(self) -> None:

@@ -54,6 +54,6 @@ def play_together(actor: Actor, models: Sequence[Model], noises: Sequence[Noise 
             if play and noises[at]:
                 kept[at].append(play._replace(offers=[]))
     return [
-        Episode(model.world.end_min, float(settle(model).query("scored").amount.sum()), model.log.offers(), plays)
+        Episode(model.config.end_min, float(settle(model).query("scored").amount.sum()), model.log.offers(), plays)
         for model, plays in zip(models, kept, strict=True)
     ]

@@ -15,19 +15,19 @@ from waimai.model.streams import stream
 from waimai.policies.dispatch.neural.learner import Learner
 from waimai.policies.dispatch.neural.policy import Actor
 from waimai.policies.dispatch.neural.updates import learning_rate
-from waimai.policies.dispatch.neural.worker import Ask, Player
+from waimai.policies.dispatch.neural.worker import Ask, RolloutWorker
 from waimai.policies.rl.curves import Row
 from waimai.policies.rl.devices import no_onednn, torch_threads
-from waimai.policies.rl.trainer import Course
+from waimai.policies.rl.trainer import BaseTrainer
 
 
 @dataclass
-class Trainer(Course):
+class Trainer(BaseTrainer):
     actor: Actor
     ask: Ask
 
     def __post_init__(self) -> None:
-        self.card = self.card | {
+        self.metadata = self.metadata | {
             "frame": self.actor.frame and asdict(self.actor.frame),
             "acting": self.actor.acting.model_dump(),
         }
@@ -55,7 +55,7 @@ class Trainer(Course):
 
     def _imitate(self, numbers: range) -> list[Row]:
         settings, rng = self.settings, stream(self.seed, "updates", numbers[0])
-        lessons = [lesson for lessons in self.ask(Player.watch, numbers) for lesson in lessons]
+        lessons = [lesson for lessons in self.ask(RolloutWorker.watch, numbers) for lesson in lessons]
         rate = settings.warm_rate * learning_rate("cosine", numbers[0], settings.warm_episodes, 0.02, 1, 1)
         self.actor.network.train()
         row = {"phase": "warm", "rate": rate} | self.learner.imitate(lessons, rate, rng)
@@ -72,7 +72,7 @@ class Trainer(Course):
             epsilon = 0.0 if pricing else max(decayed, min(settings.least_epsilon, settings.epsilon))
             tasks.append((number, epsilon))
             rows.append({"phase": "price" if pricing else "critic", "epsilon": epsilon})
-        episodes = self.ask(Player.explore, tasks)
+        episodes = self.ask(RolloutWorker.explore, tasks)
 
         # Prices go first, while the network is still the one that drew them.
         self.actor.network.train()
@@ -94,9 +94,9 @@ class Trainer(Course):
     def _evaluate(self) -> None:
         settings, row = self.settings, self.rows[-1]
         seeds = self.worlds("evaluation", settings.evaluation_episodes)
-        row["evaluation"] = fmean(self.ask(Player.evaluate, seeds))
+        row["evaluation"] = fmean(self.ask(RolloutWorker.evaluate, seeds))
         if settings.warm_episodes:
-            row |= self.ask(Player.agree, seeds[:1])[0]
+            row |= self.ask(RolloutWorker.agree, seeds[:1])[0]
 
     def _weights(self) -> dict[str, Tensor]:
         return self.actor.network.state_dict()

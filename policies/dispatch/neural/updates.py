@@ -11,7 +11,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
 from waimai.policies.dispatch.neural.transitions import Transitions
-from waimai.policies.rl.optimizer import Stepper
+from waimai.policies.rl.optimizer import Optimizer
 
 Range = tuple[float, float]
 
@@ -90,7 +90,7 @@ class PriceObjective:
         kl = weights @ kl_divergence(old, new)
         return self.kl_weight * kl - weights @ (gain + self.entropy * new.entropy()), kl
 
-    def step(self, network: Any, stepper: Stepper, batch: Priced, rate: float, most_kl: float) -> tuple[float, float]:
+    def step(self, network: Any, stepper: Optimizer, batch: Priced, rate: float, most_kl: float) -> tuple[float, float]:
         """One step, undone if it takes the policy too far. Returns the loss and the KL after it."""
         before = stepper.snapshot()
         loss, _ = self.loss(network, batch)

@@ -16,7 +16,7 @@ from waimai.policies.dispatch.neural.policy import Actor, Noise
 from waimai.policies.dispatch.neural.rollout import Episode, play_together
 from waimai.policies.dispatch.rule import Rule
 from waimai.policies.rl.metadata import FIRST_SEED
-from waimai.policies.rl.settings import Training
+from waimai.policies.rl.settings import TrainingConfig
 
 
 class MakeEpisode(Protocol):
@@ -24,13 +24,13 @@ class MakeEpisode(Protocol):
 
 
 @dataclass
-class Player:
+class RolloutWorker:
     """Each method takes a list of tasks and answers each. Those of one call share their forward passes."""
 
     actor: Actor
     make_episode: MakeEpisode
     make_teacher: Callable[[], Rule]
-    settings: Training
+    settings: TrainingConfig
     seed: int
 
     def watch(self, numbers: Sequence[int]) -> list[list[Lesson]]:
@@ -70,8 +70,8 @@ class Player:
         return (encode(seen.courier, seen.stops) if encode else seen.courier).cpu().numpy()
 
 
-Ask = Callable[[Callable[[Player, Sequence[Any]], list[Any]], Sequence[Any]], list[Any]]
-"""Has one of `Player`'s methods answer some tasks, with the network as it now is."""
+Ask = Callable[[Callable[[RolloutWorker, Sequence[Any]], list[Any]], Sequence[Any]], list[Any]]
+"""Has one of `RolloutWorker`'s methods answer some tasks, with the network as it now is."""
 
 
 def moved(value: Any, device: torch.device) -> Any:

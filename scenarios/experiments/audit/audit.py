@@ -12,11 +12,11 @@ from waimai.model.arrays import Ints
 from waimai.model.errors import WaimaiError
 from waimai.model.metrics.inequality import gini
 from waimai.model.metrics.tables import CHOICE_NAMES
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.scenarios.experiments.audit.fairness import by_courier, gaps, grouped
 from waimai.scenarios.experiments.audit.inference import COLUMNS, Inference
 from waimai.scenarios.experiments.run import play
-from waimai.scenarios.loading.scenario import PolicyName, Stage, set_stage
+from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
 from waimai.scenarios.results.result import FORMAT, Result, claim_folder, load_result, records, write_csv, write_json
 
 TABLES = ("deciles", "choices", "gaps", "inference")
@@ -43,7 +43,7 @@ class Audit:
 
     def save(self, out: str | Path, *, overwrite: bool = False) -> None:
         """Write the audit's folder, whole or not at all."""
-        with whole(claim_folder(out, overwrite=overwrite)) as draft:
+        with atomic_write(claim_folder(out, overwrite=overwrite)) as draft:
             draft.mkdir()
             for name in TABLES:
                 write_csv(draft / f"{name}.csv", getattr(self, name))
@@ -61,7 +61,7 @@ def audit(
     if out is not None:
         claim_folder(out, overwrite=overwrite)
     result = run if isinstance(run, Result) else load_result(run)
-    again, found = play_audited(set_stage(result.scenario, policy), result.scenario.seed)
+    again, found = play_audited(prepare_scenario(result.scenario, policy), result.scenario.seed)
     was, now = result.offers, again.offers
     if not (np.array_equal(was.courier, now.courier) and np.allclose(was.price, now.price, rtol=1e-4)):
         raise WaimaiError(
@@ -73,23 +73,23 @@ def audit(
     return found
 
 
-def play_audited(stage: Stage, seed: int, *, infer: bool = True) -> tuple[Result, Audit]:
+def play_audited(loaded: LoadedScenario, seed: int, *, infer: bool = True) -> tuple[Result, Audit]:
     """Inference is the slow part: it follows couriers, and plays the same choices again from a cold start."""
     if infer:
-        result, inference = _play_watched(stage, seed)
-        if not stage.scenario.privacy.cold_start:
+        result, inference = _play_watched(loaded, seed)
+        if not loaded.scenario.privacy.cold_start:
             choice = result.couriers.choice.map(CHOICE_NAMES.tolist().index).to_numpy(int)
-            parts = [inference, _play_watched(stage.varied("privacy", cold_start=True), seed, choice)[1]]
+            parts = [inference, _play_watched(loaded.varied("privacy", cold_start=True), seed, choice)[1]]
             inference = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     else:
-        result, inference = play(stage, seed), pd.DataFrame(columns=COLUMNS)
+        result, inference = play(loaded, seed), pd.DataFrame(columns=COLUMNS)
     couriers = by_courier(result)
     earnings = couriers.earnings[couriers.hours > 0].to_numpy()
     tables = grouped(couriers, "decile"), grouped(couriers, "choice"), gaps(result), inference
     return result, Audit(*tables, gini(earnings))
 
 
-def _play_watched(stage: Stage, seed: int, choice: Ints | None = None) -> tuple[Result, pd.DataFrame]:
-    inference = Inference(stage.scenario.couriers.count)
-    result = play(stage, seed, watch=inference.watch, choice=choice)
+def _play_watched(loaded: LoadedScenario, seed: int, choice: Ints | None = None) -> tuple[Result, pd.DataFrame]:
+    inference = Inference(loaded.scenario.couriers.count)
+    result = play(loaded, seed, watch=inference.watch, choice=choice)
     return result, inference.marks(result)

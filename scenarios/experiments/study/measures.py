@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.policies.rl.weights import read_tensors
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.execution.tasks import Errands
+from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.experiments.audit.audit import TABLES as AUDIT_TABLES
 from waimai.scenarios.experiments.audit.audit import play_audited
 from waimai.scenarios.experiments.compare import half_interval, headline, paired_differences
 from waimai.scenarios.experiments.study.regret import deviations, regret
 from waimai.scenarios.experiments.study.stages import stage_folder
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.loading.scenario import LoadedScenario
 
 WINDOW = 50  # Episodes in each of the two means whose difference tells convergence.
 SETTLED = 0.02
@@ -36,17 +36,19 @@ CLAIMS = {
 }
 
 
-def measure(stages: dict[str, Stage], root: Path, pool: Pool, progress: Progress | None) -> dict[str, pd.DataFrame]:
+def measure(
+    stages: dict[str, LoadedScenario], root: Path, pool: Pool, progress: Progress | None
+) -> dict[str, pd.DataFrame]:
     """`stages` has one for each regime, with all that was learned in place. Seeds done are kept under `root`."""
     first = next(iter(stages.values())).scenario
     seeds = range(first.seed, first.seed + first.study.seeds + 2 * first.study.regret_seeds)
-    folders = {stage: stage_folder(root, "seeds", stage, "train") for stage in stages.values()}
-    jobs = [(stage, seed) for stage in folders for seed in seeds]
-    paths = [_kept_as(stage, seed, folders[stage]) for stage, seed in jobs]
+    folders = {loaded: stage_folder(root, "seeds", loaded, "train") for loaded in stages.values()}
+    jobs = [(loaded, seed) for loaded in folders for seed in seeds]
+    paths = [_kept_as(loaded, seed, folders[loaded]) for loaded, seed in jobs]
     answers = {number: tables for number, path in enumerate(paths) if (tables := _read_seed(path))}
     missing = [number for number in range(len(jobs)) if number not in answers]
-    for at, plain in Errands(pool, folders).run(_one_seed, [jobs[number] for number in missing]):
-        with whole(paths[missing[at]]) as draft:
+    for at, plain in TaskRunner(pool, folders).run(_one_seed, [jobs[number] for number in missing]):
+        with atomic_write(paths[missing[at]]) as draft:
             draft.write_text(json.dumps(plain), "utf-8")
         answers[missing[at]] = {name: pd.DataFrame(**table) for name, table in plain.items()}
         if progress:
@@ -54,8 +56,8 @@ def measure(stages: dict[str, Stage], root: Path, pool: Pool, progress: Progress
 
     def gathered(name: str) -> pd.DataFrame:
         parts = [
-            answers[number][name].assign(regime=stage.scenario.privacy.regime, seed=seed)
-            for number, (stage, seed) in enumerate(jobs)
+            answers[number][name].assign(regime=loaded.scenario.privacy.regime, seed=seed)
+            for number, (loaded, seed) in enumerate(jobs)
             if name in answers[number]
         ]
         table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
@@ -67,7 +69,7 @@ def measure(stages: dict[str, Stage], root: Path, pool: Pool, progress: Progress
     for name in AUDIT_TABLES:
         tables[name] = _over_seeds(gathered(name))
     regrets = {regime: regret(tried) for regime, tried in gathered("deviations").groupby("regime", sort=False)}
-    curves = {regime: pd.DataFrame(_learned(stage.scenario), columns=CURVES) for regime, stage in stages.items()}
+    curves = {regime: pd.DataFrame(_learned(loaded.scenario), columns=CURVES) for regime, loaded in stages.items()}
     for name, parts in (("regret", regrets), ("curves", curves)):
         tables[name] = pd.concat(parts, names=["regime", None]).reset_index(level=0).reset_index(drop=True)
     tables["convergence"] = pd.DataFrame([{"regime": regime} | _convergence(curve) for regime, curve in curves.items()])
@@ -83,8 +85,8 @@ def claims(regimes: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(verdict=verdict)[["claim", "regime", "figure", "difference", "low", "high", "verdict"]]
 
 
-def _kept_as(stage: Stage, seed: int, folder: Path) -> Path:
-    study, number = stage.scenario.study, seed - stage.scenario.seed
+def _kept_as(loaded: LoadedScenario, seed: int, folder: Path) -> Path:
+    study, number = loaded.scenario.study, seed - loaded.scenario.seed
     kind = study.deviators if number >= study.seeds else "inferred" if number < study.inference_seeds else "played"
     return folder / f"{seed}-{kind}.json"
 
@@ -95,18 +97,18 @@ def _read_seed(path: Path) -> dict[str, pd.DataFrame] | None:
     return None
 
 
-def _one_seed(stage: Stage, seed: int) -> dict[str, Any]:
+def _one_seed(loaded: LoadedScenario, seed: int) -> dict[str, Any]:
     """The first seeds are compared, and the rest test for regret."""
-    study, number = stage.scenario.study, seed - stage.scenario.seed
+    study, number = loaded.scenario.study, seed - loaded.scenario.seed
     if number < study.seeds:
-        tables = _compared(stage, seed, number < study.inference_seeds)
+        tables = _compared(loaded, seed, number < study.inference_seeds)
     else:
-        tables = {"deviations": deviations(stage, seed)}
+        tables = {"deviations": deviations(loaded, seed)}
     return {name: table.to_dict("split", index=False) for name, table in tables.items()}
 
 
-def _compared(stage: Stage, seed: int, infer: bool) -> dict[str, pd.DataFrame]:
-    result, found = play_audited(stage, seed, infer=infer)
+def _compared(loaded: LoadedScenario, seed: int, infer: bool) -> dict[str, pd.DataFrame]:
+    result, found = play_audited(loaded, seed, infer=infer)
     row, choice = headline(result.summary), result.couriers.choice
     working = int((choice != "stay_home").sum())
     row |= {

@@ -9,28 +9,28 @@ from waimai.model.streams import stream
 from waimai.policies.couriers.workforce import workforce_of
 from waimai.scenarios.experiments.compare import half_interval
 from waimai.scenarios.experiments.study.stages import earnings
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.loading.scenario import LoadedScenario
 
 
-def deviations(stage: Stage, seed: int) -> pd.DataFrame:
+def deviations(loaded: LoadedScenario, seed: int) -> pd.DataFrame:
     """A row for each courier and other option tried: a few couriers switch at once, and the rest keep their choices."""
-    settings = stage.scenario.choice
-    chosen = (model := stage.episode(seed)).fleet.choice.copy()
+    settings = loaded.scenario.choice
+    chosen = (model := loaded.episode(seed)).fleet.choice.copy()
     workforce = workforce_of(model, settings)
 
-    usual, parts = earnings(stage, seed, chosen), []
+    usual, parts = earnings(loaded, seed, chosen), []
     for option in np.flatnonzero(workforce.allowed).tolist():
         who = np.flatnonzero(chosen != option)
         other = workforce.outside
         if option != Choice.STAY_HOME and len(who):
             rng = stream(seed, "deviators", option)
-            who = rng.permutation(who)[: max(round(stage.scenario.study.deviators * len(chosen)), 1)]
+            who = rng.permutation(who)[: max(round(loaded.scenario.study.deviators * len(chosen)), 1)]
             choice = chosen.copy()
             choice[who] = option
             # As many workers go home as come out, or the deviators would crowd the market that they are to measure.
             workers = np.setdiff1d(np.flatnonzero(chosen != Choice.STAY_HOME), who)
             choice[rng.permutation(workers)[: max((chosen[who] == Choice.STAY_HOME).sum() - 1, 0)]] = Choice.STAY_HOME
-            other = earnings(stage, seed, choice)
+            other = earnings(loaded, seed, choice)
         parts.append(_rows(workforce.decile[who], chosen[who], CHOICE_NAMES[option], (other - usual)[who]))
     parts.append(_rows(workforce.decile, chosen, "keep", np.zeros(len(chosen))))
     return pd.concat(parts).assign(seed=seed)

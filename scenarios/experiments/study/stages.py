@@ -20,8 +20,8 @@ from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.execution.tasks import Errands
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.execution.tasks import TaskRunner
+from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.training.train import train
 
 
@@ -58,11 +58,11 @@ class Stages:
     def answers(self, scenario: Scenario) -> Scenario:
         if (meanwhile := playable(scenario)) is scenario:
             return scenario
-        stage = Stage(meanwhile)
-        path = stage_folder(self.root, "answers", stage, "choice", "train") / "answers.safetensors"
+        loaded = LoadedScenario(meanwhile)
+        path = stage_folder(self.root, "answers", loaded, "choice", "train") / "answers.safetensors"
         if not path.exists():
             note = partial(self._note, total=scenario.answers.episodes, remark="learning to answer")
-            train_answers(_with_policy(stage), scenario.answers, scenario.seed, path, note)
+            train_answers(_with_policy(loaded), scenario.answers, scenario.seed, path, note)
         return load_scenario(scenario, {"answers.weights": path})
 
     def regimes(self, scenario: Scenario) -> dict[str, Scenario]:
@@ -80,17 +80,17 @@ class Stages:
         return dict(zip(study.regimes, scenarios, strict=True))
 
     def _train_platform(self, name: str, scenario: Scenario, settings: dict[str, Any]) -> Scenario:
-        stage = Stage(load_scenario(scenario, {"train": settings}))
+        loaded = LoadedScenario(load_scenario(scenario, {"train": settings}))
         unused = ["answers"] * (scenario.couriers.acceptance != "learned") + ["choice"] * (not scenario.choice.weights)
-        folder = stage_folder(self.root, name, stage, *unused)
+        folder = stage_folder(self.root, name, loaded, *unused)
         if not (folder / "evaluation.json").exists():
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*no checkpoint to resume from|No evaluation beat")
-                arguments: dict[str, Any] = {"resume": True, "overwrite": True, "start_from": stage.recipe.weights}
+                arguments: dict[str, Any] = {"resume": True, "overwrite": True, "start_from": loaded.factory.weights}
                 arguments |= {"workers": self.pool.asked, "cluster": self.pool.cluster}
                 remark = f"training the platform, {scenario.privacy.regime}"
                 train(
-                    stage.scenario,
+                    loaded.scenario,
                     out=folder,
                     progress=lambda done, total, _: self._note(done, total, remark),
                     **arguments,
@@ -99,19 +99,19 @@ class Stages:
 
     def _train_choices(self, scenarios: list[Scenario]) -> list[Scenario]:
         """Each regime's episodes follow one another, but the regimes run side by side."""
-        loaded = [Stage(scenario) for scenario in scenarios]
-        paths = [stage_folder(self.root, "choices", stage, "train") / "choices.safetensors" for stage in loaded]
-        choices = list(map(_choices, loaded, paths))
-        stages = [stage.varied("choice", weights=None) for stage in loaded]
+        resolved = [LoadedScenario(scenario) for scenario in scenarios]
+        paths = [stage_folder(self.root, "choices", loaded, "train") / "choices.safetensors" for loaded in resolved]
+        choices = list(map(_choices, resolved, paths))
+        stages = [loaded.varied("choice", weights=None) for loaded in resolved]
         courses = {
-            stage: one.train(stage.episode, stage.scenario.seed, path)
-            for stage, one, path in zip(stages, choices, paths, strict=True)
+            loaded: one.train(loaded.episode, loaded.scenario.seed, path)
+            for loaded, one, path in zip(stages, choices, paths, strict=True)
         }
-        jobs: list[Any] = [(stage, *first) for stage, course in courses.items() if (first := next(course, None))]
-        for number, earned in Errands(self.pool, stages).run(earnings, jobs):
+        jobs: list[Any] = [(loaded, *first) for loaded, course in courses.items() if (first := next(course, None))]
+        for number, earned in TaskRunner(self.pool, stages).run(earnings, jobs):
             with suppress(StopIteration):
-                jobs.append((stage := jobs[number][0], *courses[stage].send(earned)))
-            done = sum(len(one.card["rows"]) for one in choices)
+                jobs.append((loaded := jobs[number][0], *courses[loaded].send(earned)))
+            done = sum(len(one.metadata["rows"]) for one in choices)
             self._note(done, len(stages) * scenarios[0].choice.episodes, "learning to choose")
         return [load_scenario(one, {"choice.weights": path}) for one, path in zip(scenarios, paths, strict=True)]
 
@@ -120,38 +120,38 @@ class Stages:
             self.progress(done, total, remark)
 
 
-def earnings(stage: Stage, seed: int, choice: Ints) -> Floats:
+def earnings(loaded: LoadedScenario, seed: int, choice: Ints) -> Floats:
     """What each courier gets from an episode with these choices."""
-    settings = stage.scenario.choice
+    settings = loaded.scenario.choice
     with rare_collection():
-        model = stage.episode(seed, policy=stage.recipe.make(), choice=choice)
+        model = loaded.episode(seed, policy=loaded.factory.make(), choice=choice)
         workforce = workforce_of(model, settings)
         while model.running:
             model.step()
     return earnings_of(model, workforce, settings)
 
 
-def _choices(stage: Stage, path: Path) -> Choices:
+def _choices(loaded: LoadedScenario, path: Path) -> Choices:
     """Those being learned at `path`; or else last round's, or fresh ones."""
-    settings, roster = stage.scenario.choice, stage.varied("choice", weights=None).episode(0).roster()
+    settings, roster = loaded.scenario.choice, loaded.varied("choice", weights=None).episode(0).roster()
     if path.exists():
         return Choices.load(settings, roster, path)
     if not settings.weights:
-        return Choices.fresh(settings, roster, stage.recipe.weights, stage.scenario.seed)
+        return Choices.fresh(settings, roster, loaded.factory.weights, loaded.scenario.seed)
     choices = Choices.load(settings, roster, Path(settings.weights))
-    choices.card["rows"] = []
+    choices.metadata["rows"] = []
     return choices
 
 
-def stage_folder(root: Path, name: str, stage: Stage, *unused: str) -> Path:
+def stage_folder(root: Path, name: str, loaded: LoadedScenario, *unused: str) -> Path:
     """`unused` names the tables of settings that have no bearing on the stage."""
-    settings = {key: value for key, value in stage.scenario.to_dict().items() if key not in unused}
-    return root / f"{name}-{stage.scenario.privacy.regime}-{stage.fingerprint(settings | {'study': None})[:10]}"
+    settings = {key: value for key, value in loaded.scenario.to_dict().items() if key not in unused}
+    return root / f"{name}-{loaded.scenario.privacy.regime}-{loaded.fingerprint(settings | {'study': None})[:10]}"
 
 
 def _weights(scenario: Scenario) -> Path | None:
     return load_policy(scenario.policy_name, scenario.policy_keys).weights
 
 
-def _with_policy(stage: Stage) -> Callable[[int], Model]:
-    return lambda seed: stage.episode(seed, policy=stage.recipe.make())
+def _with_policy(loaded: LoadedScenario) -> Callable[[int], Model]:
+    return lambda seed: loaded.episode(seed, policy=loaded.factory.make())

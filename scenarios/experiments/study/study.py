@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from waimai.model.errors import WaimaiError
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.policies.couriers.choosing import Choices
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario, parse_overrides
 from waimai.scenarios.config.schema import Scenario
@@ -20,7 +20,7 @@ from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.experiments.study.measures import SETTLED, TABLES, measure
 from waimai.scenarios.experiments.study.stages import Stages, playable
-from waimai.scenarios.loading.scenario import Stage, set_stage
+from waimai.scenarios.loading.scenario import LoadedScenario, prepare_scenario
 from waimai.scenarios.results.result import (
     FORMAT,
     claim_folder,
@@ -63,44 +63,46 @@ def study(
         raise WaimaiError("A study stores what it trains, so it needs its policy by name, as in file.py:Class.")
     overrides = (QUICK if quick else {}) | dict(parse_overrides(settings))
     overrides |= {"privacy.regime": "consent", "privacy.withhold": 0, "privacy.stay_home": 0}
-    loaded = load_scenario(scenario, overrides, policy=str(policy) if policy else None, seed=seed)
+    resolved = load_scenario(scenario, overrides, policy=str(policy) if policy else None, seed=seed)
     # Choices learned under one regime would rig the others.
-    loaded = loaded.model_copy(update={"choice": loaded.choice.model_copy(update={"weights": None}), "provenance": {}})
-    stage = set_stage(playable(loaded))
-    settled = stage.scenario.couriers.model_copy(update={"acceptance": loaded.couriers.acceptance})
-    loaded = stage.scenario.model_copy(update={"couriers": settled})
-    if not loaded.couriers.count:
+    resolved = resolved.model_copy(
+        update={"choice": resolved.choice.model_copy(update={"weights": None}), "provenance": {}}
+    )
+    loaded = prepare_scenario(playable(resolved))
+    settled = loaded.scenario.couriers.model_copy(update={"acceptance": resolved.couriers.acceptance})
+    resolved = loaded.scenario.model_copy(update={"couriers": settled})
+    if not resolved.couriers.count:
         raise WaimaiError("A study needs couriers. Set couriers.count.")
-    Choices.fresh(loaded.choice, stage.episode(0).roster(), None, 0)  # Finds mistakes now.
-    inputs = stage.fingerprint(loaded.to_dict())[:10]
+    Choices.fresh(resolved.choice, loaded.episode(0).roster(), None, 0)  # Finds mistakes now.
+    inputs = loaded.fingerprint(resolved.to_dict())[:10]
     folder = _claim(out, inputs, overwrite)
 
     with warnings.catch_warnings(), Pool(workers, cluster) as pool:
         warnings.filterwarnings("ignore", "No offer was made|.*trained on another map|.*is untrained")
         training = Stages(folder / "stages", pool, progress)
-        adapted = training.regimes(training.answers(training.pretrain(loaded)))
-        stages = {regime: Stage(final) for regime, final in adapted.items()}
+        adapted = training.regimes(training.answers(training.pretrain(resolved)))
+        stages = {regime: LoadedScenario(final) for regime, final in adapted.items()}
         tables = measure(stages, folder / "stages", pool, progress)
     summary = {
         "format": FORMAT,
         "version": version("waimai"),
         "inputs": inputs,
-        "description": loaded.description,
-        "policy": loaded.policy_name,
-        "couriers": loaded.couriers.count,
-        "choice": loaded.choice.name,
-        "outside_per_hour": loaded.choice.outside_per_hour,
-        "currency": loaded.currency,
-        "map": stage.city.describe(),
+        "description": resolved.description,
+        "policy": resolved.policy_name,
+        "couriers": resolved.couriers.count,
+        "choice": resolved.choice.name,
+        "outside_per_hour": resolved.choice.outside_per_hour,
+        "currency": resolved.currency,
+        "map": loaded.city.describe(),
         "seeds": sorted(set(tables["runs"].seed.tolist())),
         "regimes": records(tables["regimes"]),
         "claims": records(tables["claims"]),
         "regret": records(tables["regret"].query("decile == 0").drop(columns="decile")),
         "convergence": records(tables["convergence"]),
-        "assumptions": _assumptions(loaded),
-        "cautions": _cautions(loaded, tables, quick),
+        "assumptions": _assumptions(resolved),
+        "cautions": _cautions(resolved, tables, quick),
     }
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         for name, table in tables.items():
             write_csv(draft / f"{name}.csv", table)

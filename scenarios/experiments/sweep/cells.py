@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from waimai.model.storage import whole
-from waimai.scenarios.loading.scenario import Stage
+from waimai.model.storage import atomic_write
+from waimai.scenarios.loading.scenario import LoadedScenario
 
 FORMAT = 1
 UNUSED = ("seed", "train", "study", "presets")
@@ -16,10 +16,10 @@ UNUSED = ("seed", "train", "study", "presets")
 class Cells:
     """Those of one arm."""
 
-    def __init__(self, root: Path, stage: Stage) -> None:
-        settings = {key: value for key, value in stage.scenario.to_dict().items() if key not in UNUSED}
-        settings["policy"] |= stage.scenario.policy_keys
-        self.folder = root / stage.fingerprint(settings)[:16]
+    def __init__(self, root: Path, loaded: LoadedScenario) -> None:
+        settings = {key: value for key, value in loaded.scenario.to_dict().items() if key not in UNUSED}
+        settings["policy"] |= loaded.scenario.policy_keys
+        self.folder = root / loaded.fingerprint(settings)[:16]
 
     def read(self, seed: int) -> dict[str, Any] | None:
         """None if it is not there, or is damaged."""
@@ -30,7 +30,7 @@ class Cells:
         return None
 
     def write(self, seed: int, row: dict[str, Any]) -> None:
-        with whole(self.folder / f"{seed}.json") as draft:
+        with atomic_write(self.folder / f"{seed}.json") as draft:
             draft.write_text(json.dumps({"format": FORMAT, "row": row, "check": self._check(seed, row)}), "utf-8")
 
     def _check(self, seed: int, row: dict[str, Any]) -> str:

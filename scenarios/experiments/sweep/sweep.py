@@ -9,15 +9,15 @@ from typing import Any
 import pandas as pd
 
 from waimai.model.errors import WaimaiError
-from waimai.model.storage import whole
+from waimai.model.storage import atomic_write
 from waimai.scenarios.execution.pool import Pool, count_workers
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.execution.tasks import Errands
+from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.experiments.compare import Row, half_interval, timed_headline
 from waimai.scenarios.experiments.run import play
 from waimai.scenarios.experiments.sweep.cells import Cells
 from waimai.scenarios.experiments.sweep.grid import Arm, Grid
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.results.result import FORMAT, claim_folder, read_summary, reading, records, write_csv, write_json
 
 LEFT_OUT = ("invalid", "outside", "before_start", "after_end")
@@ -54,12 +54,12 @@ def sweep(
     folder = claim_folder(out, overwrite=overwrite or _is_own(out, path.stem))
     arms, seeds = list(grid.arms()), grid.seed_list
     stages = _set_stages(grid, arms, path)
-    cells = {stage: Cells(folder / "cells", stage) for stage in stages if isinstance(stage, Stage)}
+    cells = {loaded: Cells(folder / "cells", loaded) for loaded in stages if isinstance(loaded, LoadedScenario)}
 
     answers: dict[tuple[int, int], Row | Exception | None] = {
-        (arm, seed): cells[stage].read(seed) if isinstance(stage, Stage) else stage
+        (arm, seed): cells[loaded].read(seed) if isinstance(loaded, LoadedScenario) else loaded
         for seed in seeds  # Seed by seed, so that an unfinished sweep has some of everything.
-        for arm, stage in enumerate(stages)
+        for arm, loaded in enumerate(stages)
     }
     due, kept = (
         [cell for cell, answer in answers.items() if answer is None],
@@ -68,7 +68,7 @@ def sweep(
     jobs: list[Any] = [(stages[arm], seed) for arm, seed in due]
     with Pool(max(min(workers, len(due)), 1), cluster if due else None, apart=True) as pool:
         failed = len(answers) - len(due) - kept
-        for done, (number, answer) in enumerate(Errands(pool, cells).attempt(_row, jobs), 1):
+        for done, (number, answer) in enumerate(TaskRunner(pool, cells).attempt(_row, jobs), 1):
             answers[due[number]] = answer
             if isinstance(answer, dict):
                 cells[jobs[number][0]].write(due[number][1], answer)
@@ -76,7 +76,7 @@ def sweep(
             if progress:
                 progress(len(answers) - len(due) + done, len(answers), f"{failed} failed")
 
-    if not grid.policies and len(own := {stage.scenario.policy_name for stage in cells}) == 1:
+    if not grid.policies and len(own := {loaded.scenario.policy_name for loaded in cells}) == 1:
         arms = [arm._replace(policy=min(own)) for arm in arms]
     rows = [(arms[arm].columns() | {"seed": seed}, answers[arm, seed]) for arm in range(len(arms)) for seed in seeds]
     summary = {
@@ -88,12 +88,12 @@ def sweep(
         "baseline": arms[0].columns()["policy"],
         "seeds": seeds,
         "kept": kept,
-        "maps": list({stage.city.hash: stage.city.describe() for stage in cells}.values()),
+        "maps": list({loaded.city.hash: loaded.city.describe() for loaded in cells}.values()),
         "runs": [cell | answer for cell, answer in rows if isinstance(answer, dict)],
         "failures": [cell | {"error": _why(answer)} for cell, answer in rows if isinstance(answer, Exception)],
     }
     found = _tabulate(folder, summary)
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         (draft / "cells").mkdir(parents=True)
         for name in TABLES:
             write_csv(draft / f"{name}.csv", getattr(found, name))
@@ -113,22 +113,22 @@ def _is_own(folder: Path, name: str) -> bool:
     return (folder / "cells").is_dir()
 
 
-def _set_stages(grid: Grid, arms: list[Arm], path: Path) -> list[Stage | WaimaiError]:
+def _set_stages(grid: Grid, arms: list[Arm], path: Path) -> list[LoadedScenario | WaimaiError]:
     """A combination that cannot be loaded fails by itself. If none can be, the file is at fault."""
-    stages: list[Stage | WaimaiError] = []
+    stages: list[LoadedScenario | WaimaiError] = []
     for arm in arms:
         try:
-            stages.append(Stage(grid.load(arm, path.parent)))
+            stages.append(LoadedScenario(grid.load(arm, path.parent)))
         except WaimaiError as error:
             stages.append(error)
-    if not any(isinstance(stage, Stage) for stage in stages):
+    if not any(isinstance(loaded, LoadedScenario) for loaded in stages):
         raise WaimaiError(f"{path}: {stages[0]}")
     return stages
 
 
-def _row(stage: Stage, seed: int) -> Row:
-    left_out = {f"{table}_left_out": sum(rows.get(why, 0) for why in LEFT_OUT) for table, rows in stage.rows.items()}
-    return timed_headline(play(stage, seed).summary) | left_out
+def _row(loaded: LoadedScenario, seed: int) -> Row:
+    left_out = {f"{table}_left_out": sum(rows.get(why, 0) for why in LEFT_OUT) for table, rows in loaded.rows.items()}
+    return timed_headline(play(loaded, seed).summary) | left_out
 
 
 def _why(error: Exception) -> str:
@@ -145,12 +145,12 @@ def _tabulate(folder: Path, summary: dict[str, Any]) -> Sweep:
 
 def _means(runs: pd.DataFrame, axes: list[str], first: str) -> pd.DataFrame:
     """Each mean with its 95% interval; and its difference from the first policy's, paired by seed."""
-    world = [axis for axis in axes if axis != "policy"]
+    config = [axis for axis in axes if axis != "policy"]
     figures = [name for name in runs if name not in (*axes, "seed")]
     long = runs.set_index([*axes, "seed"])[figures].astype(float).rename_axis(columns="figure").stack().dropna()
     long = long.rename("value").reset_index()
     baseline = long[long.policy == first].drop(columns="policy").rename(columns={"value": "baseline"})
-    long = long.merge(baseline, "left", [*world, "seed", "figure"])
+    long = long.merge(baseline, "left", [*config, "seed", "figure"])
     groups = long.assign(gap=long.value - long.baseline).groupby([*axes, "figure"], sort=False)
     mean, gap, half, gap_half = groups.value.mean(), groups.gap.mean(), *map(half_interval, (groups.value, groups.gap))
     columns = {"seeds": groups.size(), "mean": mean, "low": mean - half, "high": mean + half}

@@ -6,7 +6,7 @@ from support import FULLER, A, B, C, D, E, Wild, everything_in, finish, random_s
 
 import waimai
 from waimai.model.metrics.history import History
-from waimai.model.metrics.trajectories import Trails
+from waimai.model.metrics.trajectories import Trajectories
 
 ALL = {
     "conditions.preparation_sigma": 0.4,
@@ -72,10 +72,10 @@ def test_it_is_too_late_to_cancel_a_meal_on_board(tmp_path):
 @pytest.mark.parametrize("policy", [Wild, "rolling"])
 @pytest.mark.parametrize("seed", range(1, 12, 2))
 def test_every_order_ends_once_and_the_history_follows(policy, seed):
-    model, trails = waimai.make_model("tiny", policy, settings=random_settings(seed) | ALL), None
+    model, trajectories = waimai.make_model("tiny", policy, settings=random_settings(seed) | ALL), None
     while model.running:
         market, who = model.observe(), model.observed_couriers()
-        history, trails = History.of_model(model), Trails.of_model(model, trails)
+        history, trajectories = History.of_model(model), Trajectories.of_model(model, trajectories)
         assert history.gauges(np.array([model.minute]))["waiting"] == len(market.orders)
         assert not history.holding(model.minute)[0][who][market.couriers.idle].any()
         model.step()

@@ -5,7 +5,7 @@ from support import A, B, C, D, E, finish, street_graph, street_model, write_str
 
 import waimai
 from waimai import Move, Offer
-from waimai.model.metrics.summary import figures
+from waimai.model.metrics.summary import compute_metrics
 
 FLEXIBLE = {"rules__route": "flexible", "rules__offers_en_route": True, "rules__bundle": 2}
 
@@ -162,4 +162,4 @@ def test_one_way_streets_and_speeds_by_class(tmp_path):
 def test_work_after_a_strict_shift_is_not_counted_as_time_online(tmp_path):
     shifts = [{"start": "12:00", "end": "12:05", "share": 1.0}]
     model = street_model(tmp_path, [(1, A, E)], couriers__shifts=shifts, rules__strict_shifts=True)
-    assert figures(model, finish(model))["utilisation"] == pytest.approx(4 / 5)
+    assert compute_metrics(model, finish(model))["utilisation"] == pytest.approx(4 / 5)

@@ -6,7 +6,7 @@ import pytest
 from support import FULLER, everything_in
 
 import waimai
-from waimai.model.config.simulation import World
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Choice, Fleet
 from waimai.model.core.model import Model
 from waimai.model.core.orders import OrderBook
@@ -76,7 +76,7 @@ def test_a_market_has_no_path_back_to_the_model():
         if id(thing := queue.pop()) in reached or isinstance(thing, type | types.ModuleType | types.FunctionType):
             continue
         reached.add(id(thing))
-        assert not isinstance(thing, Model | Fleet | OrderBook | World)
+        assert not isinstance(thing, Model | Fleet | OrderBook | SimulationConfig)
         if isinstance(thing, np.ndarray):
             assert not any(np.shares_memory(thing, column) for column in private if isinstance(column, np.ndarray))
         queue += gc.get_referents(thing)

@@ -9,7 +9,7 @@ from support import A, B, C, Wild, assert_same_tables, finish, random_settings, 
 
 import waimai
 from waimai.model.metrics.history import History
-from waimai.model.metrics.trajectories import Trails
+from waimai.model.metrics.trajectories import Trajectories
 
 
 @pytest.mark.filterwarnings("ignore:No offer")
@@ -17,13 +17,13 @@ from waimai.model.metrics.trajectories import Trails
 def test_live_and_replayed_histories_agree_with_the_engine(seed):
     settings = random_settings(seed)
     result, model = (make("tiny", Wild, settings=settings) for make in (waimai.run, waimai.make_model))
-    replay, live = Trails.of_tables(result, model.city.router), None
+    replay, live = Trajectories.of_tables(result, model.city.router), None
     history = History.of_tables(result, result.scenario, model.city.roads)
     while model.running:
         market, who = model.observe(), model.observed_couriers()
-        live, minutes = Trails.of_model(model, live), np.full(len(who), model.minute)
-        for trails in (live, replay):
-            assert (trails.locate(who, minutes)[1] == model.fleet.node[who]).all()
+        live, minutes = Trajectories.of_model(model, live), np.full(len(who), model.minute)
+        for trajectories in (live, replay):
+            assert (trajectories.locate(who, minutes)[1] == model.fleet.node[who]).all()
         assert history.gauges(np.array([model.minute]))["waiting"] == len(market.orders)
         assert (history.holding(model.minute)[0][who] > 0).tolist() == (~market.couriers.idle).tolist()
         model.step()
@@ -43,7 +43,7 @@ def test_a_courier_is_found_part_way_along_a_block(tmp_path):
     model = street_model(tmp_path, [(0, B, C)])
     finish(model)
     places = model.city.roads.xy_km[model.city.roads.rows([A, B, C])]
-    xy_km, _ = Trails.of_model(model).locate(np.zeros(4, int), np.array([0, 1.5, 4, 99.0]))
+    xy_km, _ = Trajectories.of_model(model).locate(np.zeros(4, int), np.array([0, 1.5, 4, 99.0]))
     assert xy_km == pytest.approx(
         np.array([[1, 0, 0], [1 / 2, 1 / 2, 0], [0, 2 / 3, 1 / 3], [0, 0, 1]]) @ places, abs=1e-5
     )

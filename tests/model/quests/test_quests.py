@@ -11,7 +11,7 @@ from support import FULLER, PLACES, TINY_QUEST, A, B, C, D, E, Wild, assert_same
 import waimai
 from waimai import WaimaiError
 from waimai.model.config.quests.events import in_words
-from waimai.model.metrics.summary import figures
+from waimai.model.metrics.summary import compute_metrics
 
 
 def point(node):
@@ -50,7 +50,7 @@ def test_the_ledger_pays_the_bonus_at_the_goal(tmp_path):
     (bonus,) = tables.ledger.query("kind == 'bonus'").itertuples()
     assert (bonus.minute, bonus.paid, bonus.amount, bonus.courier) == (pytest.approx(12), 50, -25, 0)
     assert tables.couriers.loc[0, ["quest", "quest_min", "earnings"]].tolist() == ["goal", 12, pytest.approx(65)]
-    found = figures(model, tables)
+    found = compute_metrics(model, tables)
     assert [found[name] for name in ("quests_won", "bonus", "completed", "pay")] == [1, 50, 1, pytest.approx(65)]
 
 
@@ -77,7 +77,7 @@ def test_a_battery_runs_flat_slows_the_ride_and_is_swapped(tmp_path):
     assert (swap.node, swap.arrive_min, swap.leave_min) == (C, pytest.approx(27), pytest.approx(29))
     assert trace(model)[:4] == ["picked home", "flat", "delivered on_time east", "station"]
     assert (model.fleet.charge_km[0], tables.couriers.swaps[0]) == (pytest.approx(9), 1)
-    assert figures(model, tables)["supply_hours"] == pytest.approx((60 - 14) / 60)
+    assert compute_metrics(model, tables)["supply_hours"] == pytest.approx((60 - 14) / 60)
 
 
 def test_a_follower_refuses_finishes_their_work_and_then_rides(tmp_path):

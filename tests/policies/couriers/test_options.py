@@ -15,9 +15,9 @@ from waimai.policies.couriers.quests.bank import Bank
 from waimai.policies.couriers.quests.experience import Shift, spans_of, steps_of
 from waimai.policies.couriers.quests.induction import NoAutomaton, induce
 from waimai.policies.couriers.quests.learner import Learner
-from waimai.policies.couriers.quests.policy import Mind
+from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.pursuer import Exploring, Pursuer, Turn
-from waimai.policies.couriers.quests.settings import Pursuing
+from waimai.policies.couriers.quests.settings import OptionsConfig
 from waimai.policies.couriers.quests.updates import update_choosers, update_options
 from waimai.policies.couriers.quests.values import Cells, values_of
 
@@ -39,8 +39,8 @@ def rule(*lines):
 
 
 def learner_of(automaton, device="cpu", **settings):
-    mind = Mind("options", ["west"], True, "", False, automaton, Bank(automaton.events), {}, {})
-    return Learner(mind, FEATURES, len(ACTIONS), Pursuing(**settings), torch.device(device))
+    mind = OptionPolicy("options", ["west"], True, "", False, automaton, Bank(automaton.events), {}, {})
+    return Learner(mind, FEATURES, len(ACTIONS), OptionsConfig(**settings), torch.device(device))
 
 
 def turn(in_west, minute, heard=0, state=0, edge=-1, action=0):
@@ -140,17 +140,17 @@ def test_an_automaton_is_recovered_exactly_from_a_small_complete_set():
     traces = complete_set(
         truth, [PICKED, PICKED | WEST, ON_TIME, ON_TIME | WEST, LATE, LATE | WEST, STATION, ARRIVED | WEST], 4
     )
-    assert set(induce(traces, Automaton([], truth.events), [], Pursuing()).edges) == set(truth.edges)
+    assert set(induce(traces, Automaton([], truth.events), [], OptionsConfig()).edges) == set(truth.edges)
 
 
 def test_a_rule_that_goes_back_needs_cycles_and_the_limits_are_told():
     truth = rule("start: on_time -> s1", "s1: late -> start", "s1: station -> goal")
     traces, empty = complete_set(truth, [ON_TIME, ON_TIME | HOME, LATE, STATION], 6), Automaton([], truth.events)
-    assert set(induce(traces, empty, [], Pursuing(cycles=True)).edges) == set(truth.edges)
+    assert set(induce(traces, empty, [], OptionsConfig(cycles=True)).edges) == set(truth.edges)
     with pytest.raises(NoAutomaton, match=r"most_states = 3 fits.*options\.cycles = true"):
-        induce(traces, empty, [], Pursuing(most_states=3))
+        induce(traces, empty, [], OptionsConfig(most_states=3))
     with pytest.raises(NoAutomaton, match=r"within options\.induction_seconds"):
-        induce(traces, empty, [], Pursuing(induction_seconds=1e-6))
+        induce(traces, empty, [], OptionsConfig(induction_seconds=1e-6))
 
 
 def test_a_condition_reads_as_it_is_written():

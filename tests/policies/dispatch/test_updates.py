@@ -10,8 +10,8 @@ from waimai.policies.dispatch.attention.network import AttentionNetwork
 from waimai.policies.dispatch.neural import updates
 from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, STOP_FIELDS, WITHHELD, Pairs, Sides
 from waimai.policies.dispatch.neural.transitions import Transitions
-from waimai.policies.rl.buffers import Ring
-from waimai.policies.rl.optimizer import Stepper
+from waimai.policies.rl.buffers import ReplayBuffer
+from waimai.policies.rl.optimizer import Optimizer
 
 WITHHOLDS = COURIER_FIELDS.index("withholds")
 RANGES = (0.8, 1.2), (1e-5, 0.2)
@@ -94,7 +94,7 @@ def test_sharing_and_withholding_weigh_the_same():
 
 
 def test_the_replay_keeps_the_newest():
-    replay, parts = Ring(10), [some_transitions(count) for count in (7, 6)]
+    replay, parts = ReplayBuffer(10), [some_transitions(count) for count in (7, 6)]
     for part in parts:
         replay.add(part.flat())
     newest = torch.cat([part.reward for part in parts])[-10:]
@@ -103,7 +103,7 @@ def test_the_replay_keeps_the_newest():
 
 def test_ppo_moves_the_price_toward_the_advantage_and_undoes_a_step_too_far():
     network = AttentionNetwork()
-    batch, stepper = some_prices(network, 200), Stepper(network.parameters())
+    batch, stepper = some_prices(network, 200), Optimizer(network.parameters())
     objective = updates.PriceObjective(*RANGES, clip=0.1, entropy=0.001, kl_weight=1.0)
     assert 0 < objective.step(network, stepper, batch, rate=2e-5, most_kl=0.05)[1] < 0.05
     assert updates.price_law(network.price(batch.transitions.pairs), *RANGES)[0].mean() > batch.mean.mean()
@@ -116,7 +116,7 @@ def test_ppo_moves_the_price_toward_the_advantage_and_undoes_a_step_too_far():
 
 def test_a_step_with_a_non_finite_gradient_is_skipped_and_counted():
     weight = torch.nn.Parameter(torch.ones(1))
-    stepper = Stepper([weight])
+    stepper = Optimizer([weight])
     stepper.step(weight.sum() * torch.nan, 0.1)
     assert (weight.item(), stepper.skipped) == (1, 1)
 
@@ -149,7 +149,7 @@ def test_scores_and_losses_on_a_gpu_equal_the_cpus():
             updates.PriceObjective(*RANGES, 0.1, 0.001, 1.0).loss(here, priced)[0],
             updates.imitation_loss(here.critic_tables([sides])[0], taught.to(device), 5),
         ]
-        Stepper(here.parameters(), muon=True).step(sum(losses), rate=0.0)
+        Optimizer(here.parameters(), muon=True).step(sum(losses), rate=0.0)
         return [part.detach().cpu() for part in (here.score(transitions.pairs), *here.critic_tables([sides]), *losses)]
 
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

@@ -12,16 +12,16 @@ from support import FULLER, A, B, D, E, assert_same_tables, write_street
 import waimai
 from waimai import Levers, WaimaiError
 from waimai.model.metrics.inequality import gini
-from waimai.scenarios.envs.zone_episode import Day
-from waimai.scenarios.loading.scenario import set_stage
-from waimai.scenarios.loading.zone_task import Field
+from waimai.scenarios.envs.zone_episode import ZoneEpisode
+from waimai.scenarios.loading.scenario import prepare_scenario
+from waimai.scenarios.loading.zone_task import ZoneTask
 
 TOWN = FULLER | {"control.count": 4, "couriers.count": 30, "reward.lost": 5}
 
 
 def field(scenario="tiny", **settings):
-    return Field(
-        set_stage(scenario, settings=TOWN | {key.replace("__", "."): value for key, value in settings.items()})
+    return ZoneTask(
+        prepare_scenario(scenario, settings=TOWN | {key.replace("__", "."): value for key, value in settings.items()})
     )
 
 
@@ -82,7 +82,7 @@ def test_an_order_is_not_held_until_it_is_lost():
 def test_zones_cover_the_map():
     for kind in ("grid", "clusters"):
         assert np.bincount(field(control__zones=kind).board.zones.of_node).min() > 25
-    zones = Field(set_stage("tiny", settings=write_halves("west", "东"))).board.zones
+    zones = ZoneTask(prepare_scenario("tiny", settings=write_halves("west", "东"))).board.zones
     lon = waimai.make_model("tiny").city.roads.lon
     assert (zones.names, zones.of_node.tolist()) == (["west", "东"], (lon > 114.055).tolist())
     with pytest.raises(WaimaiError, match="two zones are called 'same'"):
@@ -92,7 +92,9 @@ def test_zones_cover_the_map():
 def test_the_forecast_follows_moving_demand_and_knows_nothing_of_this_day():
     spots = [{"start": "12:15", "end": "12:30", "lon": 114.07, "lat": 22.53, "km": 0.3, "share": 1}]
     settings = write_halves("west", "east") | {"demand.hot_spots": spots}
-    forecast, other = (Field(set_stage("tiny", seed=seed, settings=settings)).board.forecast for seed in (1, 2))
+    forecast, other = (
+        ZoneTask(prepare_scenario("tiny", seed=seed, settings=settings)).board.forecast for seed in (1, 2)
+    )
     assert (forecast == other).all()
     assert forecast.sum(axis=1) == pytest.approx([200 / 12] * 6, rel=0.2)
     assert forecast[3:, 0].max() == 0 < forecast[:3, 0].min()
@@ -112,7 +114,7 @@ def test_a_logs_forecast_is_of_its_other_days(tmp_path):
 
 def test_the_steps_goals_add_up_to_the_runs_figures():
     settings = {"warmup_minutes": 6, "pay.per_hour": 3, "rules.late_after_min": 18, "couriers.count": 12}
-    day = Day(ready := Field(set_stage("tiny", settings=TOWN | settings)), 3)
+    day = ZoneEpisode(ready := ZoneTask(prepare_scenario("tiny", settings=TOWN | settings)), 3)
     total = sum(day.step(Levers(1.02, 2))[0] for _ in range(ready.board.steps)).sum(axis=0) * ready.board.usual_orders
     result = waimai.run(
         "tiny", "constant", seed=3, settings=TOWN | settings | {"policy": {"price": 1.02, "hold_min": 2}}

@@ -17,7 +17,7 @@ from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.weights import read_tensors
 from waimai.scenarios.experiments.study.measures import claims
 from waimai.scenarios.experiments.study.regret import regret
-from waimai.scenarios.loading.scenario import Stage
+from waimai.scenarios.loading.scenario import LoadedScenario
 
 SMALL = ["minutes=10", "study.seeds=2", "study.regret_seeds=2", "choice.episodes=20", "description=<b>mine</b>"]
 TWO = 'study.regimes=["consent", "ban"]'
@@ -187,9 +187,9 @@ def test_a_claim_holds_fails_or_cannot_be_told_by_its_interval():
 
 def test_annealed_couriers_find_a_known_equilibrium_and_stay_there():
     """Earnings fall as more work, to the outside option when 60% do, and sharing costs the cheaper half 6."""
-    stage = Stage(waimai.load_scenario("tiny", ["couriers.count=400", "choice.name=annealed"]))
-    settings, rng, history = stage.scenario.choice, np.random.default_rng(0), []
-    workforces = [workforce_of(stage.episode(seed), settings) for seed in range(10)]
+    loaded = LoadedScenario(waimai.load_scenario("tiny", ["couriers.count=400", "choice.name=annealed"]))
+    settings, rng, history = loaded.scenario.choice, np.random.default_rng(0), []
+    workforces = [workforce_of(loaded.episode(seed), settings) for seed in range(10)]
     chooser = Choices.fresh(settings, workforces[0].roster, None, 0).chooser
     with torch_threads(1):
         for number in range(200):

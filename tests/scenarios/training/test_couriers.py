@@ -68,8 +68,8 @@ def test_options_carry_over_to_another_quest_and_a_courier_keeps_to_their_own():
     waimai.train("tiny", "options", out="first", episodes=2, settings=BRIEF)
     other = BRIEF | {"quest.edges": edges("start: picked and west -> held", "held: station -> goal")}
     waimai.train("tiny", "options", out="second", episodes=0, start_from="first", settings=other)
-    (old, _), (new, card) = (read_tensors(Path(name, "best.safetensors")) for name in ("first", "second"))
-    assert list(card["bank"]) == ["picked", "station", "flat", "picked and west"]
+    (old, _), (new, metadata) = (read_tensors(Path(name, "best.safetensors")) for name in ("first", "second"))
+    assert list(metadata["bank"]) == ["picked", "station", "flat", "picked and west"]
     assert new["options/last.weight"].equal(old["options/last.weight"][[*range(18), *range(6)]])
     with pytest.warns(WaimaiWarning, match="first was trained for another quest"):
         waimai.run("tiny", "first", settings=other)

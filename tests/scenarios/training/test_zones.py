@@ -16,7 +16,7 @@ from waimai.policies.zones.dqn import Branching, double_target
 from waimai.policies.zones.experience import Memory, Steps
 from waimai.policies.zones.preferences import Ensemble
 from waimai.policies.zones.trainer import against_each_other, labeller
-from waimai.scenarios.training.preferences import Answer, Panel
+from waimai.scenarios.training.preferences import Answer, PreferenceDataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
 SMALL = {"rules.moves": True, "minutes": 20, "control": {"count": 2, "batch": 32, "shift_episodes": 0}}
@@ -143,7 +143,7 @@ def test_scripted_answers_teach_their_mix_and_a_controller_trains_on_it():
     mix = {"profit": 0.2, "lost": 10, "equality": 1}
     found = waimai.prefer("tiny", scripted=mix, count=150, runs=16, settings=JUDGED)
     assert found["answers"] == {"scripted": 150}
-    fresh = Panel(
+    fresh = PreferenceDataset(
         Path(waimai.prefer("tiny", out="fresh", scripted=mix, count=1, runs=8, settings=JUDGED | {"seed": 1})["folder"])
     ).goals
     learned, true = (
@@ -160,7 +160,7 @@ def test_answers_are_imported_once_and_a_bad_one_changes_nothing():
     Path("mine.csv").write_text("Left;Right;Answer\r\n0;1;LEFT\r\n2;3; equal\r\n1;2;skip\r\n", "utf-16")
     for _ in range(2):
         assert waimai.prefer("tiny", answers="mine.csv", runs=2, settings=JUDGED)["answers"] == {"imported": 2}
-    panel = Panel(Path("tiny-preferences"))
+    panel = PreferenceDataset(Path("tiny-preferences"))
     assert panel.ensemble(panel.goals[0]).sum() > panel.ensemble(panel.goals[1]).sum()
     assert set(panel.question()) not in [{0, 1}, {2, 3}, {1, 2}]
     Path("mine.csv").write_text("left,right,answer\n4,5,left\n0,99,left\n")
@@ -171,7 +171,8 @@ def test_answers_are_imported_once_and_a_bad_one_changes_nothing():
     with ThreadPoolExecutor(2) as two_writers:
         list(
             two_writers.map(
-                lambda one: [one.record(Answer(0, 1, "skip", "page")) for _ in range(20)], [panel, Panel(panel.folder)]
+                lambda one: [one.record(Answer(0, 1, "skip", "page")) for _ in range(20)],
+                [panel, PreferenceDataset(panel.folder)],
             )
         )
     assert len(pd.read_csv("tiny-preferences/answers.csv")) == 43
