@@ -8,9 +8,9 @@ the pickup and the drop-off of each new order.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.compiled import compiled, inlined
 from waimai.model.roads.labels import Table
 
 LANES = 128
@@ -21,8 +21,6 @@ WORK, DELAY, LATE, PICKUP, WAIT, DROPOFF = range(6)
 FIGURES = 6
 _CLOCK, _COST = 6, 7
 _NEVER = 1e9
-
-_inlined = njit(fastmath=True, error_model="numpy", forceinline=True, _nrt=False)
 
 
 class Terms(NamedTuple):
@@ -52,7 +50,7 @@ class Riders(NamedTuple):
     stop_min: Floats
 
 
-@njit(cache=True)
+@compiled
 def collect(arrive: float, ready: float, half_service: float, same_counter: bool) -> tuple[float, float]:
     """When a meal is picked up, and when the courier leaves. Meals from one counter share its service time."""
     if same_counter:
@@ -61,7 +59,7 @@ def collect(arrive: float, ready: float, half_service: float, same_counter: bool
     return picked, picked + half_service
 
 
-@njit(cache=True)
+@compiled
 def schedule(table: Table, riders: Riders, terms: Terms) -> tuple[Floats, Floats]:
     """When each planned stop will be done, and when each route would end at speed factor 1."""
     done, end = np.full(riders.stop_min.shape, np.nan), np.empty(len(riders.node))
@@ -82,7 +80,7 @@ def schedule(table: Table, riders: Riders, terms: Terms) -> tuple[Floats, Floats
     return done, end
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def reach(table: Table, riders: Riders, couriers: Ints, pickups: Ints) -> Floats:
     """[pickup, courier]: minutes to the pickup from the closest of the courier's position and planned stops."""
     places = np.empty((len(couriers) * (riders.stop_node.shape[1] + 1), 2), np.uint32)  # Node and column.
@@ -102,7 +100,7 @@ def reach(table: Table, riders: Riders, couriers: Ints, pickups: Ints) -> Floats
     return minutes
 
 
-@njit(cache=True)
+@compiled
 def _next_permutation(route: Ints, first: int, size: int) -> bool:
     """Step `route[first:size]` to its next order, lexicographically; False after the last."""
     pivot = size - 2
@@ -120,7 +118,7 @@ def _next_permutation(route: Ints, first: int, size: int) -> bool:
     return True
 
 
-@njit(cache=True)
+@compiled
 def _pickups_first(route: Ints, is_pickup: Bools, own: int, size: int) -> int:
     """Lay out the new pickups, the courier's pending ones, then every drop-off. Returns the number of pickups."""
     pickups = 0
@@ -137,7 +135,7 @@ def _pickups_first(route: Ints, is_pickup: Bools, own: int, size: int) -> int:
     return pickups
 
 
-@njit(cache=True)
+@compiled
 def _insert(route: Ints, base: Ints, size: int, pickup_at: int, dropoff_at: int) -> None:
     """Lay out `base` with the last two of `size` stops at the given places."""
     for at in range(size):
@@ -160,7 +158,7 @@ class _Block(NamedTuple):
     chosen: Ints
 
 
-@njit(forceinline=True)
+@compiled(cache=False, forceinline=True)
 def _new_block(most_stops: int) -> _Block:
     return _Block(
         np.zeros((most_stops + 1, LANES), np.uint32),
@@ -176,13 +174,13 @@ def _new_block(most_stops: int) -> _Block:
     )
 
 
-@_inlined
+@inlined
 def _padded(lanes: int) -> int:
     """Whole vectors are quicker than a few stray lanes. What the extra lanes hold is never read out."""
     return (lanes + 31) & ~31 if lanes > 2 else lanes
 
 
-@_inlined
+@inlined
 def _load_own_stops(block: _Block, riders: Riders, done: Floats, rider: int, lanes: int) -> float:
     """Returns the sum of the delivery times as they are planned."""
     planned_delay, block.node[len(block.node) - 1, 0] = 0.0, riders.node[rider]
@@ -201,7 +199,7 @@ def _load_own_stops(block: _Block, riders: Riders, done: Floats, rider: int, lan
     return planned_delay
 
 
-@_inlined
+@inlined
 def _load_new_stops(
     block: _Block, order_node: Ints, order_min: Floats, orders: Ints, job: int, lanes: int, own: int
 ) -> int:
@@ -218,7 +216,7 @@ def _load_new_stops(
     return stops
 
 
-@_inlined
+@inlined
 def _look_up_leg(block: _Block, table: Table, last: int, stop: int, own: int, lanes: int) -> None:
     """Only new stops differ from lane to lane."""
     node, legs, to_new, from_new = block.node, block.legs, stop >= own, own <= last < len(block.node) - 1
@@ -239,7 +237,7 @@ def _look_up_leg(block: _Block, table: Table, last: int, stop: int, own: int, la
     block.known[last, stop] = True
 
 
-@_inlined
+@inlined
 def _walk(block: _Block, table: Table, riders: Riders, terms: Terms, rider: int, size: int, lanes: int) -> None:
     """Follow `block.route` in every lane, into `block.now`."""
     now, legs, stop_min, own, width = block.now, block.legs, block.stop_min, riders.stops[rider], _padded(lanes)
@@ -283,7 +281,7 @@ def _walk(block: _Block, table: Table, riders: Riders, terms: Terms, rider: int,
         load += 1 if at_counter else -1
 
 
-@_inlined
+@inlined
 def _keep_better(block: _Block, terms: Terms, size: int, lanes: int) -> None:
     """Keep each lane's cheaper figures, and the first lane's cheaper route."""
     now, best, before = block.now, block.best, block.best[_COST, 0]
@@ -300,7 +298,7 @@ def _keep_better(block: _Block, terms: Terms, size: int, lanes: int) -> None:
             block.chosen[at] = block.route[at]
 
 
-@_inlined
+@inlined
 def _fits(block: _Block, room: int, size: int) -> bool:
     least = room
     for at in range(size):
@@ -309,7 +307,7 @@ def _fits(block: _Block, room: int, size: int) -> bool:
     return least >= 0
 
 
-@_inlined
+@inlined
 def _search(
     block: _Block, table: Table, riders: Riders, terms: Terms, rider: int, size: int, lanes: int, given: bool
 ) -> None:
@@ -338,7 +336,7 @@ def _search(
         block.base[at] = block.chosen[at]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def quote(
     table: Table,
     riders: Riders,

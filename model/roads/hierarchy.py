@@ -1,9 +1,9 @@
 """Building a city's `Labels`. RoutingKit finds the order of the junctions; the rest goes by their ranks in it."""
 
 import numpy as np
-from numba import njit
 
 from waimai.model.arrays import Floats, Ints
+from waimai.model.compiled import compiled
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.labels import PLACE_BITS, Labels
 from waimai.model.roads.network import Roads
@@ -46,7 +46,7 @@ def build_labels(roads: Roads, edge_min: Floats) -> Labels:
     )
 
 
-@njit(cache=True)
+@compiled
 def _tree(count: int, low: Ints, high: Ints) -> Ints:
     """Each rank's parent in the elimination tree, from the streets in order of their `high` end."""
     parent, toward_root = np.full(count, -1), np.full(count, -1)
@@ -60,7 +60,7 @@ def _tree(count: int, low: Ints, high: Ints) -> Ints:
     return parent
 
 
-@njit(cache=True)
+@compiled
 def _walk(parent: Ints) -> tuple[Ints, Ints]:
     """Each rank's depth, and its place in a depth-first walk."""
     count = len(parent)
@@ -74,7 +74,7 @@ def _walk(parent: Ints) -> tuple[Ints, Ints]:
     return depth, place
 
 
-@njit(cache=True)
+@compiled
 def _hubs(parent: Ints, first_street: Ints, high: Ints) -> tuple[Ints, Ints]:
     """`above[first[rank] : first[rank + 1]]`, rising: the higher ranks that a street joins to the rank's subtree."""
     lists = [high[first_street[rank] : first_street[rank + 1]].copy() for rank in range(len(parent))]
@@ -90,7 +90,7 @@ def _hubs(parent: Ints, first_street: Ints, high: Ints) -> tuple[Ints, Ints]:
     return first, above
 
 
-@njit(cache=True)
+@compiled
 def _merged(one: Ints, other: Ints) -> Ints:
     both, count, left, right = np.empty(len(one) + len(other), np.int64), 0, 0, 0
     while left < len(one) or right < len(other):
@@ -101,7 +101,7 @@ def _merged(one: Ints, other: Ints) -> Ints:
     return both[:count]
 
 
-@njit(cache=True)
+@compiled
 def _shortcuts(first: Ints, above: Ints, tail: Ints, head: Ints, edge_min: Floats) -> tuple[Floats, Floats]:
     """The minutes up to each hub and down from it, by way of lower ranks only."""
     up, down = np.full(len(above), 1e30), np.full(len(above), 1e30)
@@ -121,7 +121,7 @@ def _shortcuts(first: Ints, above: Ints, tail: Ints, head: Ints, edge_min: Float
     return up, down
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _times(
     walk: Ints, depth: Ints, start: Ints, first: Ints, above: Ints, up: Floats, down: Floats, size: int
 ) -> tuple[Floats, Floats]:

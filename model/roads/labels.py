@@ -10,11 +10,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros
 from numba.extending import overload
 
 from waimai.model.arrays import Floats, Ints
+from waimai.model.compiled import compiled
 
 PLACE_BITS = 32
 _LEAN: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
@@ -42,7 +43,7 @@ class Labels(NamedTuple):
         return _trips(self, to.astype(np.int64).ravel(), origin.astype(np.int64).ravel()).reshape(to.shape)
 
 
-@njit(cache=True, **_LEAN)
+@compiled(**_LEAN)
 def _trip(
     place: Ints,
     start: Ints,
@@ -78,7 +79,7 @@ def _compiled_getitem(labels: Any, ends: Any) -> Callable[..., Any] | None:
     return getitem
 
 
-@njit(cache=True)
+@compiled
 def _trips(labels: Labels, to: Ints, origin: Ints) -> Floats:
     minutes = np.empty(len(to), np.float32)
     for trip in range(len(to)):

@@ -1,11 +1,11 @@
 """Quickest routes, from a table of all travel times or from labels that stand in for one."""
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from waimai.model.arrays import Floats, Ints, frozen
+from waimai.model.compiled import compiled
 from waimai.model.roads.labels import Labels, Table
 from waimai.model.roads.network import Roads
 
@@ -69,7 +69,7 @@ class Router:
         return xy_km, node
 
 
-@njit(cache=True)
+@compiled
 def _next_edge(table: Table, edges: tuple[Ints, Ints, Floats], node: int, target: int) -> int:
     first_edge, head, edge_min = edges
     best, least = -1, np.inf
@@ -80,7 +80,7 @@ def _next_edge(table: Table, edges: tuple[Ints, Ints, Floats], node: int, target
     return best
 
 
-@njit(cache=True)
+@compiled
 def _route_km(table: Table, edges: tuple[Ints, Ints, Floats], km: Floats, origin: Ints, destination: Ints) -> Floats:
     total = np.empty(len(origin))
     for trip in range(len(origin)):
@@ -92,7 +92,7 @@ def _route_km(table: Table, edges: tuple[Ints, Ints, Floats], km: Floats, origin
     return total
 
 
-@njit(cache=True)
+@compiled
 def _locate(
     table: Table, edges: tuple[Ints, Ints, Floats], origin: Ints, destination: Ints, minutes: Floats
 ) -> tuple[Ints, Floats]:
@@ -107,7 +107,7 @@ def _locate(
     return edge, share
 
 
-@njit(cache=True)
+@compiled
 def _ride(
     table: Table, edges: tuple[Ints, Ints, Floats], node: Ints, to_go: Floats, target: Ints, minutes: Floats
 ) -> None:

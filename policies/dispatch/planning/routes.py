@@ -3,16 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from waimai.model.arrays import Floats, Ints
+from waimai.model.compiled import compiled, inlined
 from waimai.model.market.kernel import collect
 from waimai.policies.dispatch.planning.problem import Problem
 
 IMPOSSIBLE = 1e12
 MOST_STOPS = 12  # No order is added to a plan beyond this.
-
-inlined = njit(fastmath=True, error_model="numpy", forceinline=True, _nrt=False)
 
 
 class Plan(NamedTuple):
@@ -158,7 +156,7 @@ def take_out(problem: Problem, plan: Plan, order: int) -> None:
     settle(problem, plan, courier)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def accepted_plan(problem: Problem) -> Plan:
     """Every courier with just the stops that they have accepted."""
     couriers, width = len(problem.node), MOST_STOPS

@@ -1,15 +1,13 @@
 """Improving a plan by ruin and recreate. A step is one order put in its best place, so a run repeats on any machine."""
 
 import numpy as np
-from numba import njit
 
 from waimai.model.arrays import Floats, Ints
+from waimai.model.compiled import compiled, inlined
 from waimai.policies.dispatch.planning.problem import Problem
-from waimai.policies.dispatch.planning.routes import IMPOSSIBLE, Plan, cheapest_place, inlined, put, settle, take_out
+from waimai.policies.dispatch.planning.routes import IMPOSSIBLE, Plan, cheapest_place, put, settle, take_out
 
 MOST_RUINED = 5
-
-compiled = njit(cache=True, fastmath=True, error_model="numpy")
 
 
 @inlined
@@ -21,7 +19,7 @@ def _keep_if_near(near: Ints, distance: Floats, kind: int, courier: int, minutes
     near[kind, at], distance[kind, at] = courier, minutes
 
 
-@njit(cache=True, fastmath=True, error_model="numpy", _nrt=False)
+@compiled(fastmath=True, error_model="numpy", _nrt=False)
 def _best_courier(problem: Problem, plan: Plan, order: int, near: Ints, distance: Floats) -> tuple[int, int, int]:
     """Of those who could come in time after their last stop, and of those whose route passes both ends."""
     table, nodes, last = problem.table, problem.stop_node, near.shape[1] - 1
@@ -57,7 +55,7 @@ def _best_courier(problem: Problem, plan: Plan, order: int, near: Ints, distance
     return best
 
 
-@compiled
+@compiled(fastmath=True, error_model="numpy")
 def search(problem: Problem, plan: Plan, last_courier: Ints, nearest: int, steps: int, seed: int) -> None:
     """Give orders to their `last_courier` (or -1) where that still works, place the others, then take `steps`."""
     np.random.seed(seed)  # noqa: NPY002  This is numba's own generator.
@@ -110,7 +108,7 @@ def search(problem: Problem, plan: Plan, last_courier: Ints, nearest: int, steps
                 plan.courier[ruined[turn]] = had[turn]
 
 
-@compiled
+@compiled(fastmath=True, error_model="numpy")
 def _related(problem: Problem, plan: Plan, seed: int, ruined: Ints) -> int:
     """An order and one or two that are like it, with some that share their couriers. Returns how many."""
     table, nodes, opened = problem.table, problem.stop_node, 2 * len(plan.courier)
