@@ -1,0 +1,47 @@
+"""Each kind of training folder still plays and resumes, and training anew gives the release's weights."""
+
+from pathlib import Path
+
+import pytest
+from release import actions, cases
+from release.actions import read_json
+from release.same import EXAMPLES, TORCH, assert_same, assert_same_csv, assert_same_weights
+
+pytestmark = [
+    pytest.mark.parametrize("name", cases.TRAININGS),
+    pytest.mark.usefixtures("undrawn"),
+    pytest.mark.filterwarnings("error::waimai.WaimaiWarning"),
+    pytest.mark.filterwarnings("ignore:No evaluation beat"),
+]
+
+
+def assert_finished_as_the_release(folder, name):
+    stored = EXAMPLES / "trainings" / name
+    assert set(read_json(stored / "expected.json")["files"]) <= {path.name for path in folder.iterdir()}
+    assert_same_csv(folder / "curves.csv", stored / "finished/curves.csv", TORCH)
+    for file in ("latest.safetensors", "best.safetensors"):
+        assert_same_weights(folder / file, stored / "finished" / file)
+    for file in ("evaluation.json", "settings.json"):
+        assert_same(read_json(folder / file), read_json(stored / "finished" / file), TORCH, where=file)
+
+
+def test_a_finished_folder_plays_as_it_did(name, bring):
+    bring(f"trainings/{name}")
+    expected = read_json(f"trainings/{name}/expected.json")["runs"]
+    assert_same(actions.run_trained(name), expected, TORCH, ignore=["policy"])
+
+
+def test_a_half_way_folder_resumes_to_the_same_end(name, bring):
+    bring(f"trainings/{name}")
+    folder = Path("trainings", name, "half-way")
+    reported = []
+    actions.train(name, folder, resume=True, progress=lambda done, *_: reported.append(done))
+    _, _, stopped_at = cases.TRAININGS[name]
+    assert min(reported) >= stopped_at
+    assert_finished_as_the_release(folder, name)
+
+
+def test_training_anew_gives_the_same_weights(name, bring):
+    folder = Path("trainings", name, "anew")
+    actions.train(name, folder)
+    assert_finished_as_the_release(folder, name)
