@@ -7,6 +7,8 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,10 +17,30 @@ from pydantic import BaseModel, ValidationError
 
 from waimai.model.config.sections import explain
 from waimai.model.errors import WaimaiError, plugin_error, suggest
+from waimai.model.market.protocols import Policy
 from waimai.model.storage import file_hash
+
+ENTRY_POINT_GROUP = "waimai.policies"
 
 _being_read: list[str] = []
 _neighbours: dict[str, list[tuple[Path, str]]] = {}  # The files behind each module that a plugin file has brought in.
+
+
+@dataclass(frozen=True)
+class PolicyFactory:
+    """A loaded policy.
+
+    Attributes:
+        make: Gives a fresh policy for an episode.
+        hashes: The hashes of the code and weights that are not waimai's own, by what they are.
+        weights: The weights file of a network.
+        trained_at: The longitude and latitude of the centre of the map that those weights were trained on.
+    """
+
+    make: Callable[[], Policy]
+    hashes: dict[str, str | None] = field(default_factory=dict)
+    weights: Path | None = None
+    trained_at: tuple[float, float] | None = None
 
 
 def refuse_while_loading() -> None:
@@ -66,6 +88,26 @@ def find_class(reference: str, kind: str, built_in: Mapping[str, Any]) -> Any:
     return found
 
 
+def names_class(reference: str) -> bool:
+    """Whether a reference is `module:Class`, `file.py:Class` or `file.py`, and not a bare name."""
+    return ":" in reference or reference.endswith(".py")
+
+
+def find_entry_point(name: str) -> Any:
+    """The policy class that an installed package offers under this name, or None."""
+    for point in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        with plugin_error(f"The entry point {name} = {point.value}, on being loaded,"):
+            return point.load()
+    return None
+
+
+def find_policy_class(reference: str, built_in: Mapping[str, str]) -> Any:
+    """As `find_class`, but the name of an entry point will do too. `built_in` maps names to `module:Class`."""
+    reference = built_in.get(reference, reference)
+    installed = None if names_class(reference) else find_entry_point(reference)
+    return installed or find_class(reference, "policy", built_in)
+
+
 def build(factory: Callable[..., Any], keys: Mapping[str, Any], kind: str, method: str) -> Any:
     """`factory(**keys)`, which must come out with `method`."""
     who = f"{kind.capitalize()} {getattr(factory, '__name__', factory)}"
@@ -83,7 +125,7 @@ def build(factory: Callable[..., Any], keys: Mapping[str, Any], kind: str, metho
     return built
 
 
-def first_line(documented: type) -> str:
+def first_line(documented: Any) -> str:
     return (inspect.getdoc(documented) or "").partition("\n")[0].replace("`", "")
 
 

@@ -1,0 +1,61 @@
+"""The annotation of a setting that names an input file.
+
+A setting says so in its type, as in `file: DataFile | None = None`. That is all it takes for the path to be read
+relative to the scenario file, hashed, found again after a project has moved, and sent to a cluster's workers.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Annotated, Any
+
+
+class FileKind(Enum):
+    """What the value of a setting may be.
+
+    Attributes:
+        DATA: The path of a file or a folder.
+        PLUGIN: A built-in name, `module:Class` or `file.py:Class`.
+        WEIGHTS: A weights file, a training folder or the name of shipped weights.
+        POLICY: Whatever PLUGIN or WEIGHTS allows.
+        POLICY_TABLE: A policy's `name` and keys. Its registry entry says which of the keys are input files.
+        PRESETS: A table of keys for each policy name.
+        OPTIONS: Keys that waimai passes on unread. Any of them whose value is an existing file is an input file.
+    """
+
+    DATA = auto()
+    PLUGIN = auto()
+    WEIGHTS = auto()
+    POLICY = auto()
+    POLICY_TABLE = auto()
+    PRESETS = auto()
+    OPTIONS = auto()
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """Marks a setting, inside `Annotated`, as one that names input files.
+
+    Attributes:
+        kind: What the value may be.
+        names: Values that are not paths, such as the "grid" of `control.zones`.
+        plugin_key: In a table of OPTIONS, the key that names the class which takes the other keys.
+    """
+
+    kind: FileKind
+    names: tuple[str, ...] = ()
+    plugin_key: str | None = None
+
+
+DATA_FILE = InputFile(FileKind.DATA)
+PLUGIN = InputFile(FileKind.PLUGIN)
+WEIGHTS = InputFile(FileKind.WEIGHTS)
+POLICY = InputFile(FileKind.POLICY)
+OPTIONS = InputFile(FileKind.OPTIONS)
+
+DataFile = Annotated[str, DATA_FILE]
+PluginReference = Annotated[str, PLUGIN]
+WeightsReference = Annotated[str, WEIGHTS]
+PolicyReference = Annotated[str, POLICY]
+PolicyTable = Annotated[dict[str, Any], InputFile(FileKind.POLICY_TABLE)]
+Presets = Annotated[dict[str, dict[str, Any]], InputFile(FileKind.PRESETS)]
+PluginOptions = Annotated[dict[str, Any], OPTIONS]

@@ -1,0 +1,89 @@
+"""The policies that come with waimai. To add one, add its entry to `_ENTRIES`.
+
+Whatever would import torch or compile a planner is named as "module:name", so that listing policies stays quick.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from waimai.model.config.input_files import PLUGIN, WEIGHTS
+from waimai.policies.dispatch.matchers import Holding, Myopic, Nearest, Random
+from waimai.policies.plugins import first_line
+from waimai.policies.registry.entry import Lazy, PolicyEntry, PolicyKind
+from waimai.policies.zones.rules import Constant, Surge
+
+NETWORK_TRAINER = "waimai.scenarios.training.dispatch:NetworkCoach"
+LOOKAHEAD_TRAINER = "waimai.scenarios.training.dispatch:LookaheadCoach"
+CONTROLLER_TRAINER = "waimai.scenarios.training.zones:ControllerCoach"
+BEHAVIOUR_TRAINER = "waimai.scenarios.training.couriers:CourierCoach"
+
+MATCHER_FILES = {"pricer": PLUGIN}
+NETWORK_FILES = {"weights": WEIGHTS}
+
+
+def _matcher(name: str, factory: Lazy, description: str | None = None) -> PolicyEntry:
+    return PolicyEntry(name, description or first_line(factory), PolicyKind.MATCHER, factory, files=MATCHER_FILES)
+
+
+def _network(name: str, factory: str, description: str) -> PolicyEntry:
+    return PolicyEntry(name, description, PolicyKind.NETWORK, factory, trainer=NETWORK_TRAINER, files=NETWORK_FILES)
+
+
+def _controller(name: str, factory: Callable[..., Any]) -> PolicyEntry:
+    return PolicyEntry(name, first_line(factory), PolicyKind.CONTROLLER, factory)
+
+
+def _learned_controller(name: str, description: str) -> PolicyEntry:
+    settings = "waimai.policies.zones.settings:ControlConfig"
+    return PolicyEntry(name, description, PolicyKind.CONTROLLER, settings=settings, trainer=CONTROLLER_TRAINER)
+
+
+def _learned_behaviour(name: str, description: str) -> PolicyEntry:
+    settings = "waimai.policies.couriers.quests.settings:OptionsConfig"
+    return PolicyEntry(name, description, PolicyKind.BEHAVIOUR, settings=settings, trainer=BEHAVIOUR_TRAINER)
+
+
+_ENTRIES = (
+    _matcher("random", Random),
+    _matcher("nearest", Nearest),
+    _matcher("myopic", Myopic),
+    _matcher("holding", Holding),
+    _matcher(
+        "rolling",
+        "waimai.policies.dispatch.planning.rolling:Rolling",
+        "Plans every courier's route by local search, and commits as late as it can.",
+    ),
+    PolicyEntry(
+        "lookahead",
+        "The same planner with learned values and prices, and shipped weights for any city.",
+        PolicyKind.MATCHER,
+        factory="waimai.policies.dispatch.lookahead.policy:Lookahead",
+        trainer=LOOKAHEAD_TRAINER,
+        files=MATCHER_FILES | {"weights": WEIGHTS},
+        loader="waimai.policies.registry.loaders:load_lookahead",
+        shares_pricer=False,
+    ),
+    _network(
+        "attention",
+        "waimai.policies.dispatch.attention.network:AttentionNetwork",
+        "The learned assignment and pricing network, with shipped weights.",
+    ),
+    _controller("constant", Constant),
+    _controller("surge", Surge),
+    _learned_controller("sac", "Soft actor-critic from Stable-Baselines3. Train it first."),
+    _learned_controller("ppo", "Proximal policy optimisation from Stable-Baselines3. Train it first."),
+    _learned_controller("dqn", "A branching dueling double DQN. Train it first."),
+    PolicyEntry("usual", "Takes no notice of the quest.", PolicyKind.BEHAVIOUR),
+    _learned_behaviour("options", "Pursues a quest by options and meta-controllers. Train it first."),
+    _learned_behaviour("flat-dqn", "Pursues a quest by one double DQN, without options. Train it first."),
+    PolicyEntry(
+        "accept-all",
+        "Accepts every offer, and swaps a low battery.",
+        PolicyKind.BEHAVIOUR,
+        factory="waimai.policies.couriers.quests.pursuer:AcceptAll",
+        loader="waimai.policies.registry.loaders:load_accept_all",
+    ),
+)
+
+ENTRIES = {entry.name: entry for entry in _ENTRIES}
+"""The built-in entries by name, in the order in which they are listed."""

@@ -1,0 +1,166 @@
+"""Finding the entry behind a reference to a policy."""
+
+import inspect
+from dataclasses import replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from waimai.model.errors import WaimaiError, suggest
+from waimai.policies.plugins import ENTRY_POINT_GROUP, anchor, find_class, find_entry_point, first_line, names_class
+from waimai.policies.registry.built_in import ENTRIES, MATCHER_FILES, NETWORK_FILES, NETWORK_TRAINER
+from waimai.policies.registry.entry import Lazy, PolicyEntry, PolicyKind
+from waimai.policies.rl.metadata import best_weights_path, read_weights
+
+DISPATCH_KINDS = (PolicyKind.DISPATCHER, PolicyKind.MATCHER, PolicyKind.NETWORK)
+PLUGIN_FILES = MATCHER_FILES | NETWORK_FILES
+"""The keys that name input files for any class of a user's."""
+
+# The methods by which a class shows its kind. A class that has those of several kinds is of the first.
+_METHODS = {
+    PolicyKind.CONTROLLER: ("steer",),
+    PolicyKind.DISPATCHER: ("dispatch",),
+    PolicyKind.NETWORK: ("state_dict",),
+    PolicyKind.MATCHER: ("score", "propose"),
+    PolicyKind.BEHAVIOUR: ("act",),
+    PolicyKind.PRICER: ("price",),
+}
+# The keys under which stored weights name the policy that they were trained for.
+_TRAINED_POLICY_KEYS = ("controller", "courier", "network")
+
+
+def find_entry(
+    reference: str | type, policy_class: type | None = None, *, expected: PolicyKind | None = None
+) -> PolicyEntry:
+    """Find the entry of any policy.
+
+    Args:
+        reference: A built-in name, an entry point's name, `file.py:Class`, `module:Class`, a training folder,
+            a weights file or a class. A folder never hides a built-in name: write ./name for the folder.
+        policy_class: The class that `reference` names, where the caller has it already.
+        expected: The kind that the setting being read calls for. Only built-in names of that kind are then found,
+            and a user's class is taken to be of it. Stored weights keep their own kind.
+
+    Raises:
+        WaimaiError: There is no such policy.
+    """
+    if not isinstance(reference, str):
+        return _entry_of_class(reference.__name__, reference, expected)
+    if policy_class is not None:
+        return _entry_of_class(reference, policy_class, expected)
+    if _names_weights(reference):
+        return _entry_of_weights(reference)
+    if expected is None:
+        return _entry_of_name(reference)
+
+    entries = {name: entry for name, entry in ENTRIES.items() if entry.kind is expected}
+    if reference in entries:
+        return entries[reference]
+    found = find_class(reference, expected.value, entries)
+    return _entry_of_class(reference, found, expected)
+
+
+def peek_entry(reference: str, folder: Path) -> PolicyEntry | None:
+    """The entry of a built-in policy or of its trained weights, or else None. No code of a user's is run.
+
+    A reference that is wrong also gives None, and is reported where the policy is loaded.
+
+    Args:
+        reference: As for `find_entry`.
+        folder: What a path is relative to.
+    """
+    if reference in ENTRIES:
+        return ENTRIES[reference]
+    path = str(folder / Path(reference).expanduser())
+    if not _names_weights(path):
+        return None
+    try:
+        _, _, trained_policy = _read_trained(path)
+    except WaimaiError:
+        return None
+    return _entry_of_weights(path) if trained_policy in ENTRIES else None
+
+
+def built_in_names(*kinds: PolicyKind) -> dict[str, str]:
+    """The built-in policies of these kinds that there is something to run or train for, each with its description."""
+    return {
+        name: entry.description
+        for name, entry in ENTRIES.items()
+        if entry.kind in kinds and (entry.factory or entry.trainer)
+    }
+
+
+def policy_names() -> dict[str, str]:
+    """The dispatch policies that a bare name finds, built in or installed, each with a line about it."""
+    names = built_in_names(*DISPATCH_KINDS)
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        names.setdefault(point.name, point.value)
+    return names
+
+
+def _names_weights(reference: str) -> bool:
+    return reference not in ENTRIES and (Path(reference).is_dir() or reference.endswith(".safetensors"))
+
+
+def _entry_of_name(reference: str) -> PolicyEntry:
+    if reference in ENTRIES:
+        return ENTRIES[reference]
+    found = find_class(reference, "policy", {}) if names_class(reference) else find_entry_point(reference)
+    if found is None:
+        known = policy_names() | built_in_names(PolicyKind.CONTROLLER, PolicyKind.BEHAVIOUR)
+        raise WaimaiError(
+            f"There is no policy called {reference!r}. {suggest(reference, known)} "
+            "Name your own as file.py:Class, module:Class or a training folder."
+        )
+    return _entry_of_class(reference, found, None)
+
+
+def _entry_of_weights(reference: str) -> PolicyEntry:
+    """The entry of the policy that the weights were trained for, with the weights added."""
+    path, metadata, trained_policy = _read_trained(reference)
+    entry = _entry_of_name(anchor(trained_policy, path.parent))
+    return replace(entry, name=reference, weights=path, metadata=metadata)
+
+
+def _read_trained(reference: str) -> tuple[Path, dict[str, Any], str]:
+    """The weights file, its metadata, and the reference to the policy that it was trained for."""
+    path = best_weights_path(reference)
+    if not path.is_file():
+        raise WaimaiError(
+            f"There are no weights at {path}. Give a folder written by `waimai train`, or a .safetensors file from one."
+        )
+    _, metadata = read_weights(path)
+    for key in _TRAINED_POLICY_KEYS:
+        if key in metadata:
+            return path, metadata, metadata[key]
+    raise WaimaiError(f"{path} holds a trainer's state. Give best.safetensors, latest.safetensors or their folder.")
+
+
+def _entry_of_class(name: str, policy_class: Any, expected: PolicyKind | None) -> PolicyEntry:
+    kind = expected or _kind_of(policy_class)
+    usual_trainer = NETWORK_TRAINER if kind is PolicyKind.NETWORK else None
+    trainer = _declared_trainer(policy_class) or usual_trainer
+    return PolicyEntry(name, first_line(policy_class), kind, policy_class, trainer=trainer, files=PLUGIN_FILES)
+
+
+def _kind_of(policy_class: Any) -> PolicyKind:
+    """The `kind` that a class declares, or else the one that its methods show.
+
+    A class may have an attribute `kind` for its own purposes, so one that its methods contradict is passed over.
+    """
+    shown = [kind for kind, methods in _METHODS.items() if any(hasattr(policy_class, name) for name in methods)]
+    declared = getattr(policy_class, "kind", None)
+    if isinstance(declared, str) and declared in (shown or list(PolicyKind)):
+        return PolicyKind(declared)
+    return shown[0] if shown else PolicyKind.DISPATCHER
+
+
+def _declared_trainer(policy_class: Any) -> Lazy | None:
+    """The `trainer` that a class declares: a class, `module:Class`, or `file.py:Class` relative to its own file."""
+    declared = getattr(policy_class, "trainer", None)
+    if isinstance(declared, type):
+        return declared
+    if not (isinstance(declared, str) and names_class(declared)):
+        return None
+    own_file = getattr(inspect.getmodule(policy_class), "__file__", None)
+    return anchor(declared, Path(own_file).parent if own_file else Path.cwd())
