@@ -1,16 +1,38 @@
-"""The `waimai` command."""
+"""The `waimai` command: it gathers the subcommands, and turns errors and warnings into plain messages."""
 
 import atexit
 import gc
+import importlib
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
 import waimai
-from waimai.commands import inputs, learning, runs, studies
 from waimai.model.errors import WaimaiError, WaimaiWarning, debugging
+
+# The files in `waimai.commands`, in the order in which `--help` lists them.
+COMMANDS = (
+    "run",
+    "compare",
+    "view",
+    "report",
+    "train",
+    "prefer",
+    "quest",
+    "study",
+    "sweep",
+    "audit",
+    "grubhub",
+    "calibrate",
+    "check",
+    "new",
+    "map",
+    "list",
+)
 
 app = typer.Typer(
     help="Simulate a food-delivery market: dispatch, pay and privacy.",
@@ -19,48 +41,50 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    *(runs.run, runs.compare, runs.view, runs.report),
-    *(learning.train, learning.prefer, learning.quest),
-    *(studies.study, studies.sweep, studies.audit, studies.grubhub),
-    *(inputs.calibrate, inputs.check, inputs.new),
-):
-    app.command()(command)
-app.command("map", context_settings={"ignore_unknown_options": True})(inputs.add_map)  # A box may start with a minus.
-app.command("list")(inputs.catalogue)
+for command in COMMANDS:
+    module = importlib.import_module(f"waimai.commands.{command}")
+    app.add_typer(module.app)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(requested: bool) -> None:
+    if requested:
         print(f"waimai {waimai.__version__}")
         raise typer.Exit
 
 
 @app.callback()
-def options(
+def _global_options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    pass
+    """Declare the options that come before a subcommand. Their callbacks do the work."""
 
 
 def main() -> None:
-    """A user's mistake exits 2 with one message. WAIMAI_DEBUG=1 lets its traceback through."""
+    """Run the command line. A user's mistake exits 2 with one message; WAIMAI_DEBUG=1 lets its traceback through."""
     atexit.register(gc.freeze)  # Spares a last, pointless collection.
-    usual, said = warnings.showwarning, set()
-
-    def show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if not issubclass(category, WaimaiWarning):
-            usual(message, category, *where, **more)
-        elif str(message) not in said:
-            said.add(str(message))
-            print(f"Warning: {message}", file=sys.stderr)
-
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = show_warning
+        with _plain_warnings():
             app()
     except WaimaiError as error:
         if debugging():
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Print each of waimai's own warnings once, without a file and line. Other warnings are shown as usual."""
+    show_as_usual = warnings.showwarning
+    printed: set[str] = set()
+
+    def show_warning(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
+        if not issubclass(category, WaimaiWarning):
+            show_as_usual(message, category, *args, **kwargs)
+        elif str(message) not in printed:
+            printed.add(str(message))
+            print(f"Warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        yield

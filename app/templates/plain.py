@@ -10,12 +10,19 @@ class Template:
         self.price = price  # Keys come from the scenario's [policy] table, or --set policy.price=1.2.
 
     def dispatch(self, market: Market) -> list[Offer]:
+        """This round's offers: at most one for each courier and for each order."""
         quotes = market.quotes(nearest=20)  # Columns, with a row for each pair of a courier and an order.
-        couriers, orders = quotes.courier.tolist(), quotes.order.tolist()
-        offers, busy, taken = [], set(), set()
-        for row in quotes.work_min.argsort(kind="stable").tolist():
-            if couriers[row] not in busy and orders[row] not in taken:
-                busy.add(couriers[row])
-                taken.add(orders[row])
-                offers.append(Offer(courier=couriers[row], orders=[orders[row]], price=self.price))
+        couriers = quotes.courier.tolist()
+        orders = quotes.order.tolist()
+        least_work_first = quotes.work_min.argsort(kind="stable").tolist()
+
+        offers = []
+        used_couriers = set()
+        used_orders = set()
+        for row in least_work_first:
+            if couriers[row] in used_couriers or orders[row] in used_orders:
+                continue
+            used_couriers.add(couriers[row])
+            used_orders.add(orders[row])
+            offers.append(Offer(courier=couriers[row], orders=[orders[row]], price=self.price))
         return offers

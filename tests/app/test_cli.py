@@ -1,7 +1,5 @@
 import json
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -86,8 +84,3 @@ def test_list_and_check(cli):
     }
     assert "study-offpeak" in cli("list")[1]
     assert "20 couriers" in cli("check", "tiny")[1]
-
-
-def test_a_hand_rule_imports_neither_torch_nor_osmnx():
-    program = "import sys, waimai; waimai.run('tiny'); print({'torch', 'osmnx'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -1,4 +1,4 @@
-"""The arguments that several commands take."""
+"""The arguments and options that several commands take."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 POLICY_HELP = "A built-in name, an entry point, module:Class, file.py:Class or a training folder."
+
 Scenario = Annotated[str, typer.Argument(help="A scenario file, or a name from `waimai list`.")]
 Policy = Annotated[str | None, typer.Option(help=POLICY_HELP)]
 Seed = Annotated[int | None, typer.Option(help="By default the scenario's.")]
@@ -22,3 +23,6 @@ Report = Annotated[
     bool, typer.Option("--report", help="Write an HTML page too: in --out, or else as SCENARIO-report.html.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+Host = Annotated[str, typer.Option(help="Any other address lets others in, with no password.")]
+Port = Annotated[int, typer.Option(help="0 takes any free one.")]
+Browser = Annotated[bool, typer.Option(help="Open the page.")]

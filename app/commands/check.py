@@ -1,0 +1,45 @@
+"""`waimai check`: finding mistakes before a long run."""
+
+from typing import Any
+
+import typer
+
+import waimai
+from waimai.commands.common.descriptions import describe_inputs
+from waimai.commands.common.options import Json, Policy, Scenario, Settings
+from waimai.commands.common.output import print_json, print_text, reserve_stdout
+from waimai.commands.common.tables import Row, print_rows
+
+app = typer.Typer()
+
+
+@app.command()
+def check(scenario: Scenario, policy: Policy = None, settings: Settings = None, as_json: Json = False) -> None:
+    """Find the mistakes in a scenario, and try a policy on awkward markets."""
+    with reserve_stdout(as_json):
+        summary = waimai.check(scenario, policy, settings=settings)
+    if as_json:
+        print_json(summary)
+        return
+    print_rows(_summary_rows(summary))
+    print_text("No mistakes found.")
+
+
+def _summary_rows(summary: dict[str, Any]) -> list[Row]:
+    size = f"{summary['couriers']:,} couriers and {summary['orders']:,} orders in {summary['minutes']:g} minutes"
+    rows: list[Row] = [("Policy", summary["policy"])]
+    rows += describe_inputs(summary, with_columns=True)
+    rows.append(("Run", size))
+    if summary.get("quest"):
+        rows.append(("Quest", _describe_quest(summary["quest"])))
+    for index, trial in enumerate(summary["trials"]):
+        label = "Passed" if index == 0 else ""
+        rows.append((label, trial))
+    return rows
+
+
+def _describe_quest(quest: dict[str, Any]) -> str:
+    parts = [f"{quest['states']} open states, {quest['followers']:,} followers"]
+    for zone, junction_count in quest["zones"].items():
+        parts.append(f"{zone} has {junction_count:,} junctions")
+    return "; ".join(parts)

@@ -1,0 +1,42 @@
+"""A line of text for each kind of input: a map, a user's table, or answers about preferences."""
+
+from typing import Any
+
+from waimai.commands.common.tables import Row
+from waimai.reports.words import left_out
+
+
+def describe_map(map_summary: dict[str, Any]) -> str:
+    """The map's name and size, and how much of it was cut."""
+    name = map_summary["name"]
+    if not map_summary["edges"]:
+        return f"{name}, {map_summary['nodes']:,} places joined by straight lines"
+    size = f"{map_summary['nodes']:,} junctions, {map_summary['edges']:,} streets"
+    if map_summary["generated"]:
+        return f"a GENERATED city of {size}"
+    cut = f"{map_summary['cut_nodes']:,} and {map_summary['cut_edges']:,}"
+    return f"{name}, {size} (cut as closed or unreachable: {cut})"
+
+
+def describe_inputs(summary: dict[str, Any], *, with_columns: bool = False) -> list[Row]:
+    """Rows about the map and each of the user's tables. `with_columns` adds the header that each field came from."""
+    rows: list[Row] = [("Map", describe_map(summary["map"]))]
+    for kind in ("order", "courier", "restaurant"):
+        file_summary = summary.get(f"{kind}_file")
+        if not file_summary:
+            continue
+        rows.append((f"{kind.capitalize()} file", left_out(file_summary)))
+        if with_columns:
+            sources = [f"{field} from {header!r}" for field, header in file_summary["columns"].items()]
+            rows.append(("", "; ".join(sources)))
+        if file_summary.get("unread"):
+            rows.append(("", f"Not read: {', '.join(file_summary['unread'])}"))
+    return rows
+
+
+def describe_answers(count_by_source: dict[str, int]) -> str:
+    """How many answers came from each source, as in "12 from the page, 500 scripted"."""
+    parts = []
+    for source, count in count_by_source.items():
+        parts.append(f"{count:,} {source.replace('page', 'from the page')}")
+    return ", ".join(parts)

@@ -1,0 +1,79 @@
+"""`waimai run`: one run of a scenario."""
+
+from typing import Any
+
+import typer
+
+import waimai
+from waimai.commands.common.descriptions import describe_inputs
+from waimai.commands.common.options import Json, Out, Overwrite, Policy, Report, Scenario, Seed, Settings
+from waimai.commands.common.output import print_json, print_locations, reserve_stdout
+from waimai.commands.common.report_option import choose_report_path
+from waimai.commands.common.tables import Row, print_rows
+from waimai.model.memory import rare_collection
+from waimai.reports.words import number
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    scenario: Scenario,
+    policy: Policy = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    report: Report = False,
+    as_json: Json = False,
+) -> None:
+    """Run a scenario once."""
+    report_path = choose_report_path(scenario, out, overwrite) if report else None
+    with reserve_stdout(as_json), rare_collection():
+        result = waimai.run(scenario, policy, seed=seed, settings=settings, out=out, overwrite=overwrite)
+    if report_path:
+        waimai.report(result, report_path, overwrite=True)
+    if as_json:
+        print_json(result.summary)
+        return
+    print_rows(_summary_rows(result.summary))
+    print_locations(results=out, report=report_path)
+
+
+def _summary_rows(summary: dict[str, Any]) -> list[Row]:
+    def metric(key: str, number_format: str = ",.0f") -> str:
+        return number(summary[key], number_format)
+
+    currency = summary["currency"]
+    seconds = summary["seconds"]
+
+    orders = f"{metric('orders')}: {metric('delivered')} delivered ({metric('late')} late), {metric('lost')} lost"
+    if summary["cancelled"]:
+        orders += f", {metric('cancelled')} cancelled"
+    delivery_times = (
+        f"mean {metric('delivery_min', '.1f')} min, median {metric('delivery_median_min', '.1f')}, "
+        f"90th percentile {metric('delivery_p90_min', '.1f')}"
+    )
+    couriers = (
+        f"{metric('couriers')}: working {metric('utilisation', '.0%')} of the time, "
+        f"{metric('orders_per_courier_hour', '.1f')} orders an hour each"
+    )
+
+    rows: list[Row] = [("Policy", f"{summary['policy']}, seed {summary['seed']}")]
+    rows += describe_inputs(summary)
+    rows.append(("Orders", orders))
+    rows.append(("To the door", delivery_times))
+    rows.append(("Offers", f"{metric('offers')}, of which {metric('refusals')} refused"))
+    rows.append(("Couriers", couriers))
+    rows.append(("Pay", f"{metric('pay')} {currency}, {metric('cost_per_order', '.2f')} an order"))
+
+    has_followers = summary["completed"] is not None
+    if summary["quests_won"] or has_followers:
+        quest = f"{metric('quests_won')} won, for {metric('bonus')} {currency}"
+        if has_followers:
+            quest += f"; {metric('completed', '.0%')} of its followers won"
+        rows.append(("Quest", quest))
+
+    rows.append(("Reward", f"{metric('reward')} {currency}"))
+    rows.append(("Time", f"{seconds['simulate']:.2f} s to simulate, {seconds['setup']:.2f} s to set up"))
+    return rows
