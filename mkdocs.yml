@@ -1,0 +1,73 @@
+site_name: waimai
+site_description: A simulator of food-delivery markets on real streets
+site_dir: build/site
+# So that the built site also works when it is opened from disk.
+use_directory_urls: false
+
+theme:
+  name: readthedocs
+  highlightjs: false  # It would be fetched from another site. Pygments colours the code instead.
+
+nav:
+  - index.md
+  - guide.md
+  - glossary.md
+  - Inputs:
+      - scenarios.md
+      - maps.md
+      - tables.md
+  - Running:
+      - results.md
+      - sweeps.md
+      - viewer.md
+  - The model:
+      - model.md
+  - Policies:
+      - policies.md
+      - planners.md
+      - training.md
+      - control.md
+      - quests.md
+  - Studies:
+      - study.md
+      - findings.md
+      - audit.md
+      - grubhub.md
+      - performance.md
+  - Reference:
+      - api.md
+      - architecture.md
+      - writing-docs.md
+
+hooks:
+  - docs/hooks/package_tree.py
+  - docs/hooks/repository_links.py
+exclude_docs: /hooks/
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - toc:
+      permalink: true
+  - pymdownx.highlight:
+      noclasses: true
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [build/docs-tree]  # Filled by docs/hooks/package_tree.py.
+          options:
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false

@@ -1,0 +1,8 @@
+"""The examples of the pages on users' maps, tables and sweeps."""
+
+from docs.runner import check_page, for_each_page
+
+
+@for_each_page("inputs")
+def test_examples_print_what_the_page_says(page, request):
+    check_page(page, request)
