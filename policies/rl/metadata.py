@@ -1,4 +1,7 @@
-"""Reading weight files, which are safetensors with a JSON card. Only `framework="pt"` imports torch."""
+"""Reading weights files without importing torch.
+
+A weights file, like a checkpoint, is a safetensors file whose header holds JSON metadata under the key "waimai".
+"""
 
 import json
 from pathlib import Path
@@ -8,22 +11,39 @@ from safetensors import SafetensorError, safe_open
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import check_format
+from waimai.policies.rl.seeds import FIRST_SEED as FIRST_SEED
 
 FORMAT = 1
-FIRST_SEED = 2**32  # Training's worlds start here, so no seed that people report on was ever trained on.
+METADATA_KEY = "waimai"
+
+# The safetensors files of a training folder.
+BEST_FILE = "best.safetensors"
+LATEST_FILE = "latest.safetensors"
+STATE_FILE = "state.safetensors"
 
 
 def best_weights_path(weights: str | Path) -> Path:
-    """A weights file, or the best in a training folder."""
-    return path / "best.safetensors" if (path := Path(weights)).is_dir() else path
+    """Return the best weights of a training folder. Any other path is returned as it is."""
+    path = Path(weights)
+    return path / BEST_FILE if path.is_dir() else path
 
 
 def read_weights(path: Path, framework: str | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arrays, as "np" or "pt" or not at all, and the card."""
+    """Read a weights file or a checkpoint.
+
+    Args:
+        path: The file.
+        framework: "np" for numpy arrays, "pt" for torch tensors, or None to read only the metadata.
+
+    Returns:
+        The arrays by name, and the metadata.
+    """
     try:
         with safe_open(path, framework or "np") as file:
-            metadata = json.loads((file.metadata() or {})["waimai"])
-            arrays = {name: file.get_tensor(name) for name in (file.keys() if framework else ())}
+            header = file.metadata() or {}
+            metadata = json.loads(header[METADATA_KEY])
+            names = file.keys() if framework else []
+            arrays = {name: file.get_tensor(name) for name in names}
     except (OSError, SafetensorError, KeyError, ValueError) as error:
         raise WaimaiError(
             f"{path} is not a waimai checkpoint ({error}). Give one that `waimai train` wrote."

@@ -1,126 +1,171 @@
-"""The loop of every trainer: learn from some episodes, and now and then evaluate and checkpoint.
+"""The base of every trainer behind `waimai train`: the training loop, with evaluations, best weights and curves."""
 
-Every random number comes from a stream named by the seed and the episode, so a checkpoint holds no generator's state
-and a resumed run matches an unbroken one.
-"""
-
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from waimai.model.streams import stream
-from waimai.policies.rl.curves import Curves, Row
+from waimai.policies.rl.curves import Curves
 from waimai.policies.rl.devices import torch_threads
-from waimai.policies.rl.metadata import FIRST_SEED
+from waimai.policies.rl.loop import Row, TrainingLoop
+from waimai.policies.rl.metadata import BEST_FILE, LATEST_FILE, STATE_FILE
+from waimai.policies.rl.seeds import draw_seed, draw_seeds
 from waimai.policies.rl.settings import TrainingConfig
-from waimai.policies.rl.weights import read_tensors, write_tensors
+from waimai.policies.rl.weights import write_tensors
 
-STATE = "state.safetensors"
+STATE = STATE_FILE
 
 
-@dataclass
-class BaseTrainer(ABC):
-    """`metadata` says how to rebuild the policy, and goes into every weights file. There is a row for each episode."""
+@dataclass(frozen=True)
+class TrainingContext:
+    """What every trainer is given.
+
+    Attributes:
+        settings: The scenario's `[train]` table.
+        seed: The seed from which all of the training's random numbers follow.
+        folder: The training folder.
+        metadata: How to rebuild the policy. It is stored in every weights file.
+        device: Where the updates are computed.
+    """
 
     settings: TrainingConfig
     seed: int
     folder: Path
     metadata: dict[str, Any]
     device: torch.device
-    rows: list[Row] = field(init=False, default_factory=list)
 
-    @property
-    def done(self) -> int:
-        return self.rows[-1]["episode"] if self.rows else 0
 
-    @property
-    def total(self) -> int:
-        return self.settings.episodes
+class BaseTrainer(TrainingLoop):
+    """Trains a policy into a folder. Each checkpoint evaluates it, and keeps the latest and the best weights.
+
+    A subclass implements `learn`, `evaluate`, `get_weights`, `get_state` and `set_state`. The caller calls `begin` or
+    `resume`, and then `run`.
+
+    Attributes:
+        settings: The scenario's `[train]` table.
+        seed: The seed from which all of the training's random numbers follow.
+        folder: The training folder.
+        metadata: How to rebuild the policy. It is stored in every weights file.
+        device: Where the updates are computed.
+    """
+
+    def __init__(self, context: TrainingContext) -> None:
+        settings = context.settings
+        super().__init__(settings.episodes, context.folder / STATE_FILE, settings.evaluate_every, settings.together)
+        self.settings = settings
+        self.seed = context.seed
+        self.folder = context.folder
+        self.metadata = context.metadata
+        self.device = context.device
+
+    @abstractmethod
+    def evaluate(self) -> Row:
+        """Play the present weights without exploring.
+
+        Returns:
+            Figures to add to the last row. The one named `evaluation` decides which weights are the best.
+        """
+
+    @abstractmethod
+    def get_weights(self) -> Mapping[str, Tensor]:
+        """Return the tensors that the trained policy runs with."""
 
     @property
     def best(self) -> Row:
-        return max((row for row in self.rows if "evaluation" in row), key=lambda row: row["evaluation"])
+        """The row of the evaluation whose weights are kept as the best."""
+        evaluated = [row for row in self.rows if "evaluation" in row]
+        return max(evaluated, key=lambda row: row["evaluation"])
 
-    def begin(self) -> None:
-        """Evaluate the starting weights, and write nothing: a policy that cannot play fails here."""
-        self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
-        with self._at_work():
-            self._evaluate()
+    def episode_seed(self, episode: int) -> int:
+        """Return the simulation's seed for a training episode.
 
-    def resume(self) -> None:
-        tensors, numbers = read_tensors(self.folder / STATE)
-        self.rows = numbers["rows"]
-        self._restore(tensors, numbers)
+        Args:
+            episode: The episode's number.
+        """
+        return draw_seed(stream(self.seed, "episode", episode))
 
-    def run(self, report: Callable[["BaseTrainer"], None]) -> None:
-        curves, began = Curves(self.folder, self.rows), perf_counter() - self.rows[-1]["seconds"]
-        try:
-            with self._at_work():
-                if not self.done:
-                    self._checkpoint(curves)
-                while (first := self.done) < self.total:
-                    report(self)
-                    rows = self._learn(range(first, min(first + self.settings.together, self.total)))
-                    seconds = perf_counter() - began
-                    self.rows += [
-                        {"episode": at} | row | {"seconds": seconds} for at, row in enumerate(rows, first + 1)
-                    ]
-                    if self._is_due(first):
-                        self._evaluate()
-                        self._checkpoint(curves)
-                curves.write()
-            report(self)
-        finally:
-            curves.close()
+    def fixed_seeds(self, purpose: str, count: int) -> list[int]:
+        """Return simulation seeds that are the same at every call.
 
-    def worlds(self, purpose: str, count: int) -> list[int]:
-        """Seeds that are the same each time, and that nobody reports on."""
-        return stream(self.seed, purpose).integers(FIRST_SEED, 2**62, count).tolist()
+        Args:
+            purpose: What they are for. Each purpose gets its own seeds.
+            count: How many.
+        """
+        return draw_seeds(stream(self.seed, purpose), count)
 
-    def world_of(self, episode: int) -> int:
-        return int(stream(self.seed, "episode", episode).integers(FIRST_SEED, 2**62))
-
-    @abstractmethod
-    def _learn(self, numbers: range) -> list[Row]:
-        """Play about these episodes, and learn from them."""
-
-    @abstractmethod
-    def _evaluate(self) -> None:
-        """Give the last row an `evaluation`."""
-
-    @abstractmethod
-    def _weights(self) -> Mapping[str, Tensor]: ...
-
-    @abstractmethod
-    def _state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        """Tensors and plain numbers from which `_restore` carries on exactly."""
-
-    @abstractmethod
-    def _restore(self, tensors: dict[str, Tensor], numbers: dict[str, Any]) -> None: ...
+    def evaluation_seeds(self) -> list[int]:
+        """Return the simulation seeds that every evaluation plays."""
+        return self.fixed_seeds("evaluation", self.settings.evaluation_episodes)
 
     @contextmanager
-    def _at_work(self) -> Iterator[None]:
-        """Small networks are quickest on one thread."""
+    def torch_context(self) -> Iterator[None]:
+        """Set torch up for learning and evaluating, and restore it afterwards.
+
+        Small networks are quickest on one thread, so that is the default.
+        """
         with torch_threads(self.settings.threads or 1), torch.random.fork_rng(devices=[]):
             yield
 
-    def _is_due(self, first: int) -> bool:
-        every = self.settings.evaluate_every
-        return self.done // every > first // every or self.done >= self.total
+    def begin(self) -> None:
+        """Evaluate the starting weights. Nothing is written, so a policy that cannot play leaves no files."""
+        self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
+        with self.torch_context():
+            self.rows[-1] |= self.evaluate()
 
-    def _checkpoint(self, curves: Curves) -> None:
-        """The state follows the weights: it is what a resume trusts."""
-        row, weights = self.rows[-1], self._weights()
-        metadata = self.metadata | {"episode": self.done, "evaluation": row["evaluation"]}
-        for name in ("latest", "best") if self.best is row else ("latest",):
-            write_tensors(self.folder / f"{name}.safetensors", weights, metadata)
-        tensors, numbers = self._state()
-        write_tensors(self.folder / STATE, tensors, numbers | {"rows": self.rows})
-        curves.write()
+    def run(self, callback: Callable[[Self], None] | None = None) -> None:
+        """Train until `total_episodes`, writing checkpoints and curves into the folder.
+
+        Args:
+            callback: Called with the trainer before each batch, and once at the end.
+        """
+        self._clock_start = perf_counter() - self.rows[-1]["seconds"]
+        with Curves(self.folder) as self._curves, self.torch_context():
+            if self.episodes_done == 0:
+                self.save_checkpoint()
+            super().run(callback)
+            self._curves.write(self.rows)
+
+    def save_checkpoint(self) -> None:
+        """Evaluate the weights if that is still to do, and write them, the state and the curves."""
+        row = self.rows[-1]
+        if "evaluation" not in row:
+            row |= self.evaluate()
+        weights = self.get_weights()
+        metadata = self.metadata | {"episode": self.episodes_done, "evaluation": row["evaluation"]}
+        write_tensors(self.folder / LATEST_FILE, weights, metadata)
+        if self.best is row:
+            write_tensors(self.folder / BEST_FILE, weights, metadata)
+        # The state is written after the weights, because a resumed training trusts that they are there.
+        super().save_checkpoint()
+        self._curves.write(self.rows)
+
+    def _log(self, rows: list[Row]) -> None:
+        seconds = perf_counter() - self._clock_start
+        super()._log([row | {"seconds": seconds} for row in rows])
+
+    def __init_subclass__(cls) -> None:
+        """Adapts a dataclass that implements `_learn` and its like."""
+        if "_learn" not in vars(cls):
+            return
+        old: Any = cls
+        fields = dict.fromkeys(("settings", "seed", "folder", "metadata", "device"), Any)
+        old.__annotations__ = fields | old.__annotations__
+        post_init = old.__post_init__
+
+        def set_up(self: Any) -> None:
+            BaseTrainer.__init__(self, TrainingContext(*(getattr(self, name) for name in fields)))
+            post_init(self)
+            self.total_episodes = self.total
+
+        old.__post_init__, old.learn, old.get_weights, old.get_state = set_up, old._learn, old._weights, old._state
+        old.evaluate = lambda self: self._evaluate() or {}
+        old.set_state = lambda self, checkpoint: self._restore(*checkpoint)
+        old.done, old.worlds, old.world_of = old.episodes_done, old.fixed_seeds, old.episode_seed
+        old.total = vars(cls).get("total", property(lambda self: self.total_episodes))

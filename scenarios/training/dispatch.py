@@ -1,7 +1,7 @@
 """Setting up the trainer that a policy needs, with its episodes played in a pool."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -23,7 +23,7 @@ from waimai.policies.dispatch.neural.worker import RolloutWorker, moved
 from waimai.policies.dispatch.rule import Rule
 from waimai.policies.plugins import source_hash, split_file
 from waimai.policies.registry import find_policy, is_network, is_trained, load_policy
-from waimai.policies.rl.devices import no_onednn, torch_threads
+from waimai.policies.rl.devices import CPU, no_onednn, torch_threads
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
@@ -31,30 +31,36 @@ from waimai.scenarios.execution.bundles import relocated
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.training.factory import TrainerFactory
+from waimai.scenarios.training.factory import Weights as Weights
 
-CPU = torch.device("cpu")
-Weights = str | Path | None
 
+class Coach(TrainerFactory):
+    def prepare(self, start_from: Weights) -> None:
+        self.adopt(self.loaded, start_from)
 
-class Coach(ABC):
-    """One kind of training. Whatever it can refuse, it refuses before anything is written."""
-
-    def __init__(self, loaded: LoadedScenario, pool: Pool) -> None:
-        self.loaded, self.pool = loaded, pool
-
-    @staticmethod  # noqa: B027
+    @staticmethod
     def adopt(loaded: LoadedScenario, start_from: Weights) -> None:
-        """Give the stage what the starting weights cannot do without."""
+        """Give the scenario what the starting weights cannot do without."""
+
+    def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
+        self.pool = pool
+        return self.set_up(weights, folder, device)
 
     @abstractmethod
     def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer: ...
 
+    def final_evaluation(self, trainer: BaseTrainer, pool: Pool) -> dict[str, Any]:
+        return self.conclude(trainer)
+
     def conclude(self, trainer: BaseTrainer) -> dict[str, Any]:
-        """More for evaluation.json."""
         return {}
 
 
-class NetworkCoach(Coach):
+class NetworkTrainerFactory(Coach):
+    advice = "Train longer, or set train.warm_episodes"
+    batches_on_gpu = True
+
     def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
         loaded, scenario, pool = self.loaded, self.loaded.scenario, self.pool
         blueprint = _plan(scenario, loaded.policy_class, weights)
@@ -77,7 +83,7 @@ class NetworkCoach(Coach):
         return Trainer(scenario.train, scenario.seed, folder, metadata, actor.device, actor, ask)
 
 
-class LookaheadCoach(Coach):
+class LookaheadTrainerFactory(Coach):
     def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
         scenario = self.loaded.scenario
         weights = weights or (None if scenario.policy_name == values.NAME else scenario.policy_name)

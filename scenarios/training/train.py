@@ -22,7 +22,8 @@ from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.behaviours import find_behaviour
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
 from waimai.scenarios.results.result import FORMAT, claim_folder, write_json
-from waimai.scenarios.training.dispatch import Coach, LookaheadCoach, NetworkCoach
+from waimai.scenarios.training.dispatch import LookaheadTrainerFactory, NetworkTrainerFactory
+from waimai.scenarios.training.factory import TrainerFactory
 from waimai.scenarios.training.quest_rules import RULE_FILES
 
 OUTPUTS = ("best.safetensors", "latest.safetensors", STATE, "curves.csv", "curves.png", "evaluation.json", *RULE_FILES)
@@ -56,11 +57,11 @@ def train(
     resolved = load_scenario(scenario, overrides, policy=name, seed=seed)
     loaded = LoadedScenario(resolved, found, with_policy=False)
     for_couriers = is_behaviour(name, Path.cwd()) if name else resolved.quest.behaviour != USUAL
-    kind, out = _coach_for(loaded, for_couriers), out or _folder_name(scenario, loaded, for_couriers)
+    factory, out = _coach_for(loaded, for_couriers)(loaded), out or _folder_name(scenario, loaded, for_couriers)
     begun = resume and (Path(out).expanduser() / "settings.json").is_file()
     folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
     start_from = start_from or (None if for_couriers else resolved.policy.get("weights"))
-    kind.adopt(loaded, start_from)
+    factory.prepare(start_from)
     if resuming := begun and (folder / STATE).is_file():
         _check_same(loaded.scenario, recorded := load_scenario(folder / "scenario.toml"))
         loaded.scenario = loaded.scenario.model_copy(update={"provenance": recorded.provenance})
@@ -69,13 +70,17 @@ def train(
         warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 
     weights, chosen = folder / "latest.safetensors" if resuming else start_from, find_device(device)
-    batched = kind is NetworkCoach and chosen.type != "cpu"
+    batched = factory.batches_on_gpu and chosen.type != "cpu"
     with Pool(workers or (1 if batched else resolved.train.threads), cluster) as pool:
-        trainer = (coach := kind(loaded, pool)).set_up(weights, folder, chosen)
+        trainer = factory.make_trainer(weights, folder, chosen, pool)
 
         def report(trainer: BaseTrainer) -> None:
             if progress:
-                progress(min(trainer.done, trainer.total), trainer.total, f"best {trainer.best['evaluation']:,.6g}")
+                progress(
+                    min(trainer.episodes_done, trainer.total_episodes),
+                    trainer.total_episodes,
+                    f"best {trainer.best['evaluation']:,.6g}",
+                )
 
         with plugin_error(f"Training {resolved.policy_name}"):
             if resuming:
@@ -87,26 +92,27 @@ def train(
                 stale.unlink(missing_ok=True)
             _record(loaded, trainer, start_from)
             trainer.run(report)
-            evaluation = {"folder": str(out)} | _evaluation(trainer) | coach.conclude(trainer)
-    if trainer.done and not trainer.best["episode"]:
-        advice = "Train longer, or set train.warm_episodes" if kind is NetworkCoach else "Train longer"
-        warn(f"No evaluation beat the starting weights, which stay the best. {advice}.")
+            evaluation = {"folder": str(out)} | _evaluation(trainer) | factory.final_evaluation(trainer, pool)
+    if trainer.episodes_done and not trainer.best["episode"]:
+        warn(f"No evaluation beat the starting weights, which stay the best. {factory.advice}.")
     with atomic_write(folder / "evaluation.json") as draft:
         write_json(draft, {key: value for key, value in evaluation.items() if key != "folder"})
     return evaluation
 
 
-def _coach_for(loaded: LoadedScenario, for_couriers: bool) -> type[Coach]:
+def _coach_for(loaded: LoadedScenario, for_couriers: bool) -> type[TrainerFactory]:
     if for_couriers:
-        from waimai.scenarios.training.couriers import CourierCoach
+        from waimai.scenarios.training import couriers
 
-        return CourierCoach
+        return getattr(couriers, "CourierTrainerFactory", None) or getattr(couriers, "CourierCoach")  # noqa: B009
     find_behaviour(loaded.scenario, untrained=False)
     if loaded.is_steered:
-        from waimai.scenarios.training.zones import ControllerCoach
+        from waimai.scenarios.training import zones
 
-        return ControllerCoach
-    return LookaheadCoach if loaded.policy_class is None and is_lookahead(loaded.scenario.policy_name) else NetworkCoach
+        return getattr(zones, "ControllerTrainerFactory", None) or getattr(zones, "ControllerCoach")  # noqa: B009
+    if loaded.policy_class is None and is_lookahead(loaded.scenario.policy_name):
+        return LookaheadTrainerFactory
+    return NetworkTrainerFactory
 
 
 def _folder_name(source: Source, loaded: LoadedScenario, for_couriers: bool) -> str:
@@ -161,7 +167,7 @@ def _evaluation(trainer: BaseTrainer) -> dict[str, Any]:
     rows, warm = trainer.rows, trainer.settings.warm_episodes
     return {
         "format": FORMAT,
-        "episodes": trainer.done,
+        "episodes": trainer.episodes_done,
         "seconds": rows[-1]["seconds"],
         "skipped_steps": rows[-1].get("skipped", 0),
         "start": figures(rows[0]),

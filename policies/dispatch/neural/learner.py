@@ -108,5 +108,5 @@ class Learner:
         self.target.load_state_dict(group_of(tensors, "target"))
         self.replay.restore(group_of(tensors, "replay"), self.actor.device)
         for name, stepper in self.steppers.items():
-            stepper.load_state(group_of(tensors, name))
+            stepper.load_state_dict(group_of(tensors, name))
             stepper.skipped = numbers["skipped"][name]

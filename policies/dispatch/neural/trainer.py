@@ -38,13 +38,13 @@ class Trainer(BaseTrainer):
         return self.settings.warm_episodes + self.settings.episodes
 
     @contextmanager
-    def _at_work(self) -> Iterator[None]:
+    def torch_context(self) -> Iterator[None]:
         with torch_threads(self.settings.threads), torch.random.fork_rng(devices=[]), collection_by_hand(), no_onednn():
             yield
             gc.collect()
 
-    def _is_due(self, first: int) -> bool:
-        return super()._is_due(first) or self.done == self.settings.warm_episodes
+    def is_checkpoint_due(self, first: int) -> bool:
+        return super().is_checkpoint_due(first) or self.done == self.settings.warm_episodes
 
     def _learn(self, numbers: range) -> list[Row]:
         gc.collect()
