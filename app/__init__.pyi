@@ -3,6 +3,10 @@
 from .maps import add_map as add_map
 from .maps import cached_maps as cached_maps
 from .model.behaviour.acceptance import Proposals as Proposals
+from .model.behaviour.demand_process import Customers as Customers
+from .model.economics.component import Events as Events
+from .model.economics.component import Money as Money
+from .model.economics.component import QuotedJobs as QuotedJobs
 from .model.errors import WaimaiError as WaimaiError
 from .model.errors import WaimaiWarning as WaimaiWarning
 from .model.market.decisions import Move as Move

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.core.fleet import Choice, informative_wage, starting_means
-from waimai.model.economics.regulation import Blur
+from waimai.model.behaviour.price_means import informative_wage, starting_means
+from waimai.model.core.fleet import Choice
+from waimai.model.market.blur import Blur
 from waimai.model.metrics.history import AFTER_MIN, History
 from waimai.model.metrics.trajectories import KINDS
 from waimai.model.roads.router import Router

@@ -1,4 +1,4 @@
-"""The hour and the weather, which the platform knows as they come; and the luck that it never knows."""
+"""The hour and the weather, which the platform knows as they come; and the noise in riding, which it never knows."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -7,9 +7,13 @@ from waimai.model.arrays import Bools, Floats
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.streams import keyed_uniform, stream
 
+TRAFFIC_SPELL_MIN = 15  # For so long, the way to one place is equally slow for a courier.
+
 
 def raining(config: SimulationConfig, minutes: Floats) -> Bools:
-    if isinstance(rain := config.conditions.rain, bool):
+    """Whether it rains at each of these minutes on the run's clock."""
+    rain = config.conditions.rain
+    if isinstance(rain, bool):
         return np.full(np.shape(minutes), rain)
     wet = np.zeros(np.shape(minutes), bool)
     for spell in rain:
@@ -20,12 +24,13 @@ def raining(config: SimulationConfig, minutes: Floats) -> Bools:
 def speed_factor(config: SimulationConfig, minute: float) -> float:
     """What the hour and the rain do to everybody's speed."""
     conditions = config.conditions
-    hourly = (
-        conditions.speed_by_hour[int((minute - config.minute_of("0:00")) // 60 % 24)]
-        if conditions.speed_by_hour
-        else 1.0
-    )
-    return hourly * conditions.rain_speed if conditions.rain and raining(config, np.array(minute)) else hourly
+    factor = 1.0
+    if conditions.speed_by_hour:
+        hour = int((minute - config.minute_of("0:00")) // 60 % 24)
+        factor = conditions.speed_by_hour[hour]
+    if conditions.rain and raining(config, np.array(minute)):
+        factor *= conditions.rain_speed
+    return factor
 
 
 def noise(sigma: float, uniform: Floats) -> Floats:
@@ -37,28 +42,18 @@ class Traffic:
     """How quickly each leg is really ridden. It is false where that is always the courier's own speed."""
 
     def __init__(self, config: SimulationConfig) -> None:
-        self.config, self.key = config, stream(config.seed, "traffic").integers(2**62)
+        self.config = config
+        self.key = stream(config.seed, "traffic").integers(2**62)
 
     def __bool__(self) -> bool:
         conditions = self.config.conditions
         return bool(conditions.riding_sigma or conditions.speed_by_hour or conditions.rain)
 
     def factor(self, courier: int, target: int, minute: float) -> float:
-        """A courier's luck on the way to one place, in one quarter of an hour, is the same under every policy."""
+        """The factor on a courier's speed for a leg that starts at `minute`. It is the same under every policy."""
+        factor = speed_factor(self.config, minute)
         sigma = self.config.conditions.riding_sigma
-        slowed = noise(sigma, keyed_uniform(self.key, courier, target, int(minute // 15))).item() if sigma else 1.0
-        return speed_factor(self.config, minute) / slowed
-
-
-def cancellations(config: SimulationConfig, placed_min: Floats) -> Floats:
-    """When each customer would cancel; for most, never."""
-    conditions, draws = config.conditions, stream(config.seed, "cancellations").random((len(placed_min), 2))
-    patience_min = -conditions.cancel_after_min * np.log1p(-draws[:, 1])
-    return np.where(draws[:, 0] < conditions.cancel_share, placed_min + patience_min, np.inf)
-
-
-def early_ends(config: SimulationConfig, start_min: Floats, end_min: Floats) -> Floats:
-    """When each shift really ends."""
-    draws = stream(config.seed, "leaving").random((len(start_min), 2))
-    early = start_min + draws[:, 1] * np.maximum(np.minimum(end_min, config.end_min) - start_min, 0)
-    return np.where(draws[:, 0] < config.conditions.leave_early_share, early, end_min)
+        if not sigma:
+            return factor
+        uniform = keyed_uniform(self.key, courier, target, int(minute // TRAFFIC_SPELL_MIN))
+        return factor / noise(sigma, uniform).item()

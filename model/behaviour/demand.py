@@ -1,4 +1,4 @@
-"""The orders of one run: drawn from street density, or sampled from a table."""
+"""The customers of one run: drawn from street density, or sampled from a user's table."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,12 @@ from scipy.special import ndtri
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.behaviour.conditions import noise, raining
-from waimai.model.config.simulation import DemandSettings, SimulationConfig
+from waimai.model.config.simulation import DemandSettings, HotSpot, SimulationConfig
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.streams import stream
 
-BEARINGS = 12  # Directions tried for each home.
+BEARINGS = 12  # Directions tried for each drop-off.
 
 
 class Demand(NamedTuple):
@@ -34,9 +34,15 @@ class Demand(NamedTuple):
     def take(self, rows: Ints) -> "Demand":
         return Demand._make(None if column is None else column[rows] for column in self)
 
+    def merged_with(self, other: "Demand") -> "Demand":
+        """The orders of both, by time of placement."""
+        pairs = zip(self, other, strict=True)
+        both = Demand._make(None if mine is None else np.r_[mine, theirs] for mine, theirs in pairs)
+        return both.take(both.placed_min.argsort())
+
 
 class Restaurants(NamedTuple):
-    """`weight` is in proportion to a restaurant's orders."""
+    """`weight` is in proportion to a restaurant's orders, and `preparation_min` is its usual cooking time."""
 
     node: Ints
     weight: Floats
@@ -45,6 +51,7 @@ class Restaurants(NamedTuple):
 
 
 def draw_demand(config: SimulationConfig, city: City, listed: Demand | Restaurants | None) -> Demand:
+    """The `listed` orders or generated ones, of which the share `demand.sample` is kept."""
     demand = listed if isinstance(listed, Demand) else _generate(config, city, restaurants_of(config, city, listed))
     count = len(demand.placed_min)
     kept = stream(config.seed, "sample").permutation(count)[: round(config.demand.sample * count)]
@@ -53,72 +60,104 @@ def draw_demand(config: SimulationConfig, city: City, listed: Demand | Restauran
 
 def draw_ready(config: SimulationConfig, demand: Demand) -> tuple[Floats, Floats]:
     """When each meal is expected to be ready, and when it really is."""
-    shape, placed_min, expected = config.demand.preparation_shape, demand.placed_min, demand.ready_min
-    if demand.preparation_min is not None:
-        expected = placed_min + demand.preparation_min
-    elif expected is None:
-        mean = config.demand.preparation_min if demand.usual_min is None else demand.usual_min
-        expected = placed_min + stream(config.seed, "preparation").gamma(shape, mean / shape, len(placed_min))
-    if not (sigma := config.conditions.preparation_sigma):
-        return expected, expected
-    return expected, placed_min + (expected - placed_min) * noise(
-        sigma, stream(config.seed, "kitchens").random(len(expected))
-    )
+    expected_min = _expected_ready(config, demand)
+    sigma = config.conditions.preparation_sigma
+    if not sigma:
+        return expected_min, expected_min
+    factor = noise(sigma, stream(config.seed, "kitchens").random(len(expected_min)))
+    return expected_min, demand.placed_min + (expected_min - demand.placed_min) * factor
+
+
+def draw_cancellations(config: SimulationConfig, placed_min: Floats) -> Floats:
+    """When each customer would cancel; for most, never."""
+    conditions = config.conditions
+    whether, when = stream(config.seed, "cancellations").random((len(placed_min), 2)).T
+    patience_min = -conditions.cancel_after_min * np.log1p(-when)
+    return np.where(whether < conditions.cancel_share, placed_min + patience_min, np.inf)
 
 
 def restaurants_of(config: SimulationConfig, city: City, listed: Demand | Restaurants | None) -> Restaurants:
+    """Those of the user's orders, the user's own, or else generated ones."""
     if isinstance(listed, Demand):
         node, orders = np.unique(listed.pickup, return_counts=True)
         return Restaurants(node, orders.astype(float))
     if listed:
         return listed
     settings = config.demand
-    node, fame = city.density.sites(settings.restaurants, settings.concentration, settings.city_seed)
-    return Restaurants(node, np.exp(settings.popularity_sigma * ndtri(fame)))
+    node, popularity = city.density.sites(settings.restaurants, settings.concentration, settings.city_seed)
+    return Restaurants(node, np.exp(settings.popularity_sigma * ndtri(popularity)))
+
+
+def _expected_ready(config: SimulationConfig, demand: Demand) -> Floats:
+    if demand.preparation_min is not None:
+        return demand.placed_min + demand.preparation_min
+    if demand.ready_min is not None:
+        return demand.ready_min
+    shape = config.demand.preparation_shape
+    mean_min = config.demand.preparation_min if demand.usual_min is None else demand.usual_min
+    cooking_min = stream(config.seed, "preparation").gamma(shape, mean_min / shape, len(demand.placed_min))
+    return demand.placed_min + cooking_min
 
 
 def _generate(config: SimulationConfig, city: City, restaurants: Restaurants) -> Demand:
     """Rain adds orders of its own to those of a dry day."""
-    usual = _poisson(config, city, restaurants, config.demand.orders_per_hour, stream(config.seed, "orders"))
+    dry = _poisson(config, city, restaurants, config.demand.orders_per_hour, stream(config.seed, "orders"))
     if not config.conditions.rain:
-        return usual
-    rate = config.demand.orders_per_hour * (config.conditions.rain_demand - 1)
-    more = _poisson(config, city, restaurants, rate, stream(config.seed, "rain"))
-    more = more.take(np.flatnonzero(raining(config, more.placed_min)))
-    both = Demand._make(None if one is None else np.r_[one, other] for one, other in zip(usual, more, strict=True))
-    return both.take(both.placed_min.argsort())
+        return dry
+    extra_per_hour = config.demand.orders_per_hour * (config.conditions.rain_demand - 1)
+    extra = _poisson(config, city, restaurants, extra_per_hour, stream(config.seed, "rain"))
+    return dry.merged_with(extra.take(np.flatnonzero(raining(config, extra.placed_min))))
 
 
 def _poisson(
     config: SimulationConfig, city: City, restaurants: Restaurants, per_hour: float, rng: np.random.Generator
 ) -> Demand:
-    settings = config.demand
-    placed = np.sort(rng.uniform(0, config.end_min, rng.poisson(per_hour * config.end_min / 60)))
-    if settings.by_hour:
-        hour = ((placed - config.minute_of("0:00")) // 60 % 24).astype(int)
-        placed = placed[rng.random(len(placed)) * max(settings.by_hour) < np.array(settings.by_hour)[hour]]
-
-    chosen = rng.choice(len(restaurants.node), len(placed), p=restaurants.weight / restaurants.weight.sum())
-    for spot in settings.hot_spots:
-        moved = (config.minute_of(spot.start) <= placed) & (placed < config.minute_of(spot.end))
-        moved &= rng.random(len(placed)) < spot.share
-        km = np.linalg.norm(city.roads.xy_km[restaurants.node] - project(spot.lon, spot.lat, city.roads.centre), axis=1)
-        weight = restaurants.weight * np.exp(
-            -(km**2 - km[restaurants.weight > 0].min() ** 2).clip(0) / (2 * spot.km**2)
-        )
-        chosen[moved] = rng.choice(len(weight), moved.sum(), p=weight / weight.sum())
-    usual_min, ids = (None if column is None else column[chosen] for column in restaurants[2:])
-    pickup = restaurants.node[chosen]
-    return Demand(placed, pickup, _homes(pickup, city, settings, rng), usual_min=usual_min, restaurant_id=ids)
+    placed_min = _placement_times(config, per_hour, rng)
+    restaurant = rng.choice(len(restaurants.node), len(placed_min), p=restaurants.weight / restaurants.weight.sum())
+    for spot in config.demand.hot_spots:
+        moved = (config.minute_of(spot.start) <= placed_min) & (placed_min < config.minute_of(spot.end))
+        moved &= rng.random(len(placed_min)) < spot.share
+        weight = _weights_near(spot, city, restaurants)
+        restaurant[moved] = rng.choice(len(weight), moved.sum(), p=weight / weight.sum())
+    pickup = restaurants.node[restaurant]
+    return Demand(
+        placed_min,
+        pickup,
+        _dropoffs(pickup, city, config.demand, rng),
+        usual_min=None if restaurants.preparation_min is None else restaurants.preparation_min[restaurant],
+        restaurant_id=None if restaurants.id is None else restaurants.id[restaurant],
+    )
 
 
-def _homes(pickup: Ints, city: City, settings: DemandSettings, rng: np.random.Generator) -> Ints:
-    """Draw each trip's length, then its direction by street density, so density does not bend the lengths."""
-    roads, count = city.roads, len(pickup)
+def _placement_times(config: SimulationConfig, per_hour: float, rng: np.random.Generator) -> Floats:
+    """A Poisson process at the busiest hour's rate, thinned to each hour's own."""
+    count = rng.poisson(per_hour * config.end_min / 60)
+    placed_min = np.sort(rng.uniform(0, config.end_min, count))
+    by_hour = config.demand.by_hour
+    if not by_hour:
+        return placed_min
+    hour = ((placed_min - config.minute_of("0:00")) // 60 % 24).astype(int)
+    return placed_min[rng.random(count) * max(by_hour) < np.array(by_hour)[hour]]
+
+
+def _weights_near(spot: HotSpot, city: City, restaurants: Restaurants) -> Floats:
+    """A Gaussian around the spot, relative to the nearest restaurant so that it cannot underflow for all."""
+    spot_xy_km = project(spot.lon, spot.lat, city.roads.centre)
+    km = np.linalg.norm(city.roads.xy_km[restaurants.node] - spot_xy_km, axis=1)
+    nearest_km = km[restaurants.weight > 0].min()
+    return restaurants.weight * np.exp(-(km**2 - nearest_km**2).clip(0) / (2 * spot.km**2))
+
+
+def _dropoffs(pickup: Ints, city: City, settings: DemandSettings, rng: np.random.Generator) -> Ints:
+    """Draw each trip's length, then its direction by street density, so that density does not bend the lengths."""
+    roads = city.roads
+    count = len(pickup)
     km = settings.trip_km * rng.weibull(settings.trip_shape, (count, 1)) / np.log(2) ** (1 / settings.trip_shape)
     bearing = 2 * np.pi * (rng.random((count, 1)) + np.arange(BEARINGS)) / BEARINGS
-    east_km, north_km = project(roads.centre[0] + 1, roads.centre[1] + 1, roads.centre)
-    lon = roads.lon[pickup, None] + km * np.cos(bearing) / east_km
-    lat = roads.lat[pickup, None] + km * np.sin(bearing) / north_km
+    km_per_lon, km_per_lat = project(roads.centre[0] + 1, roads.centre[1] + 1, roads.centre)
+    lon = roads.lon[pickup, None] + km * np.cos(bearing) / km_per_lon
+    lat = roads.lat[pickup, None] + km * np.sin(bearing) / km_per_lat
+    # The largest of weight / exponential is a draw in proportion to the weights.
     chosen = ((city.density.at(lon, lat) + 1e-9) / rng.exponential(size=lon.shape)).argmax(axis=1)
-    return city.density.nearest(lon[np.arange(count), chosen], lat[np.arange(count), chosen])
+    trips = np.arange(count)
+    return city.density.nearest(lon[trips, chosen], lat[trips, chosen])

@@ -1,50 +1,67 @@
 """The privacy boundary: the one place where the model's truth is copied into a `Market`. Withheld data stops here."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints, frozen
 from waimai.model.behaviour.acceptance import built_in_curves
 from waimai.model.behaviour.conditions import raining, speed_factor
+from waimai.model.behaviour.demand_process import DemandProcess
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Choice, Fleet
-from waimai.model.core.orders import OrderBook, Status
-from waimai.model.economics.pay import BasePay
-from waimai.model.economics.regulation import Blur
+from waimai.model.core.order_book import OrderBook, Status
+from waimai.model.economics.economics import Economics
 from waimai.model.market import kernel
+from waimai.model.market.blur import Blur
 from waimai.model.market.checks import Jobs
 from waimai.model.market.market import Market
-from waimai.model.market.quotes import Quoter, Quotes
+from waimai.model.market.quoter import Quoter
+from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Couriers, Orders, Outcomes, Prior, Stops, Summary
 from waimai.model.roads.router import Router
 from waimai.model.streams import stream
 
-BANDS = 10
+BANDS = 10  # Of estimated reservation value, in the summary.
+
+
+class _Routes(NamedTuple):
+    """Some couriers' stops ahead. The tables are [courier, stop]; the lists hold the planned cells, row by row."""
+
+    planned: Bools
+    is_pickup: Bools
+    cell: Ints
+    stop: Ints
+    ready_min: Floats
+
+    def table(self, values: np.ndarray, fill: float, dtype: type = float) -> np.ndarray:
+        """A value for each planned stop, laid out as [courier, stop]."""
+        table: np.ndarray = np.full(self.planned.shape, fill, dtype)
+        table.ravel()[self.cell] = values
+        return table
 
 
 class Boundary:
+    """Makes each round's `Market`. The kernel's inputs are built here too, so no quote depends on withheld data."""
+
     def __init__(
-        self, config: SimulationConfig, router: Router, fleet: Fleet, book: OrderBook, base_pay: BasePay
+        self,
+        config: SimulationConfig,
+        router: Router,
+        fleet: Fleet,
+        book: OrderBook,
+        economics: Economics,
+        demand: DemandProcess,
     ) -> None:
-        self.config, self.router, self.fleet, self.book, self.base_pay = config, router, fleet, book, base_pay
-        couriers, rules, reward = config.couriers, config.rules, config.reward
-        curves = built_in_curves(couriers)
-        self.prior = Prior(
-            reservation=couriers.reservation,
-            capacity=couriers.capacity,
-            speed=couriers.speed,
-            reference_wage=couriers.reference_wage,
-            trial_sigma=None if config.privacy.cold_start else config.privacy.trial_sigma,
-            curve=curves.get(couriers.acceptance, curves["logistic"]),
-        )
-        # The study takes the quickest route, and a flexible one is the cheapest. The tiny weights break ties.
-        pickup_first = rules.route == "pickup-first"
-        cheapest = (reward.pay * couriers.reference_wage + 1e-4, reward.late, reward.delay + 1e-6)
-        weights = (1.0, 0.0, 1e-4) if pickup_first else cheapest
-        self.terms = kernel.Terms(
-            float(rules.counter_min), float(rules.door_min), pickup_first, rules.route == "trips", *map(float, weights)
-        )
+        self.config = config
+        self.router = router
+        self.fleet = fleet
+        self.book = book
+        self.economics = economics
+        self.demand = demand
+        self.prior = _prior(config)
+        self.terms = _kernel_terms(config)
         # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
         self.rng = np.random.default_rng(stream(config.seed, "policy").integers(2**63))
         self._summary: Summary | None = None
@@ -52,25 +69,26 @@ class Boundary:
 
     def market(self, round_: int, outcomes: Outcomes, present: Bools) -> tuple[Market, Ints]:
         """The market of the `present` couriers, and the true courier behind each of its rows."""
-        config, fleet = self.config, self.fleet
+        config = self.config
         minute = round_ * config.rules.dispatch_every
-        sharers = np.flatnonzero(present & (fleet.choice == Choice.SHARE))
-        withholders = np.flatnonzero(present & (fleet.choice == Choice.WITHHOLD))
-        who = ids = sharers
-        if len(withholders):
-            rng = stream(config.seed, "handles", round_)
-            withholders, handles = rng.permutation(withholders), (round_ + 1) * len(fleet) + np.arange(len(withholders))
-            # Matching settles a tie by row, so rows of their own at the end would cost withholders work.
-            places = np.sort(rng.choice(len(sharers) + len(handles), len(handles), replace=False)) - np.arange(
-                len(handles)
-            )
-            who, ids = np.insert(sharers, places, withholders), np.insert(sharers, places, handles)
-
-        couriers, riders, planned = self._couriers(who, ids, minute, blurred=bool(self._blur))
+        rows, ids = self._rows_and_ids(round_, present)
+        routes = self._routes(rows, minute)
+        riders = self._riders(rows, routes, minute, blurred=bool(self._blur))
+        planned = self._schedule(riders)
+        couriers = self._couriers(rows, ids, riders, routes, minute + planned[0])
         orders, order_node, order_min = self._orders(minute)
         quoter = Quoter(
-            *(couriers, orders, self.router.table, riders, planned, order_node, order_min, self.terms),
-            *(self.base_pay, config.reward, config.couriers.reference_wage),
+            minute=minute,
+            couriers=couriers,
+            orders=orders,
+            table=self.router.table,
+            riders=riders,
+            planned=planned,
+            order_node=order_node,
+            order_min=order_min,
+            terms=self.terms,
+            economics=self.economics,
+            reference_wage=config.couriers.reference_wage,
         )
         market = Market(
             minute=minute,
@@ -89,109 +107,150 @@ class Boundary:
             _quoter=quoter,
             _router=self.router,
         )
-        return market, who
+        return market, rows
 
-    def felt(self, quotes: Quotes, market: Market, who: Ints, jobs: Jobs) -> Quotes:
+    def true_quotes(self, quotes: Quotes, market: Market, rows: Ints, jobs: Jobs) -> Quotes:
         """The quoted jobs, on their quoted routes, from where the couriers really are. No policy may see this."""
         if not self._blur:
             return quotes
-        _, riders, planned = self._couriers(who, market.couriers.id, market.minute, blurred=False)
-        return replace(market._quoter, riders=riders, planned=planned).jobs(
-            jobs.courier_row, jobs.order_rows, jobs.routes
-        )
+        riders = self._riders(rows, self._routes(rows, market.minute), market.minute, blurred=False)
+        quoter = replace(market._quoter, riders=riders, planned=self._schedule(riders))
+        return quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
 
-    def _couriers(
-        self, who: Ints, ids: Ints, minute: float, *, blurred: bool
-    ) -> tuple[Couriers, kernel.Riders, tuple[Floats, Floats]]:
-        fleet, book, roads, rules = self.fleet, self.book, self.router.roads, self.config.rules
-        shares = fleet.choice[who] == Choice.SHARE.value
-        stop = fleet.stops_ahead(who)
-        planned = stop >= 0
-        is_pickup = planned & (stop & 1 == 0)
-        at, stop = np.flatnonzero(planned), stop[planned]
+    def _rows_and_ids(self, round_: int, present: Bools) -> tuple[Ints, Ints]:
+        """The fleet's row behind each row of the market, and the id that the policy sees there."""
+        fleet = self.fleet
+        sharers = np.flatnonzero(present & (fleet.choice == Choice.SHARE))
+        withholders = np.flatnonzero(present & (fleet.choice == Choice.WITHHOLD))
+        count = len(withholders)
+        if not count:
+            return sharers, sharers
+        rng = stream(self.config.seed, "handles", round_)
+        withholders = rng.permutation(withholders)
+        fresh_ids = (round_ + 1) * len(fleet) + np.arange(count)
+        # Matching settles a tie by row, so rows of their own at the end would cost withholders work.
+        market_rows = np.sort(rng.choice(len(sharers) + count, count, replace=False))
+        before_sharer = market_rows - np.arange(count)
+        return np.insert(sharers, before_sharer, withholders), np.insert(sharers, before_sharer, fresh_ids)
 
-        def spread(values: np.ndarray, fill: float, dtype: type = float) -> np.ndarray:
-            table: np.ndarray = np.full(planned.shape, fill, dtype)
-            table.ravel()[at] = values
-            return table
+    def _routes(self, rows: Ints, minute: float) -> _Routes:
+        stops = self.fleet.stops_ahead(rows)
+        planned = stops >= 0
+        stop = stops[planned]
+        is_pickup = planned & (stops & 1 == 0)
+        return _Routes(planned, is_pickup, np.flatnonzero(planned), stop, self.book.seen_ready(stop >> 1, minute))
 
-        def shared(column: np.ndarray) -> Floats:
-            return np.where(shares, column[who], np.nan)
-
-        count, pickups = fleet.planned[who] - fleet.done[who], is_pickup @ np.ones(planned.shape[1], int)
-        load = count - 2 * pickups
-        busy_min = np.maximum(fleet.since_min[who] - minute, 0)
-        if book.expected_min is not book.ready_min:
-            # One who waits at a counter would give away when the meal will be ready.
-            awaited = fleet.awaited[who]
-            waits = np.flatnonzero(awaited >= 0)
-            waits = waits[book.ready_min[awaited[waits]] > minute]
-            expected = book.seen_ready(awaited[waits], minute) + rules.counter_min / 2
-            busy_min[waits] = np.maximum(expected, fleet.counter_free_min[who[waits]]) - minute + 1e-6
-        order = stop >> 1
-        ready_min = book.seen_ready(order, minute)
-        stop_min = np.where(stop & 1, book.due_min[order] + kernel.LATE_TOLERANCE_MIN, ready_min) - minute
-        stop_node, node, to_go = book.stop_node[stop], fleet.node[who], fleet.to_go[who]
+    def _riders(self, rows: Ints, routes: _Routes, minute: float, *, blurred: bool) -> kernel.Riders:
+        """The couriers as the kernel sees them. A withholder is taken to ride at the middle of the fleet's speeds."""
+        fleet, book = self.fleet, self.book
+        node = fleet.node[rows]
+        to_go = fleet.to_go[rows]
         if blurred:
-            node, to_go = self._blur.nodes(who, node), np.zeros(len(who))
+            node = self._blur.nodes(rows, node)
+            to_go = np.zeros(len(rows))
+        shares = fleet.choice[rows] == Choice.SHARE.value
+        speed = np.where(shares, fleet.speed[rows], sum(self.config.couriers.speed) / 2)
+        busy_min = self._busy_min(rows, minute)
+
+        stop_count = fleet.planned[rows] - fleet.done[rows]
+        pickup_count = routes.is_pickup @ np.ones(routes.planned.shape[1], int)  # Quicker than a sum along rows.
+        load = stop_count - 2 * pickup_count
+        late_min = book.due_min[routes.stop >> 1] + kernel.LATE_TOLERANCE_MIN
+        stop_min = np.where(routes.stop & 1, late_min, routes.ready_min) - minute
         riders = kernel.Riders(
             node=node,
             to_go=to_go,
             busy_min=busy_min,
-            at_counter=fleet.at_counter[who] & (busy_min > 0),
-            speed=np.where(shares, fleet.speed[who], sum(self.config.couriers.speed) / 2)
-            * speed_factor(self.config, minute),
-            room=fleet.capacity[who] - load,
-            stops=count,
-            stop_node=spread(stop_node, 0, int),
-            stop_is_pickup=is_pickup,
-            stop_min=spread(stop_min, np.nan),
+            at_counter=fleet.at_counter[rows] & (busy_min > 0),
+            speed=speed * speed_factor(self.config, minute),
+            room=fleet.capacity[rows] - load,
+            stops=stop_count,
+            stop_node=routes.table(book.stop_node[routes.stop], 0, int),
+            stop_is_pickup=routes.is_pickup,
+            stop_min=routes.table(stop_min, np.nan),
         )
-        riders = kernel.Riders._make(map(frozen, riders))
-        done, end = kernel.schedule(self.router.table, riders, self.terms)
+        return kernel.Riders._make(map(frozen, riders))
 
-        shown = shares[at // planned.shape[1]]
-        column_of = np.empty(len(book.stop_node), int)
-        column_of[stop] = at % planned.shape[1]
-        stops = Stops(
-            planned=planned,
-            is_pickup=is_pickup,
-            dropoff=spread(column_of[stop | 1], -1, int),
-            node=spread(roads.ids[stop_node], -1, int),
-            x_km=spread(roads.xy_km[stop_node, 0], np.nan),
-            y_km=spread(roads.xy_km[stop_node, 1], np.nan),
-            order=spread(np.where(shown, order, -1), -1, int),
-            price=spread(np.where(shown, book.price[order], np.nan), np.nan),
-            placed_min=spread(book.placed_min[order], np.nan),
-            ready_min=spread(ready_min, np.nan),
-            eta_min=minute + done,
-        )
-        free_slots = riders.room + rules.queue - pickups
-        couriers = Couriers(
+    def _busy_min(self, rows: Ints, minute: float) -> Floats:
+        """How much longer each is being served at a stop, as far as the platform can tell."""
+        fleet, book = self.fleet, self.book
+        busy_min = np.maximum(fleet.since_min[rows] - minute, 0)
+        if book.ready_is_known:
+            return busy_min
+        # The true figure of one who waits at a counter would give away when the meal will be ready.
+        awaited = fleet.awaited[rows]
+        waiting = np.flatnonzero(awaited >= 0)
+        waiting = waiting[book.ready_min[awaited[waiting]] > minute]
+        expected_min = book.seen_ready(awaited[waiting], minute) + self.config.rules.counter_min / 2
+        busy_min[waiting] = np.maximum(expected_min, fleet.counter_free_min[rows[waiting]]) - minute + 1e-6
+        return busy_min
+
+    def _schedule(self, riders: kernel.Riders) -> tuple[Floats, Floats]:
+        """Minutes from now until each stop's meal changes hands, and until each route ends."""
+        handover_min, route_end_min = kernel.schedule(self.router.table, riders, self.terms)
+        return frozen(handover_min), frozen(route_end_min)
+
+    def _couriers(self, rows: Ints, ids: Ints, riders: kernel.Riders, routes: _Routes, eta_min: Floats) -> Couriers:
+        fleet, roads, rules = self.fleet, self.router.roads, self.config.rules
+        shares = fleet.choice[rows] == Choice.SHARE.value
+
+        def if_shared(column: np.ndarray) -> Floats:
+            return np.where(shares, column[rows], np.nan)
+
+        load = fleet.capacity[rows] - riders.room
+        pickup_count = (riders.stops - load) // 2
+        free_slots = riders.room + rules.queue - pickup_count
+        return Couriers(
             id=ids,
             shares=shares,
-            available=(free_slots > 0) & (rules.offers_en_route | (pickups == 0)),
-            idle=(count == 0) & (busy_min <= 1e-9),
+            available=(free_slots > 0) & (rules.offers_en_route | (pickup_count == 0)),
+            idle=(riders.stops == 0) & (riders.busy_min <= 1e-9),
             free_slots=free_slots,
             load=load,
-            node=roads.ids[node],
-            x_km=roads.xy_km[node, 0],
-            y_km=roads.xy_km[node, 1],
-            leaves_in_min=busy_min + riders.to_go / riders.speed,
+            node=roads.ids[riders.node],
+            x_km=roads.xy_km[riders.node, 0],
+            y_km=roads.xy_km[riders.node, 1],
+            leaves_in_min=riders.busy_min + riders.to_go / riders.speed,
             at_counter=riders.at_counter,
-            off_min=shared(fleet.planned_end_min),
-            speed=shared(fleet.speed),
-            capacity=shared(fleet.capacity),
-            accepted_mean=shared(fleet.accepted_mean),
-            refused_mean=shared(fleet.refused_mean),
-            stops=stops,
+            off_min=if_shared(fleet.planned_end_min),
+            speed=if_shared(fleet.speed),
+            capacity=if_shared(fleet.capacity),
+            accepted_mean=if_shared(fleet.accepted_mean),
+            refused_mean=if_shared(fleet.refused_mean),
+            stops=self._stops(routes, shares, eta_min),
         )
-        return couriers, riders, (frozen(done), frozen(end))
+
+    def _stops(self, routes: _Routes, shares: Bools, eta_min: Floats) -> Stops:
+        book, roads = self.book, self.router.roads
+        order = routes.stop >> 1
+        node = book.stop_node[routes.stop]
+        row, column = np.divmod(routes.cell, routes.planned.shape[1])
+        shown = shares[row]
+        column_of_stop = np.empty(len(book.stop_node), int)
+        column_of_stop[routes.stop] = column
+        return Stops(
+            planned=routes.planned,
+            is_pickup=routes.is_pickup,
+            dropoff=routes.table(column_of_stop[routes.stop | 1], -1, int),
+            node=routes.table(roads.ids[node], -1, int),
+            x_km=routes.table(roads.xy_km[node, 0], np.nan),
+            y_km=routes.table(roads.xy_km[node, 1], np.nan),
+            order=routes.table(np.where(shown, order, -1), -1, int),
+            price=routes.table(np.where(shown, book.price[order], np.nan), np.nan),
+            placed_min=routes.table(book.placed_min[order], np.nan),
+            ready_min=routes.table(routes.ready_min, np.nan),
+            eta_min=eta_min,
+        )
 
     def _orders(self, minute: float) -> tuple[Orders, Ints, Floats]:
-        book, roads, reward = self.book, self.router.roads, self.config.reward
+        """The open orders, and for the kernel each one's two nodes and two times: when ready, and when late."""
+        book, roads = self.book, self.router.roads
         row = np.flatnonzero(book.status == Status.OPEN.value)
-        pickup, dropoff, ready_min = book.pickup[row], book.dropoff[row], book.seen_ready(row, minute)
+        pickup = book.pickup[row]
+        dropoff = book.dropoff[row]
+        ready_min = book.seen_ready(row, minute)
+        direct_km = book.direct_km[row]
+        direct_min = book.direct_min[row]
         orders = Orders(
             id=row,
             placed_min=book.placed_min[row],
@@ -204,24 +263,57 @@ class Boundary:
             dropoff_node=roads.ids[dropoff],
             dropoff_x_km=roads.xy_km[dropoff, 0],
             dropoff_y_km=roads.xy_km[dropoff, 1],
-            direct_km=book.direct_km[row],
-            direct_min=book.direct_min[row],
-            revenue=reward.per_order + reward.per_km * book.direct_km[row],
+            direct_km=direct_km,
+            direct_min=direct_min,
+            revenue=self.economics.order_revenue(minute, direct_min, direct_km),
         )
         if self.terms.trips:
             ready_min = np.maximum(ready_min, minute)
+        nodes = np.column_stack([pickup, dropoff])
         times = np.column_stack([ready_min, orders.due_min + kernel.LATE_TOLERANCE_MIN]) - minute
-        return orders, frozen(np.column_stack([pickup, dropoff]).astype(np.int32)), frozen(times.astype(np.float32))
+        return orders, frozen(nodes.astype(np.int32)), frozen(times.astype(np.float32))
 
     def _summarise(self, minute: float) -> Summary:
         config, fleet = self.config, self.fleet
         if self._summary is None or minute == 0 or config.privacy.summary == "every-round":
             shares = fleet.choice == Choice.SHARE
             estimate = (fleet.accepted_mean[shares] + fleet.refused_mean[shares]) / 2
-            band = np.digitize(estimate, np.linspace(*config.couriers.reservation, BANDS + 1)[1:-1])
-            withholding = int((fleet.choice == Choice.WITHHOLD).sum())
-            level = config.demand.orders_per_hour * config.demand.sample
-            if self.book.line is not None:
-                level = 60 * len(self.book) / config.end_min
-            self._summary = Summary(np.bincount(band, minlength=BANDS), withholding, len(fleet), level)
+            band_edges = np.linspace(*config.couriers.reservation, BANDS + 1)[1:-1]
+            self._summary = Summary(
+                bands=np.bincount(np.digitize(estimate, band_edges), minlength=BANDS),
+                withholding=int((fleet.choice == Choice.WITHHOLD).sum()),
+                fleet=len(fleet),
+                orders_per_hour=self.demand.orders_per_hour,
+            )
         return self._summary
+
+
+def _prior(config: SimulationConfig) -> Prior:
+    couriers = config.couriers
+    curves = built_in_curves(couriers)
+    return Prior(
+        reservation=couriers.reservation,
+        capacity=couriers.capacity,
+        speed=couriers.speed,
+        reference_wage=couriers.reference_wage,
+        trial_sigma=None if config.privacy.cold_start else config.privacy.trial_sigma,
+        curve=curves.get(couriers.acceptance, curves["logistic"]),
+    )
+
+
+def _kernel_terms(config: SimulationConfig) -> kernel.Terms:
+    """The study takes the quickest route, and a flexible one is the cheapest. The tiny weights break ties."""
+    rules, reward = config.rules, config.reward
+    pickup_first = rules.route == "pickup-first"
+    quickest = (1.0, 0.0, 1e-4)
+    cheapest = (reward.pay * config.couriers.reference_wage + 1e-4, reward.late, reward.delay + 1e-6)
+    per_work_min, per_late_order, per_delay_min = quickest if pickup_first else cheapest
+    return kernel.Terms(
+        float(rules.counter_min),
+        float(rules.door_min),
+        pickup_first,
+        rules.route == "trips",
+        float(per_work_min),
+        float(per_late_order),
+        float(per_delay_min),
+    )

@@ -1,13 +1,14 @@
 """The life of one courier."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import mesa
 import numpy as np
 import simpy
 
 from waimai.model.core.fleet import Choice
-from waimai.model.core.orders import Life
+from waimai.model.core.log import Stop
+from waimai.model.core.orders import SimPyProcess
 from waimai.model.market import kernel
 
 if TYPE_CHECKING:
@@ -16,130 +17,196 @@ if TYPE_CHECKING:
 _collect = getattr(kernel.collect, "py_func", kernel.collect)  # One call is quicker uncompiled.
 
 
+class OwnRide(NamedTuple):
+    """A ride that a courier makes for themselves, such as to swap a battery. `kind` is that of the stop at its end."""
+
+    node: int
+    kind: str
+    stay_min: float
+    chosen_min: float
+
+
 class Courier(mesa.Agent):
     """Waits, rides, collects and hands over. The state that policies ask about is in the fleet's columns.
 
-    A leg is one SimPy timeout; `Fleet.catch_up` moves riders along its edges whenever somebody looks.
+    A leg is one SimPy timeout; `Fleet.catch_up` moves riders along its edges whenever somebody looks. A stop is a
+    number, as in the order book: `stop >> 1` is its order, and `stop & 1` says whether it is the drop-off.
     """
 
     def __init__(self, model: "Model", row: int) -> None:
         super().__init__(model)
         self.row = row
-        self.clock, self.fleet, self.book, self.log = model.clock, model.fleet.cells, model.book.cells, model.log
-        self.paced = bool(model.traffic)  # Whether a leg may be ridden at other than their own speed.
-        self.sent_to: int | None = None
+        self.clock = model.clock
+        self.fleet = model.fleet.cells
+        self.book = model.book.cells
+        self.log = model.log
+        self.hooks = model.hooks
+        self.speed_varies = bool(model.traffic or model.hooks)
+        self.destination: int | None = None  # Where to ride once no stop is left.
+        self.own_ride: OwnRide | None = None
         self.engaged_since: float | None = None
-        self.served_until = 0.0
+        self.served_until = 0.0  # When they left their last stop, or will leave the present one.
         self.riding = False
-        self.call: simpy.Event | None = None
+        self.wake_up: simpy.Event | None = None
         self.process = self.clock.process(self.live())
 
-    def live(self) -> Life:
+    def live(self) -> SimPyProcess:
         clock, fleet, row = self.clock, self.fleet, self.row
-        start, end = fleet.shift_start_min[row], min(fleet.shift_end_min[row], self.model.config.end_min)
-        if fleet.choice[row] == Choice.STAY_HOME or start >= end:
-            fleet.shift_end_min[row] = 0.0
+        if not self._start_shift():
             return
-        self.note("start", -1, fleet.node[row], start, start)
-        self.served_until = start
         while True:
             stop = fleet.route[row, fleet.done[row]] if fleet.done[row] < fleet.planned[row] else None
-            target = self.sent_to if stop is None else self.book.stop_node[stop]
+            target = self.destination if stop is None else self.book.stop_node[stop]
             if target is None:
-                self.call = clock.event()
-                yield self.call
+                self.wake_up = clock.event()
+                yield self.wake_up
                 continue
 
-            arrive = self.set_out(target)
+            arrive = self._set_out(target)
             try:
                 yield clock.timeout(max(arrive - clock.now, 0.0))
             except simpy.Interrupt:
-                continue
+                continue  # The route has changed.
             self.riding = False
-            fleet.node[row], fleet.to_go[row], fleet.since_min[row], fleet.target[row] = target, 0.0, arrive, -1
+            fleet.node[row] = target
+            fleet.to_go[row] = 0.0
+            fleet.since_min[row] = arrive
+            fleet.target[row] = -1
 
-            if stop is None:
-                self.sent_to = None
-            if (leave := self.end_ride(target, arrive) if stop is None else self.serve(stop, arrive)) > arrive:
+            leave = self._end_ride(target, arrive) if stop is None else self._serve(stop, arrive)
+            if leave > arrive:
                 yield clock.timeout(max(leave - clock.now, 0.0))  # Nothing cuts this short.
             if stop is not None and stop & 1:
-                self.hand_over(stop >> 1, arrive, leave)
+                self._hand_over(stop >> 1, arrive, leave)
 
     def take_on(self, minute: float) -> None:
-        """The route in the fleet's columns has changed."""
+        """Follow the route in the fleet's columns, to which an accepted offer has added."""
         if self.engaged_since is None:
             self.engaged_since = minute
         self.send(None)
 
-    def give_up(self, order: int, minute: float) -> None:
-        """A cancelled order leaves the route. With nothing else to do, a rider stops at the next junction."""
-        fleet, row = self.model.fleet, np.array([self.row])
-        kept = [stop for stop in fleet.stops_ahead(row)[0].tolist() if stop >= 0 and stop >> 1 != order]
-        fleet.replan(row, np.array([kept + [-1] * (fleet.route.shape[1] - len(kept))]))
-        if kept or self.riding:
-            self.send(None if kept else self.fleet.node[self.row])
-        if not kept and self.served_until <= minute and self.engaged_since is not None:
-            self.log.trips.append((self.row, self.engaged_since, minute))
-            self.engaged_since = None
+    def drop_order(self, order: int, minute: float) -> None:
+        """Take a cancelled order off the route. With nothing else to do, a rider stops at the next junction."""
+        fleet = self.model.fleet
+        rows = np.array([self.row])
+        kept = [stop for stop in fleet.stops_ahead(rows)[0].tolist() if stop >= 0 and stop >> 1 != order]
+        padding = [-1] * (fleet.route.shape[1] - len(kept))
+        fleet.replan(rows, np.array([kept + padding]))
+        if kept:
+            self.send(None)
+            return
+        if self.riding:
+            self.send(self.fleet.node[self.row])
+        if self.served_until <= minute:
+            self._end_trip(minute)
+
+    def ride_for_self(self, node: int, kind: str = "move", stay_min: float = 0.0) -> None:
+        """Leave the market to ride to `node` and stay there for a while. Accepted orders are delivered first."""
+        self.own_ride = OwnRide(node, kind, stay_min, self.model.minute)
+        self.fleet.away_until_min[self.row] = np.inf
+        self.send(node)
 
     def send(self, node: int | None) -> None:
-        """A waiting courier is called, a riding one is interrupted, and one being served finishes first."""
-        self.sent_to = node
+        """Make the courier look at their route again, and ride on to `node` after it, unless they have a ride to make.
+
+        A waiting courier wakes up, a riding one is interrupted, and one who is being served finishes first.
+        """
+        self.destination = node if self.own_ride is None else self.own_ride.node
         if self.riding:
             self.riding = False
             self.process.interrupt()
-        elif self.call:
-            self.call.succeed()
-            self.call = None
+        elif self.wake_up:
+            self.wake_up.succeed()
+            self.wake_up = None
 
-    def set_out(self, target: int) -> float:
+    def _start_shift(self) -> bool:
+        """Returns whether they work at all in this run."""
+        fleet, row = self.fleet, self.row
+        start = fleet.shift_start_min[row]
+        end = min(fleet.shift_end_min[row], self.model.config.end_min)
+        if fleet.choice[row] == Choice.STAY_HOME or start >= end:
+            fleet.shift_end_min[row] = 0.0
+            return False
+        self._record_stop("start", -1, fleet.node[row], start, start)
+        self.served_until = start
+        return True
+
+    def _set_out(self, target: int) -> float:
         """Ride from where the courier really is, first to the end of the present street. Returns the arrival time."""
         fleet, row = self.fleet, self.row
-        node, since, speed, former = fleet.node[row], fleet.since_min[row], fleet.leg_speed[row], fleet.target[row]
+        node = fleet.node[row]
+        since = fleet.since_min[row]
+        speed = fleet.leg_speed[row]
+        former_target = fleet.target[row]
         at_junction = since + fleet.to_go[row] / speed
-        if former < 0:
+        if former_target < 0:
             if since > self.served_until:
-                self.note("wait", -1, node, self.served_until, since)
-        elif former != target and at_junction > self.served_until + 1e-9:
-            self.note("divert", -1, node, at_junction, at_junction)
+                self._record_stop("wait", -1, node, self.served_until, since)
+        elif former_target != target and at_junction > self.served_until + 1e-9:
+            self._record_stop("divert", -1, node, at_junction, at_junction)
             self.served_until = at_junction
-        if self.paced and former != target:
-            speed = fleet.leg_speed[row] = fleet.speed[row] * self.pace(target, since)
+        if self.speed_varies and former_target != target:
+            speed = fleet.leg_speed[row] = fleet.speed[row] * self._speed_factor(target, since)
             fleet.to_go[row] = (at_junction - since) * speed  # The present street takes as long as it would have.
-        fleet.target[row], self.riding = target, True
+        fleet.target[row] = target
+        self.riding = True
         return at_junction + self.model.minutes_to[target, node] / speed
 
-    def pace(self, target: int, minute: float) -> float:
+    def _speed_factor(self, target: int, minute: float) -> float:
         """The factor on their own speed for a leg."""
-        return self.model.traffic.factor(self.row, target, minute) if self.model.traffic else 1.0
+        traffic = self.model.traffic
+        factor = traffic.factor(self.row, target, minute) if traffic else 1.0
+        for hook in self.hooks:
+            factor = hook.leg_speed_factor(self.row, target, factor)
+        return factor
 
-    def note(self, kind: str, order: int, node: int, arrive: float, leave: float) -> None:
-        self.log.stops.append((self.row, kind, order, node, arrive, leave))
-
-    def end_ride(self, node: int, arrive: float) -> float:
-        """One that was for no order. Returns the time of leaving."""
-        self.note("move", -1, node, arrive, arrive)
-        self.served_until = arrive
-        return arrive
-
-    def serve(self, stop: int, arrive: float) -> float:
-        """Step up to a counter or a door. Returns the time of leaving."""
-        fleet, book, row, rules = self.fleet, self.book, self.row, self.model.config.rules
-        order, is_pickup = stop >> 1, not stop & 1
-        if is_pickup:
-            same_counter = fleet.at_counter[row] and arrive == self.served_until
-            ready = book.collect_min[order]
-            book.picked_min[order], leave = _collect(arrive, ready, rules.counter_min / 2, same_counter)
-            fleet.awaited[row], fleet.counter_free_min[row] = order, arrive + rules.counter_min * (not same_counter)
-        else:
-            leave = arrive + rules.door_min
-        self.note("pickup" if is_pickup else "dropoff", order, fleet.node[row], arrive, leave)
-        fleet.done[row] += 1
-        fleet.at_counter[row], fleet.since_min[row], self.served_until = is_pickup, leave, leave
+    def _end_ride(self, node: int, arrive: float) -> float:
+        """Arrive from a ride that was for no order. Returns the time of leaving."""
+        self.destination = None
+        ride, self.own_ride = self.own_ride, None
+        if ride is None:
+            self._record_stop("move", -1, node, arrive, arrive)
+            self.served_until = arrive
+            return arrive
+        leave = arrive + ride.stay_min
+        self.log.own_rides.append((self.row, max(ride.chosen_min, self.served_until), leave))
+        self._record_stop(ride.kind, -1, node, arrive, leave)
+        self.fleet.since_min[self.row] = self.fleet.away_until_min[self.row] = self.served_until = leave
         return leave
 
-    def hand_over(self, order: int, arrive: float, leave: float) -> None:
-        self.model.book.agents[order].deliver(arrive + self.model.config.rules.door_min / 2)
-        if self.fleet.done[self.row] == self.fleet.planned[self.row] and self.engaged_since is not None:
-            self.log.trips.append((self.row, self.engaged_since, leave))
+    def _serve(self, stop: int, arrive: float) -> float:
+        """Step up to a counter or a door. Returns the time of leaving."""
+        fleet, book, row = self.fleet, self.book, self.row
+        rules = self.model.config.rules
+        order = stop >> 1
+        is_pickup = not stop & 1
+        if is_pickup:
+            same_counter = fleet.at_counter[row] and arrive == self.served_until
+            picked, leave = _collect(arrive, book.collect_min[order], rules.counter_min / 2, same_counter)
+            book.picked_min[order] = picked
+            fleet.awaited[row] = order
+            fleet.counter_free_min[row] = arrive if same_counter else arrive + rules.counter_min
+        else:
+            leave = arrive + rules.door_min
+        self._record_stop("pickup" if is_pickup else "dropoff", order, fleet.node[row], arrive, leave)
+        fleet.done[row] += 1
+        fleet.at_counter[row] = is_pickup
+        fleet.since_min[row] = self.served_until = leave
+        return leave
+
+    def _hand_over(self, order: int, arrive: float, leave: float) -> None:
+        self.model.orders[order].deliver(arrive + self.model.config.rules.door_min / 2)
+        if self.fleet.done[self.row] == self.fleet.planned[self.row]:
+            self._end_trip(leave)
+
+    def _end_trip(self, minute: float) -> None:
+        if self.engaged_since is not None:
+            self.log.trips.append((self.row, self.engaged_since, minute))
+            self.fleet.last_trip_end_min[self.row] = minute
             self.engaged_since = None
+
+    def _record_stop(self, kind: str, order: int, node: int, arrive: float, leave: float) -> None:
+        stop = (self.row, kind, order, node, arrive, leave)
+        self.log.stops.append(stop)
+        for hook in self.hooks:
+            hook.on_stop(Stop(*stop))

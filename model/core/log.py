@@ -1,6 +1,7 @@
-"""What happened in a run, in the order it happened."""
+"""What happened in a run, in the order in which it happened."""
 
 from dataclasses import dataclass, field, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,27 +23,60 @@ class Offers:
     accepted: Bools
 
 
+class Stop(NamedTuple):
+    """A place where a courier stopped or turned. `order` is -1 unless the `kind` is "pickup" or "dropoff"."""
+
+    courier: int
+    kind: str
+    order: int
+    node: int
+    arrive_min: float
+    leave_min: float
+
+
 @dataclass
 class Log:
+    """The offers, stops and spells of work of one run. `bundle` is the most orders that an offer may hold."""
+
     bundle: int
     rounds: list[Offers] = field(default_factory=list)
+    """The offers of each round that had any."""
+    offer_count: int = 0
     stops: list[tuple[int, str, int, int, float, float]] = field(default_factory=list)
-    """Courier, kind, order, node, arrive_min, leave_min."""
+    """The fields of `Stop`, as plain tuples, which are quicker to make."""
     trips: list[tuple[int, float, float]] = field(default_factory=list)
     """Courier, start_min and end_min of each unbroken spell of work."""
     own_rides: list[tuple[int, float, float]] = field(default_factory=list)
-    """The same of each ride of a courier's own, with its swap."""
+    """The same of each ride that a courier made for themselves, with the stay at its end."""
+
+    def add_round(self, offers: Offers) -> None:
+        self.rounds.append(offers)
+        self.offer_count += len(offers.minute)
 
     def offers(self) -> Offers:
+        """All the offers so far."""
         return self.joined(self.rounds)
 
     def offers_at(self, minute: float) -> Offers:
-        """Those of the round just played, which was at `minute`."""
-        return self.joined([part for part in self.rounds[-1:] if part.minute[0] == minute])
+        """The offers of the round just played, which was at `minute`."""
+        return self.joined([offers for offers in self.rounds[-1:] if offers.minute[0] == minute])
 
     def joined(self, rounds: list[Offers]) -> Offers:
-        none = np.empty(0)
-        empty = Offers(
-            none, none.astype(int), np.empty((0, self.bundle), int), none, none, none, none, none, none.astype(bool)
+        """The offers of several rounds, or of none, as one table."""
+        parts = [self._no_offers(), *rounds]
+        columns = [np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Offers)]
+        return Offers(*columns)
+
+    def _no_offers(self) -> Offers:
+        floats = np.empty(0)
+        return Offers(
+            minute=floats,
+            courier=np.empty(0, int),
+            orders=np.empty((0, self.bundle), int),
+            price=floats,
+            wage=floats,
+            work_min=floats,
+            pay=floats,
+            reward=floats,
+            accepted=np.empty(0, bool),
         )
-        return Offers(*(np.concatenate([getattr(part, f.name) for part in (empty, *rounds)]) for f in fields(Offers)))

@@ -1,12 +1,13 @@
-"""A regulator's levers on prices and positions. The wage guarantee is settled in the ledger."""
+"""A regulator's rules on pay: a floor under prices, equal pay for like work, and an hourly guarantee."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
-from waimai.model.arrays import Floats, Ints
+from waimai.model.arrays import Floats
 from waimai.model.config.simulation import Regulation
-from waimai.model.roads.network import Roads
-from waimai.model.streams import keyed_uniform, stream
+from waimai.model.economics.component import Events, Money, OnlineMinutes, QuotedJobs
 
 
 def lawful_prices(price: Floats, work_min: Floats, regulation: Regulation) -> Floats:
@@ -20,20 +21,19 @@ def lawful_prices(price: Floats, work_min: Floats, regulation: Regulation) -> Fl
     return highest[band]
 
 
-class Blur:
-    """Where the platform takes couriers to be."""
+@dataclass(frozen=True)
+class HourlyGuarantee:
+    """A top-up that brings a courier's pay over their whole shift, their hourly wage included, to `per_hour`."""
 
-    def __init__(self, roads: Roads, regulation: Regulation, seed: int) -> None:
-        self.roads, self.key = roads, stream(seed, "blur").integers(2**62)
-        self.noise_km, self.grid_km = regulation.position_noise_m / 1000, regulation.position_grid_m / 1000
+    per_hour: float
+    wage_per_hour: float
 
-    def __bool__(self) -> bool:
-        return bool(self.noise_km or self.grid_km)
+    def quote(self, jobs: QuotedJobs) -> tuple[()]:
+        """It depends on the whole shift, and on no one job."""
+        return ()
 
-    def nodes(self, couriers: Ints, node: Ints) -> Ints:
-        """A courier's noise at one junction is always the same, or watching them wait there would average it away."""
-        xy_km = self.roads.xy_km[node]
-        xy_km += self.noise_km * ndtri(keyed_uniform(self.key, couriers[:, None], node[:, None], np.arange(2)))
-        if self.grid_km:
-            xy_km = (xy_km // self.grid_km + 0.5) * self.grid_km
-        return self.roads.nearest(xy_km)[0]
+    def settle(self, events: Events) -> Iterator[Money]:
+        if isinstance(events, OnlineMinutes) and self.per_hour:
+            earned_per_minute = events.earned / np.maximum(events.online_min, 1e-9)
+            shortfall = self.per_hour / 60 - self.wage_per_hour / 60 - earned_per_minute
+            yield Money(pay=np.maximum(shortfall, 0), kind="top_up")

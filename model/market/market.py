@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 
 from waimai.model.arrays import Floats, Ints, frozen
 from waimai.model.config.simulation import Regulation, RewardSettings, Rules
+from waimai.model.economics.economics import Economics
 from waimai.model.errors import WaimaiError
 from waimai.model.market.checks import Checker, DecisionError, rows_of
 from waimai.model.market.decisions import Offer
-from waimai.model.market.quotes import Quoter, Quotes
+from waimai.model.market.quoter import Quoter
+from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Couriers, Orders, Outcomes, Prior, Summary
 from waimai.model.roads.labels import Table
 from waimai.model.roads.router import Router
@@ -89,8 +91,17 @@ class Market:
 
     def base_pay(self, work_min: float, direct_km: float) -> float:
         """The base pay of an imagined job of one order."""
-        pay = self._quoter.base_pay.base_pay(np.array([work_min]), np.array([1]), np.array([direct_km]))
+        pay = self.economics.job_pay.scheme.base_pay(np.array([work_min]), np.array([1]), np.array([direct_km]))
         return float(np.ravel(pay)[0])
+
+    def revenue(self, work_min: float, direct_km: float) -> float:
+        """What an imagined job of one order would bring in."""
+        return self.economics.order_revenue(self.minute, np.array([work_min]), np.array([direct_km])).item()
+
+    @property
+    def economics(self) -> Economics:
+        """The components behind every quote, for built-in pricers. Its attributes may change between releases."""
+        return self._quoter.economics
 
     def travel_min(self, origin: ArrayLike, destination: ArrayLike) -> Floats:
         """Riding time between nodes at speed factor 1. The arguments broadcast."""

@@ -11,21 +11,30 @@ from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.log import Offers
 from waimai.model.core.model import Model
-from waimai.model.core.orders import Status
-from waimai.model.metrics.accounts import Entries, entries, late_orders, scored_orders
+from waimai.model.core.order_book import Status
+from waimai.model.core.spans import late_orders, scored_orders
 from waimai.model.metrics.tables import CHOICE_NAMES, Tables
 from waimai.model.roads.network import Roads
 
 AFTER_MIN = 1e-6  # A round's offers come this much after its minute, so at that minute they are yet to be made.
 RECENT_MIN = 5.0
-AT_THE_DOOR = ("revenue", "delay", "late")
 GAUGES = (
-    *("minute", "waiting", "under_way", "delivered", "lost", "late", "delivery_min", "reward", "pay"),
-    *("recent_delivery_min", "recent_accepted_price", "recent_refused_price"),
+    "minute",
+    "waiting",
+    "under_way",
+    "delivered",
+    "lost",
+    "late",
+    "delivery_min",
+    "reward",
+    "pay",
+    "recent_delivery_min",
+    "recent_accepted_price",
+    "recent_refused_price",
 )
 
 
-class Orders(NamedTuple):
+class OrderHistory(NamedTuple):
     """A time is NaN for what has not happened. `pickup` and `dropoff` are rows of the roads."""
 
     scored: Bools
@@ -42,7 +51,9 @@ class Orders(NamedTuple):
     cancelled_min: Floats
 
 
-class Couriers(NamedTuple):
+class CourierHistory(NamedTuple):
+    """`end_min` is infinite for a shift that lasts as long as the run."""
+
     choice: Ints
     reservation: Floats
     speed: Floats
@@ -51,76 +62,54 @@ class Couriers(NamedTuple):
     end_min: Floats
 
 
+class LedgerHistory(NamedTuple):
+    """`minute` is when the model learns of an entry: of a delivery, for instance, as the courier leaves the door."""
+
+    minute: Floats
+    courier: Ints
+    amount: Floats
+    scored: Bools
+    paid: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class History:
-    """The ledger's `minute` is here when the model learns of an entry: a delivery, as the courier leaves the door."""
+    """The `DataCollector`, the viewer and the reports all read this, so that they agree.
+
+    `ids` holds the user's own ids of each "order" and "courier", if their tables have them.
+    """
 
     config: SimulationConfig
-    orders: Orders
-    couriers: Couriers
+    orders: OrderHistory
+    couriers: CourierHistory
     offers: Offers
-    ledger: Entries
+    ledger: LedgerHistory
     ids: dict[str, Sequence[str] | None]
-    """The user's own, of each "order" and "courier", if their tables have them."""
 
     @classmethod
     def of_model(cls, model: Model) -> Self:
-        book, fleet, config = model.book, model.fleet, model.config
-        times = book.placed_min, book.ready_min, book.accepted_min, book.picked_min, book.delivered_min
-        lost_min = np.where(book.status == Status.LOST.value, book.expires_min, np.nan)
-        orders = Orders(
-            scored_orders(model),
-            late_orders(model),
-            book.courier,
-            book.pickup,
-            book.dropoff,
-            *times,
-            lost_min,
-            book.cancelled_min,
+        """The history of a live model, up to its present round."""
+        ids: dict[str, Any] = {"order": model.book.ids.get("order_id"), "courier": model.fleet.ids}
+        return cls(
+            model.config, _live_orders(model), _live_couriers(model), model.log.offers(), _live_ledger(model), ids
         )
-        end_min = np.where(fleet.shift_end_min < config.end_min, fleet.shift_end_min, np.inf)
-        couriers = Couriers(
-            fleet.choice, fleet.reservation, fleet.speed, fleet.capacity, fleet.shift_start_min, end_min
-        )
-        parts = [rows._replace(minute=rows.minute + _lag(kind, config)) for kind, rows in entries(model)]
-        ledger = Entries._make(map(np.concatenate, zip(*parts, strict=True)))
-        ids: dict[str, Any] = {"order": book.ids.get("order_id"), "courier": fleet.ids}
-        return cls(config, orders, couriers, model.log.offers(), ledger, ids)
 
     @classmethod
     def of_tables(cls, tables: Tables, config: SimulationConfig, roads: Roads) -> Self:
-        orders, couriers, offers, ledger = tables.orders, tables.couriers, tables.offers, tables.ledger
-        orders = orders.assign(
-            pickup=roads.rows(orders.pickup_node),
-            dropoff=roads.rows(orders.dropoff_node),
-            lost_min=(orders.ready_min + config.rules.lost_after_min).where(orders.status == "lost"),
-            cancelled_min=orders.get("cancelled_min", np.nan),
-        )
-        starts = tables.stops[tables.stops.kind == "start"].set_index("courier").arrive_min
-        start_min = starts.reindex(couriers.courier, fill_value=np.inf).to_numpy()
-        end_min = start_min + couriers.online_min
-        couriers = couriers.assign(
-            choice=couriers.choice.map(CHOICE_NAMES.tolist().index).astype(int),
-            start_min=start_min,
-            end_min=end_min.where(end_min < config.end_min - AFTER_MIN, np.inf),
-        )
-        ledger = ledger.assign(minute=ledger.minute + [_lag(kind, config) for kind in ledger.kind])
-        bundles = np.full((len(offers), config.rules.bundle), -1)
-        for row, listed in enumerate(offers.orders.str.split()):
-            bundles[row, : len(listed)] = listed
-        terms = columns(offers, "price", "wage", "work_min", "pay", "quoted_reward", "accepted")
+        """The history of a finished run."""
         return cls(
             config,
-            Orders._make(columns(orders, *Orders._fields)),
-            Couriers._make(columns(couriers, *Couriers._fields)),
-            Offers(offers.minute.to_numpy(), offers.courier.to_numpy(), bundles, *terms),
-            Entries._make(columns(ledger, *Entries._fields)),
-            {"order": orders.get("order_id"), "courier": couriers.get("courier_id")},
+            _stored_orders(tables.orders, config, roads),
+            _stored_couriers(tables, config),
+            _stored_offers(tables.offers, config),
+            _stored_ledger(tables.ledger, config),
+            {"order": tables.orders.get("order_id"), "courier": tables.couriers.get("courier_id")},
         )
 
     def name(self, kind: str, number: int) -> str:
         """What the user calls an "order" or a "courier"."""
-        return str(number) if (ids := self.ids[kind]) is None else ids[number]
+        ids = self.ids[kind]
+        return str(number) if ids is None else ids[number]
 
     @property
     def done_min(self) -> Floats:
@@ -135,46 +124,42 @@ class History:
     def holding(self, minute: float) -> tuple[Ints, Ints]:
         """For each courier, how many orders they have accepted and not delivered, and how many of those they carry."""
         orders = self.orders
-        held = (orders.accepted_min + AFTER_MIN <= minute) & ~(np.fmin(self.done_min, orders.cancelled_min) <= minute)
+        has_ended = np.fmin(self.done_min, orders.cancelled_min) <= minute
+        held = (orders.accepted_min + AFTER_MIN <= minute) & ~has_ended
         carried = held & (orders.picked_min <= minute)
         return self._by_courier(orders.courier[held]), self._by_courier(orders.courier[carried])
 
     def earnings(self, minute: float) -> Floats:
+        """What each courier has been paid by `minute`."""
         ledger = self.ledger
         paid = (ledger.minute <= minute) & (ledger.paid != 0)
         return self._by_courier(ledger.courier[paid], ledger.paid[paid])
 
     def gauges(self, minutes: Floats) -> dict[str, Floats]:
-        """The figures of `GAUGES` at each of the rising `minutes`. docs/viewer.md says what they mean."""
-        orders, offers, ledger, done_min = self.orders, self.offers, self.ledger, self.done_min
-
-        def total(when: Floats, amount: Floats | Bools | None = None, by: Floats = minutes) -> Floats:
-            return np.bincount((by + AFTER_MIN / 2).searchsorted(when), amount, len(by) + 1)[:-1].cumsum()
-
-        def mean(when: Floats, values: Floats, among: Bools, span: float = np.inf) -> Floats:
-            sums = [
-                total(when, part) - total(when, part, minutes - span) for part in (np.where(among, values, 0), among)
-            ]
-            return sums[0] / np.where(sums[1] > 0, sums[1], np.nan)
-
-        taken, offered = total(orders.accepted_min + AFTER_MIN), offers.minute + AFTER_MIN
-        was_taken = np.isfinite(orders.accepted_min)
+        """The `GAUGES` at each of the rising `minutes`. docs/viewer.md says what they mean."""
+        orders, offers, ledger = self.orders, self.offers, self.ledger
+        done_min = self.done_min
         delivery_min = orders.delivered_min - orders.placed_min
+        offered_min = offers.minute + AFTER_MIN
+        was_accepted = np.isfinite(orders.accepted_min)
+
+        placed = _running_total(minutes, orders.placed_min)
+        accepted = _running_total(minutes, orders.accepted_min + AFTER_MIN)
+        ended_waiting = _running_total(minutes, np.fmin(orders.lost_min, orders.cancelled_min)[~was_accepted])
+        ended_under_way = _running_total(minutes, np.fmin(done_min, orders.cancelled_min)[was_accepted])
         return {
             "minute": minutes,
-            "waiting": total(orders.placed_min)
-            - taken
-            - total(np.fmin(orders.lost_min, orders.cancelled_min)[~was_taken]),
-            "under_way": taken - total(np.fmin(done_min, orders.cancelled_min)[was_taken]),
-            "delivered": total(done_min[orders.scored]),
-            "lost": total(orders.lost_min[orders.scored]),
-            "late": total(done_min[orders.scored & orders.late]),
-            "delivery_min": mean(done_min, delivery_min, orders.scored),
-            "reward": total(ledger.minute, ledger.amount * ledger.scored),
-            "pay": total(ledger.minute, ledger.paid * ledger.scored),
-            "recent_delivery_min": mean(done_min, delivery_min, np.isfinite(done_min), RECENT_MIN),
-            "recent_accepted_price": mean(offered, offers.price, offers.accepted, RECENT_MIN),
-            "recent_refused_price": mean(offered, offers.price, ~offers.accepted, RECENT_MIN),
+            "waiting": placed - accepted - ended_waiting,
+            "under_way": accepted - ended_under_way,
+            "delivered": _running_total(minutes, done_min[orders.scored]),
+            "lost": _running_total(minutes, orders.lost_min[orders.scored]),
+            "late": _running_total(minutes, done_min[orders.scored & orders.late]),
+            "delivery_min": _running_mean(minutes, done_min, delivery_min, orders.scored),
+            "reward": _running_total(minutes, ledger.minute, ledger.amount * ledger.scored),
+            "pay": _running_total(minutes, ledger.minute, ledger.paid * ledger.scored),
+            "recent_delivery_min": _running_mean(minutes, done_min, delivery_min, np.isfinite(done_min), RECENT_MIN),
+            "recent_accepted_price": _running_mean(minutes, offered_min, offers.price, offers.accepted, RECENT_MIN),
+            "recent_refused_price": _running_mean(minutes, offered_min, offers.price, ~offers.accepted, RECENT_MIN),
         }
 
     def _by_courier(self, courier: Ints, amount: Floats | None = None) -> np.ndarray:
@@ -182,12 +167,99 @@ class History:
 
 
 def columns(table: pd.DataFrame, *names: str) -> list[np.ndarray]:
-    """An empty cell among ids becomes -1."""
+    """Some columns as arrays. An empty cell among ids becomes -1."""
     return [
         table[name].to_numpy(int, na_value=-1) if table[name].dtype == "Int64" else table[name].to_numpy()
         for name in names
     ]
 
 
-def _lag(kind: str, config: SimulationConfig) -> float:
-    return config.rules.door_min / 2 if kind in AT_THE_DOOR else 0.0 if kind in ("lost", "cancelled") else AFTER_MIN
+def _running_total(minutes: Floats, when: Floats, amount: Floats | Bools | None = None) -> Floats:
+    """By each of the `minutes`: the sum of the amounts, or the count, of what has happened."""
+    first_minute_after = (minutes + AFTER_MIN / 2).searchsorted(when)
+    return np.bincount(first_minute_after, amount, len(minutes) + 1)[:-1].cumsum()
+
+
+def _running_mean(minutes: Floats, when: Floats, values: Floats, among: Bools, window_min: float = np.inf) -> Floats:
+    """At each of the `minutes`: the mean of the values `among` those of the window before it, or NaN without any."""
+
+    def in_window(amount: Floats | Bools) -> Floats:
+        return _running_total(minutes, when, amount) - _running_total(minutes - window_min, when, amount)
+
+    count = in_window(among)
+    return in_window(np.where(among, values, 0)) / np.where(count > 0, count, np.nan)
+
+
+def _lag_min(kind: str, config: SimulationConfig) -> float:
+    """How long after its minute the model learns of a ledger entry."""
+    if kind in ("revenue", "delay", "late"):
+        return config.rules.door_min / 2
+    return 0.0 if kind in ("lost", "cancelled") else AFTER_MIN
+
+
+def _live_orders(model: Model) -> OrderHistory:
+    book = model.book
+    return OrderHistory(
+        scored=scored_orders(model),
+        late=late_orders(model),
+        courier=book.courier,
+        pickup=book.pickup,
+        dropoff=book.dropoff,
+        placed_min=book.placed_min,
+        ready_min=book.ready_min,
+        accepted_min=book.accepted_min,
+        picked_min=book.picked_min,
+        delivered_min=book.delivered_min,
+        lost_min=np.where(book.status == Status.LOST.value, book.expires_min, np.nan),
+        cancelled_min=book.cancelled_min,
+    )
+
+
+def _live_couriers(model: Model) -> CourierHistory:
+    fleet = model.fleet
+    end_min = np.where(fleet.shift_end_min < model.config.end_min, fleet.shift_end_min, np.inf)
+    return CourierHistory(fleet.choice, fleet.reservation, fleet.speed, fleet.capacity, fleet.shift_start_min, end_min)
+
+
+def _live_ledger(model: Model) -> LedgerHistory:
+    ledger = model.ledger
+    entries = np.concatenate([ledger.booked(), ledger.accrued]) if len(ledger.accrued) else ledger.booked()
+    lag_min = np.array([_lag_min(kind, model.config) for kind in ledger.kinds])
+    minute = entries["minute"] + lag_min[entries["kind"]]
+    return LedgerHistory(minute, entries["courier"], entries["amount"], entries["scored"], entries["paid"])
+
+
+def _stored_orders(orders: pd.DataFrame, config: SimulationConfig, roads: Roads) -> OrderHistory:
+    orders = orders.assign(
+        pickup=roads.rows(orders.pickup_node),
+        dropoff=roads.rows(orders.dropoff_node),
+        lost_min=(orders.ready_min + config.rules.lost_after_min).where(orders.status == "lost"),
+        cancelled_min=orders.get("cancelled_min", np.nan),
+    )
+    return OrderHistory._make(columns(orders, *OrderHistory._fields))
+
+
+def _stored_couriers(tables: Tables, config: SimulationConfig) -> CourierHistory:
+    couriers = tables.couriers
+    starts = tables.stops[tables.stops.kind == "start"].set_index("courier").arrive_min
+    start_min = starts.reindex(couriers.courier, fill_value=np.inf).to_numpy()
+    end_min = start_min + couriers.online_min
+    couriers = couriers.assign(
+        choice=couriers.choice.map(CHOICE_NAMES.tolist().index).astype(int),
+        start_min=start_min,
+        end_min=end_min.where(end_min < config.end_min - AFTER_MIN, np.inf),
+    )
+    return CourierHistory._make(columns(couriers, *CourierHistory._fields))
+
+
+def _stored_offers(offers: pd.DataFrame, config: SimulationConfig) -> Offers:
+    bundles = np.full((len(offers), config.rules.bundle), -1)
+    for row, orders in enumerate(offers.orders.str.split()):
+        bundles[row, : len(orders)] = orders
+    terms = columns(offers, "price", "wage", "work_min", "pay", "quoted_reward", "accepted")
+    return Offers(offers.minute.to_numpy(), offers.courier.to_numpy(), bundles, *terms)
+
+
+def _stored_ledger(ledger: pd.DataFrame, config: SimulationConfig) -> LedgerHistory:
+    ledger = ledger.assign(minute=ledger.minute + [_lag_min(kind, config) for kind in ledger.kind])
+    return LedgerHistory._make(columns(ledger, *LedgerHistory._fields))

@@ -1,56 +1,73 @@
-"""A run's headline figures, overall and by hour. Only scored orders and scored minutes count."""
+"""A run's headline metrics, overall and by hour. Only scored orders and scored minutes count."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Bools, Floats
 from waimai.model.core.fleet import Choice
 from waimai.model.core.model import Model
-from waimai.model.metrics.accounts import online_spans, overlap, pay_by_the_minute, within
+from waimai.model.core.spans import Span, online_spans, overlap, within
+from waimai.model.economics.ledger import Entries
 from waimai.model.metrics.tables import Tables
+from waimai.model.quests.followers import Followers
+from waimai.model.quests.progress import QuestProgress
 
 
 def compute_metrics(model: Model, tables: Tables) -> dict[str, Any]:
+    """The metrics of summary.json, which docs/results.md describes."""
     config, fleet = model.config, model.fleet
-    start, end = config.scored_span
+    start_min, end_min = config.scored_span
     offers = tables.offers[tables.offers.scored]
-    accepted, refused = offers[offers.accepted], offers[~offers.accepted]
-    delivered = tables.orders[tables.orders.scored & (tables.orders.status == "delivered")]
-    discounted = (offers.quoted_reward * config.reward.discount ** (offers.minute - start)).sum()
-    hours = [(float(at), min(float(at) + 60, end)) for at in np.arange(start, end - 1e-9, 60)]
+    accepted = offers[offers.accepted]
+    refused = offers[~offers.accepted]
+    is_delivered = tables.orders.status == "delivered"
+    delivered = tables.orders[tables.orders.scored & is_delivered]
+    discounted_reward = (offers.quoted_reward * config.reward.discount ** (offers.minute - start_min)).sum()
+    entries = model.ledger.entries()
+
+    by_hour = []
+    for hour_min in np.arange(start_min, end_min - 1e-9, 60).tolist():
+        hour = (float(hour_min), min(hour_min + 60.0, end_min))
+        by_hour.append({"start_min": hour[0], **_metrics_within(model, tables, entries, hour)})
     return {
-        **_within(model, tables, (start, end)),
+        **_metrics_within(model, tables, entries, config.scored_span),
         "offers": len(offers),
         "refusals": len(refused),
-        "reward": float(tables.ledger.amount[tables.ledger.scored].sum()),
-        "study_reward": _ratio(discounted, len(fleet)),
+        "reward": float(entries["amount"][entries["scored"]].sum()),
+        "study_reward": _ratio(discounted_reward, len(fleet)),
         "served_km": float(delivered.direct_km.sum()),
         "detour_min": _ratio(accepted.work_min.sum() - delivered.direct_min.sum(), len(delivered)),
-        "orders_per_trip": _ratio((tables.orders.status == "delivered").sum(), len(model.log.trips)),
-        "accepted_price": {"mean": _number(accepted.price.mean()), "sd": _number(accepted.price.std(ddof=0))},
-        "refused_price": {"mean": _number(refused.price.mean()), "sd": _number(refused.price.std(ddof=0))},
+        "orders_per_trip": _ratio(is_delivered.sum(), len(model.log.trips)),
+        "accepted_price": _mean_and_sd(accepted.price),
+        "refused_price": _mean_and_sd(refused.price),
         "couriers": len(fleet),
         "withhold_share": _ratio((fleet.choice == Choice.WITHHOLD).sum(), len(fleet)),
         "stay_home_share": _ratio((fleet.choice == Choice.STAY_HOME).sum(), len(fleet)),
-        **_followers(model, tables),
-        "by_hour": [{"start_min": hour[0], **_within(model, tables, hour)} for hour in hours],
+        **_followers_metrics(model, tables),
+        "by_hour": by_hour,
     }
 
 
-def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str, Any]:
-    """The figures of the orders placed, and of the couriers' minutes spent, in a span."""
-    placed = tables.orders.placed_min.between(*span, inclusive="left").to_numpy()
+def _metrics_within(model: Model, tables: Tables, entries: Entries, span: Span) -> dict[str, Any]:
+    """The metrics of the orders placed, and of the couriers' minutes spent, in a span."""
+    placed = within(tables.orders.placed_min.to_numpy(), span)
     orders = tables.orders[placed]
     delivered = orders[orders.status == "delivered"]
-    delivery_min: pd.Series = delivered.delivered_min - delivered.placed_min
-    online = overlap(*(spans := online_spans(model)), span)
-    errand_min, trip_min = (_while_online(spells, spans[1], span) for spells in (model.log.own_rides, model.log.trips))
-    won = int((model.quest.won & within(model.quest.ended_min, span)).sum()) if model.quest else 0
-    online_min, for_time = online.sum(), sum(rate @ online for rate in pay_by_the_minute(model).values())
-    for_offers = tables.ledger[tables.ledger.kind == "pay"]
-    pay = for_offers.paid[placed[for_offers.order.to_numpy(int)]].sum() + for_time + won * model.config.quest.bonus
+    delivery_min = delivered.delivered_min - delivered.placed_min
+
+    on_min, off_min = online_spans(model)
+    online_min = overlap(on_min, off_min, span)
+    total_online_min = online_min.sum()
+    trip_min = _minutes_while_online(model.log.trips, off_min, span)
+    own_ride_min = _minutes_while_online(model.log.own_rides, off_min, span)
+
+    pay, tips = _pay_and_tips(model, entries, placed, online_min, span)
+    quest = model.hook(QuestProgress)
+    quests_won = int((quest.won & within(quest.ended_min, span)).sum()) if quest else 0
+    bonus = quests_won * model.config.quest.bonus
+    pay += bonus
     return {
         "orders": len(orders),
         "delivered": len(delivered),
@@ -58,36 +75,58 @@ def _within(model: Model, tables: Tables, span: tuple[float, float]) -> dict[str
         "cancelled": int((orders.status == "cancelled").sum()),
         "late": int(orders.late.sum()),
         "on_time_share": _ratio(len(delivered) - orders.late.sum(), len(orders)),
-        "pay": float(pay),
+        "pay": pay,
         "cost_per_order": _ratio(pay, len(delivered)),
         "delivery_min": _number(delivery_min.mean()),
         "delivery_median_min": _number(delivery_min.median()),
         "delivery_p90_min": _number(delivery_min.quantile(0.9)),
         "ready_to_pickup_min": _number((delivered.picked_min - delivered.ready_min).mean()),
-        "utilisation": _ratio(trip_min, online_min),
-        "orders_per_courier_hour": _ratio(60 * len(delivered), online_min),
-        "earnings_per_hour": _ratio(60 * pay, online_min),
-        "supply_hours": float(online_min - errand_min) / 60,
-        "quests_won": won,
-        "bonus": won * model.config.quest.bonus,
+        "utilisation": _ratio(trip_min, total_online_min),
+        "orders_per_courier_hour": _ratio(60 * len(delivered), total_online_min),
+        "earnings_per_hour": _ratio(60 * (pay + tips), total_online_min),
+        "supply_hours": float(total_online_min - own_ride_min) / 60,
+        "quests_won": quests_won,
+        "bonus": bonus,
     }
 
 
-def _while_online(spells: list[tuple[int, float, float]], off_min: Floats, span: tuple[float, float]) -> float:
-    courier, start, end = np.reshape(spells, (-1, 3)).T
-    return overlap(start, np.minimum(end, off_min[courier.astype(int)]), span).sum()
+def _pay_and_tips(model: Model, entries: Entries, placed: Bools, online_min: Floats, span: Span) -> tuple[float, float]:
+    """What couriers got for the `placed` orders and for these minutes online, apart from the built-in quest bonus."""
+    payments = entries[entries["paid"] != 0]
+    for_order = payments["order"] >= 0
+    counts = np.zeros(len(payments), bool)
+    counts[for_order] = placed[payments["order"][for_order]]
+    counts |= ~for_order & ~payments["for_time"] & within(payments["minute"], span)
+    counts &= payments["kind"] != model.ledger.kinds.index("bonus")
+    pay = (payments["paid"] - payments["tip"])[counts].sum()
+    tips = payments["tip"][counts].sum()
+
+    rates = model.bookkeeper.per_minute_online
+    pay += sum(np.full(len(online_min), rate.pay) @ online_min for rate in rates)
+    tips += sum(np.full(len(online_min), rate.tip) @ online_min for rate in rates)
+    return float(pay), float(tips)
 
 
-def _followers(model: Model, tables: Tables) -> dict[str, float | None]:
+def _minutes_while_online(spells: list[tuple[int, float, float]], off_min: Floats, span: Span) -> float:
+    courier, start_min, end_min = np.reshape(spells, (-1, 3)).T
+    return overlap(start_min, np.minimum(end_min, off_min[courier.astype(int)]), span).sum()
+
+
+def _followers_metrics(model: Model, tables: Tables) -> dict[str, float | None]:
     """Over their whole shifts. They are the same couriers under any behaviour."""
-    if not (model.followers and model.quest):
+    followers = model.hook(Followers)
+    if not followers:
         return {"completed": None, "follower_earnings_per_hour": None}
-    rows = model.followers.working
-    theirs = tables.couriers.iloc[rows]
+    rows = followers.working
+    couriers = tables.couriers.iloc[rows]
     return {
-        "completed": _ratio(model.quest.won[rows].sum(), len(rows)),
-        "follower_earnings_per_hour": _ratio(60 * theirs.earnings.sum(), theirs.online_min.sum()),
+        "completed": _ratio(followers.progress.won[rows].sum(), len(rows)),
+        "follower_earnings_per_hour": _ratio(60 * couriers.earnings.sum(), couriers.online_min.sum()),
     }
+
+
+def _mean_and_sd(values: pd.Series) -> dict[str, float | None]:
+    return {"mean": _number(values.mean()), "sd": _number(values.std(ddof=0))}
 
 
 def _number(value: float) -> float | None:
@@ -95,5 +134,5 @@ def _number(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-def _ratio(top: float, bottom: float) -> float | None:
-    return float(top / bottom) if bottom else None
+def _ratio(numerator: float, denominator: float) -> float | None:
+    return float(numerator / denominator) if denominator else None

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
+from waimai.model.core.log import Stop
 from waimai.model.core.model import Model
 from waimai.model.metrics.history import columns
 from waimai.model.metrics.tables import Tables
@@ -17,6 +18,7 @@ KINDS = ("start", "wait", "divert", "move", "pickup", "dropoff", "swap")
 STOP = np.dtype(
     [("courier", int), ("kind", int), ("order", int), ("node", int), ("arrive_min", float), ("leave_min", float)]
 )
+"""The fields of `Stop`, with the kind as its place in `KINDS`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,33 +32,18 @@ class Trajectories:
 
     @classmethod
     def of_model(cls, model: Model, earlier: "Trajectories | None" = None) -> Self:
-        """`earlier`, of the same model, spares reading its log again."""
-        fleet, made = model.fleet, earlier.made if earlier else np.empty(0, STOP)
+        """Those of a live model. `earlier`, of the same model, spares reading its log again."""
+        made = earlier.made if earlier else np.empty(0, STOP)
         new = [(courier, KINDS.index(kind), *rest) for courier, kind, *rest in model.log.stops[len(made) :]]
-        ahead = fleet.stops_ahead(np.arange(len(fleet)))
-        courier, stop = (ahead >= 0).nonzero()[0], ahead[ahead >= 0]
-        moving = np.flatnonzero((fleet.target >= 0) & (ahead[:, 0] < 0))
-        planned = np.concatenate(
-            [
-                _stops(
-                    courier,
-                    KINDS.index("pickup") + (stop & 1),
-                    stop >> 1,
-                    model.book.stop_node[stop],
-                    NEVER_MIN,
-                    NEVER_MIN,
-                ),
-                _stops(moving, KINDS.index("move"), -1, fleet.target[moving], NEVER_MIN, NEVER_MIN),
-            ]
-        )
-        return cls(model.city.router, fleet.leg_speed.copy(), np.concatenate([made, np.array(new, STOP)]), planned)
+        made = np.concatenate([made, np.array(new, STOP)])
+        return cls(model.city.router, model.fleet.leg_speed.copy(), made, _planned_stops(model))
 
     @classmethod
     def of_tables(cls, tables: Tables, router: Router) -> Self:
+        """Those of a finished run."""
         stops = tables.stops.assign(kind=tables.stops.kind.map(KINDS.index), node=router.roads.rows(tables.stops.node))
-        return cls(
-            router, tables.couriers.speed.to_numpy(), _stops(*columns(stops, *STOP.names or ())), np.empty(0, STOP)
-        )
+        made = _stop_array(*columns(stops, *Stop._fields))
+        return cls(router, tables.couriers.speed.to_numpy(), made, np.empty(0, STOP))
 
     @cached_property
     def stops(self) -> np.ndarray:
@@ -65,26 +52,44 @@ class Trajectories:
         return stops.take(stops["courier"].argsort(kind="stable"))
 
     def of(self, courier: int) -> np.ndarray:
+        """One courier's stops."""
         return self.stops[self.stops["courier"] == courier]
 
     def locate(self, couriers: Ints, minutes: Floats) -> tuple[Floats, Ints]:
         """The `xy_km` and next junction of each courier at their minute. They must all have started."""
         stops = self.stops
-        at = (2 * NEVER_MIN * stops["courier"] + stops["arrive_min"]).searchsorted(
-            2 * NEVER_MIN * couriers + minutes, "right"
-        )
-        last, following = stops.take(at - 1), stops.take(at, mode="clip")
+        after = _sort_key(stops["courier"], stops["arrive_min"]).searchsorted(_sort_key(couriers, minutes), "right")
+        last = stops.take(after - 1)
+        following = stops.take(after, mode="clip")
         target = np.where(following["courier"] == couriers, following["node"], last["node"])
-        # A finished leg tells its own speed.
+
         took_min = np.maximum(following["arrive_min"] - last["leave_min"], 1e-9)
-        speed = np.where(
-            took_min < NEVER_MIN / 2, self.router.minutes(last["node"], target) / took_min, self.speed[couriers]
-        )
+        leg_is_finished = took_min < NEVER_MIN / 2  # Then it tells its own speed.
+        speed = np.where(leg_is_finished, self.router.minutes(last["node"], target) / took_min, self.speed[couriers])
         return self.router.locate(last["node"], target, (minutes - last["leave_min"]) * speed)
 
 
-def _stops(*fields: Ints | Floats | float) -> np.ndarray:
+def _sort_key(courier: Ints, minute: Floats) -> Floats:
+    """One number that orders by courier, and then by time."""
+    return 2 * NEVER_MIN * courier + minute
+
+
+def _planned_stops(model: Model) -> np.ndarray:
+    """The stops of accepted orders, and the ends of rides that are for none."""
+    fleet = model.fleet
+    ahead = fleet.stops_ahead(np.arange(len(fleet)))
+    courier, column = (ahead >= 0).nonzero()
+    stop = ahead[courier, column]
+    kind = np.where(stop & 1, KINDS.index("dropoff"), KINDS.index("pickup"))
+    for_orders = _stop_array(courier, kind, stop >> 1, model.book.stop_node[stop], NEVER_MIN, NEVER_MIN)
+
+    moving = np.flatnonzero((fleet.target >= 0) & (ahead[:, 0] < 0))
+    moves = _stop_array(moving, KINDS.index("move"), -1, fleet.target[moving], NEVER_MIN, NEVER_MIN)
+    return np.concatenate([for_orders, moves])
+
+
+def _stop_array(*fields: Ints | Floats | float) -> np.ndarray:
     stops = np.empty(np.shape(fields[0]), STOP)
-    for name, values in zip(STOP.names or (), fields, strict=True):
+    for name, values in zip(Stop._fields, fields, strict=True):
         stops[name] = values
     return stops

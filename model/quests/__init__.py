@@ -1,1 +1,1 @@
-"""Quests and batteries: what happens to a courier, what it counts for, and couriers who steer themselves."""
+"""Quests and batteries, which attach to a run by round hooks. `hooks.py` is the way in."""

@@ -61,7 +61,7 @@ class Personal(Flat):
             [_best_wage(market, self._stake_at(spread), 1 - spread, 1 + spread) for spread in levels.tolist()]
         )[level]
         wage = quotes.by_courier((estimate * markup).astype(np.float32))
-        price = (wage / quotes.wage(np.float32(1)).clip(1 / MOST_PRICE, np.inf)).clip(self.least_price, np.inf)
+        price = quotes.price_for(wage).clip(self.least_price, np.inf)
         return price if couriers.shares.all() else np.where(np.isnan(price), super().price(market, quotes), price)
 
     def _stake_at(self, spread: float) -> float:
@@ -72,7 +72,7 @@ class Personal(Flat):
 def _best_wage(market: Market, stake: float, low: float, high: float) -> float:
     """The best wage for a courier whose reservation value is anywhere from `low` to `high`."""
     rates, prior = market.reward, market.prior
-    worth = rates.per_order + rates.per_km * TYPICAL_KM + rates.lost
+    worth = market.revenue(TYPICAL_WORK_MIN, TYPICAL_KM) + rates.lost
     pay = rates.pay * prior.reference_wage * TYPICAL_WORK_MIN + rates.price
     return _balance(prior.curve, low, high, (stake * worth + rates.refusal) / max(pay, 1e-9))
 

@@ -6,18 +6,23 @@ from typing import Any
 import mesa
 import numpy as np
 
-from waimai.model.core import model
+from waimai.model.config.simulation import SimulationConfig
+from waimai.model.core import model as core
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.metrics.history import GAUGES, History
 from waimai.scenarios.config.loader import Overrides, Source, parse_overrides
 from waimai.scenarios.loading.scenario import PolicyName, prepare_scenario
 
 
-class Model(model.Model):
+class Model(core.Model):
     """The Mesa model of a scenario, before its first round. Its `datacollector` gets a row after each.
 
-    Further keywords are settings, such as `seed` or "couriers.count", so that `mesa.batch_run` can vary any of them.
-    `rng` is Mesa's name for the seed.
+    Args:
+        scenario: A scenario file, a bundled name, or what `load_scenario` returned.
+        policy: Any name that the command line takes, or a class. By default the scenario's own.
+        rng: Mesa's name for the seed.
+        settings: Dotted keys and their values, laid over the scenario.
+        **more: Further settings, such as `seed` or "couriers.count", so that `mesa.batch_run` can vary any of them.
     """
 
     def __init__(
@@ -36,16 +41,39 @@ class Model(model.Model):
         self._gauges = dict.fromkeys(GAUGES, 0.0)
         self.datacollector = mesa.DataCollector({name: [self._gauges.get, [name]] for name in GAUGES})
 
+    @property
+    def world(self) -> SimulationConfig:
+        """Another name for `config`: the scenario's settings."""
+        return self.config
+
     def apply(self, decisions: Iterable[Offer | Move]) -> None:
+        """Check the decisions, put the offers to the couriers, and run the clock to the next round.
+
+        After the last round every delivery is finished, and `running` is False.
+
+        Args:
+            decisions: The round's offers and moves. If one breaks the rules, none takes effect.
+        """
         super().apply(decisions)
         history = History.of_model(self)
-        gauges = history.gauges(np.array([self.minute if self.running else history.last_min]))
-        self._gauges.update({name: values.item() for name, values in gauges.items()})
+        minute = self.minute if self.running else history.last_min
+        for name, values in history.gauges(np.array([minute])).items():
+            self._gauges[name] = values.item()
         self.datacollector.collect(self)
 
 
 def make_model(
     scenario: Source, policy: PolicyName = None, *, seed: int | None = None, settings: Overrides = None
 ) -> Model:
-    """The Mesa model of a scenario, before its first round, to step or to drive yourself."""
+    """Make the Mesa model of a scenario, to step or to drive yourself.
+
+    Args:
+        scenario: A scenario file, a bundled name, or what `load_scenario` returned.
+        policy: Any name that the command line takes, or a class. By default the scenario's own.
+        seed: Replaces the scenario's seed.
+        settings: Dotted keys and their values, laid over the scenario.
+
+    Returns:
+        The model, before its first round.
+    """
     return Model(scenario, policy, rng=seed, settings=settings)

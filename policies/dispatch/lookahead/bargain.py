@@ -9,7 +9,6 @@ from waimai.model.arrays import Bools, Floats
 from waimai.model.market.decisions import Offer
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
-from waimai.policies.dispatch.pricers import MOST_PRICE
 
 WAGES = 121
 MOST_TRIES = 12
@@ -60,9 +59,10 @@ class Bargain:
     def strike(self, wages: Floats, chance: Floats, waiting: Waiting, least_price: float) -> tuple[Floats, Bools]:
         """Each offer's best price now, and whether that beats waiting. `chance` is [offer, one of `wages`]."""
         quotes, rates, every = self.quotes, self.market.reward, self.market.rules.dispatch_every
-        at_base = quotes.wage(1.0).clip(1 / MOST_PRICE, None)[:, None]
-        prices = np.maximum(wages / at_base, max(least_price, self.market.regulation.price_floor))
-        pay, fee = rates.pay * prices * quotes.base_pay[:, None], rates.price * (prices - 1)
+        economics = self.market.economics
+        prices = np.maximum(quotes.price_for(wages[:, None]).T, max(least_price, self.market.regulation.price_floor))
+        pay = -economics.job_pay.reward(prices, quotes.base_pay[:, None])
+        fee = -economics.price_penalty.reward(prices)
         turn, spare_min = self.free_min // every, self.free_min + self.unpaid_min
 
         cost, rows = quotes.revenue + 2 * rates.lost * self.size, np.arange(len(prices))

@@ -12,6 +12,9 @@ import waimai
 from waimai import WaimaiError
 from waimai.model.config.quests.events import in_words
 from waimai.model.metrics.summary import compute_metrics
+from waimai.model.quests.batteries import Batteries
+from waimai.model.quests.followers import Followers
+from waimai.model.quests.progress import QuestProgress
 
 
 def point(node):
@@ -22,9 +25,9 @@ def on_street(folder, orders, *rule, script=None, **settings):
     """One courier, at home at A, with the zone `east` around E. `script` lists their actions, and then they wait."""
     settings = {"quest__edges": edges(*rule), "quest__zones__east": point(E) | {"km": 0.3}, **settings}
     model = street_model(folder, orders, **{"quest__bonus": 50, "quest__followers": 1, "minutes": 60} | settings)
-    model._places.home[:] = model.fleet.node
+    (model.hook(Followers) or model.hook(Batteries)).places.home[:] = model.fleet.node
     if script is not None:
-        model.followers.behaviour, model.followers.keen[:] = Scripted(script), True
+        model.hook(Followers).behaviour, model.hook(Followers).controlled[:] = Scripted(script), True
     return model
 
 
@@ -39,7 +42,7 @@ class Scripted:
 
 
 def trace(model):
-    return [" ".join(in_words(event)) for event in model.quest.traces[0]]
+    return [" ".join(in_words(event)) for event in model.hook(QuestProgress).traces[0]]
 
 
 def test_the_ledger_pays_the_bonus_at_the_goal(tmp_path):
@@ -76,7 +79,7 @@ def test_a_battery_runs_flat_slows_the_ride_and_is_swapped(tmp_path):
     (swap,) = tables.stops.query("kind == 'swap'").itertuples()
     assert (swap.node, swap.arrive_min, swap.leave_min) == (C, pytest.approx(27), pytest.approx(29))
     assert trace(model)[:4] == ["picked home", "flat", "delivered on_time east", "station"]
-    assert (model.fleet.charge_km[0], tables.couriers.swaps[0]) == (pytest.approx(9), 1)
+    assert (model.hook(Batteries).charge_km[0], tables.couriers.swaps[0]) == (pytest.approx(9), 1)
     assert compute_metrics(model, tables)["supply_hours"] == pytest.approx((60 - 14) / 60)
 
 
@@ -86,7 +89,7 @@ def test_a_follower_refuses_finishes_their_work_and_then_rides(tmp_path):
     tables = finish(model)
     assert trace(model) == ["refused", "picked", "delivered on_time", "arrived home", "arrived east"]
     assert tables.offers.accepted.tolist() == [False, True]  # The second order came while they were away.
-    assert [minute for minute, _ in model.followers.behaviour.asked] == [0, 1, 4, 19]
+    assert [minute for minute, _ in model.hook(Followers).behaviour.asked] == [0, 1, 4, 19]
     assert tables.couriers.quest_min[0] == pytest.approx(31)
 
 
@@ -97,7 +100,7 @@ def test_what_a_follower_sees_matches_a_pencil(tmp_path):
     )
     for _ in range(4):
         model.step()
-    (_, seen), (_, collected) = model.followers.behaviour.asked
+    (_, seen), (_, collected) = model.hook(Followers).behaviour.asked
     assert (seen["slack_min"], collected["slack_min"], collected["late"]) == (1, pytest.approx(-2 / 20), 1)
     expected = {"shift_left": 1, "charge_km": 0.8, "spare_km": 0.6, "offer_spare_km": 0.2, "ends_home": 1, "orders": 0}
     expected |= {"min_to_east": 12 / 20, "offer_min_to_east": 0, "offer_min_to_station": 6 / 20, "offer_drops_east": 1}
@@ -116,7 +119,7 @@ def test_the_charge_that_is_seen_falls_along_a_leg(tmp_path):
     settings = {"battery": {"range_km": 10, "charge": 1, "stations": [point(E)]}, "rules": {"offers_en_route": True}}
     model = on_street(tmp_path, [(0, A, E), (5, D, E)], "start: station -> goal", script=[], **settings)
     finish(model)
-    seen = dict(model.followers.behaviour.asked)[5]  # Just short of C, with 2 km to go.
+    seen = dict(model.hook(Followers).behaviour.asked)[5]  # Just short of C, with 2 km to go.
     assert (seen["charge_km"], seen["spare_km"]) == pytest.approx((0.8, 0.6))
 
 
@@ -124,14 +127,17 @@ def test_an_event_counts_when_it_happens_and_not_when_the_courier_steps_up(tmp_p
     rule, rules = ("start: delivered -> goal", "any: refused -> dead"), {"door_min": 6, "late_after_min": 99}
     model = on_street(tmp_path, [(0, A, B), (4, B, C)], *rule, script=["accept", "wait", "refuse"], rules=rules)
     finish(model)
-    assert (trace(model), model.quest.ended_min[0]) == (["picked home", "refused"], 4)  # The handover is at 6.
+    assert (trace(model), model.hook(QuestProgress).ended_min[0]) == (
+        ["picked home", "refused"],
+        4,
+    )  # The handover is at 6.
 
 
 def test_a_quest_opens_after_the_warm_up(tmp_path):
     model = on_street(tmp_path, [(2, A, B), (15, B, C)], "start: delivered -> goal", script=[], warmup_minutes=10)
     tables = finish(model)
     assert (tables.orders.delivered_min.tolist(), tables.couriers.quest_min[0]) == ([5, 18], 18)
-    assert model.followers.behaviour.asked[0][0] == 10
+    assert model.hook(Followers).behaviour.asked[0][0] == 10
 
 
 def test_an_action_out_of_turn_is_refused(tmp_path):
@@ -170,7 +176,7 @@ def test_zones_and_stations_must_be_on_the_map_and_a_zone_may_be_drawn():
         waimai.run("tiny", settings=TINY_QUEST | {"battery.stations": [{"lon": 100, "lat": 22}]})
     inner = {"quest.zones.inner": TINY_QUEST["quest.zones.west"] | {"km": 0.3}}
     nested, alone = (
-        waimai.make_model("tiny", settings=TINY_QUEST | inner | more)._places
+        waimai.make_model("tiny", settings=TINY_QUEST | inner | more).hook(Followers).places
         for more in ({}, {"quest.zones.west": False})
     )
     assert (alone.names, nested.names) == (["inner"], ["west", "inner"])
@@ -178,7 +184,7 @@ def test_zones_and_stations_must_be_on_the_map_and_a_zone_may_be_drawn():
     corners = [[114, 22], [114.055, 22], [114.055, 23], [114, 23], [114, 22]]
     Path("west.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [corners]}))
     model = waimai.make_model("tiny", settings=TINY_QUEST | {"quest.zones.west.area": "west.geojson"})
-    assert ((model._places.zone == 0) == (model.city.roads.lon <= 114.055)).all()
+    assert ((model.hook(Followers).places.zone == 0) == (model.city.roads.lon <= 114.055)).all()
 
 
 def test_a_quest_that_nobody_follows_changes_only_the_bonus():

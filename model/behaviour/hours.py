@@ -1,0 +1,27 @@
+"""When couriers work."""
+
+import numpy as np
+
+from waimai.model.arrays import Floats
+from waimai.model.config.simulation import SimulationConfig
+from waimai.model.streams import stream
+
+
+def planned_shifts(config: SimulationConfig, uniform: Floats) -> tuple[Floats, Floats]:
+    """Each courier's start and end. The scenario's shifts get exact shares of the fleet, in the order of `uniform`."""
+    shifts = config.couriers.shifts
+    count = len(uniform)
+    if not shifts:
+        return np.zeros(count), np.full(count, np.inf)
+    shares = np.cumsum([shift.share for shift in shifts])
+    rank = uniform.argsort().argsort()
+    shift_of = np.searchsorted(shares / shares[-1] * count, rank + 0.5)
+    times = np.maximum([[config.minute_of(shift.start), config.minute_of(shift.end)] for shift in shifts], 0.0)
+    return times[shift_of, 0], times[shift_of, 1]
+
+
+def early_ends(config: SimulationConfig, start_min: Floats, end_min: Floats) -> Floats:
+    """When each shift really ends: for `conditions.leave_early_share` of the couriers, at a random moment in it."""
+    whether, when = stream(config.seed, "leaving").random((len(start_min), 2)).T
+    length_min = np.maximum(np.minimum(end_min, config.end_min) - start_min, 0)
+    return np.where(whether < config.conditions.leave_early_share, start_min + when * length_min, end_min)

@@ -1,0 +1,148 @@
+"""Telling the economics what has happened in a model, and booking its answers in the ledger."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from waimai.model.arrays import Floats, Ints
+from waimai.model.core.log import Offers
+from waimai.model.core.order_book import Status
+from waimai.model.core.spans import online_spans, overlap, within
+from waimai.model.economics.component import EventKind, Events, Money, OfferEvents, OnlineMinutes, OrderEvents
+from waimai.model.economics.ledger import ENTRY, Entries, Ledger
+from waimai.model.economics.pay import JOB_PAY
+
+if TYPE_CHECKING:
+    from waimai.model.core.model import Model
+
+
+class Bookkeeper:
+    """Keeps a model's ledger. Each event is settled once, the first time that the ledger is read after it."""
+
+    def __init__(self, model: "Model") -> None:
+        self.per_minute_online: list[Money] = []
+        """What each courier gets for a minute online, from each component that pays for time."""
+        self._model = model
+        self._ledger = Ledger()
+        self._settled_at: tuple[int, float] | None = None
+        self._settled_rounds = 0
+        self._settled_orders = np.zeros(0, bool)
+        self._job_pay = np.zeros(len(model.fleet))
+        self._other_pay = np.zeros(len(model.fleet))
+
+    def settle(self) -> Ledger:
+        """Bring the ledger up to date, and return it."""
+        model = self._model
+        if self._settled_at == (model.round, model.clock.now):
+            return self._ledger
+        self._settled_at = (model.round, model.clock.now)
+
+        for events in self._new_events():
+            if len(events):
+                self._book(events)
+        for_time = self._entries_for_time()
+        if model.running:
+            self._ledger.accrued = np.concatenate([np.empty(0, ENTRY), *for_time])
+        else:
+            self._ledger.accrued = np.empty(0, ENTRY)
+            self._ledger.append(for_time)
+        return self._ledger
+
+    def _book(self, events: Events) -> None:
+        economics = self._model.economics
+        for money in economics.settle(events):
+            self._ledger.append([self._ledger.draft(events, money, economics.reward_of(money))])
+            if money.kind != JOB_PAY and np.any(money.pay):
+                np.add.at(self._other_pay, events.courier, money.pay)
+
+    def _new_events(self) -> Iterator[Events]:
+        model = self._model
+        if rounds := model.log.rounds[self._settled_rounds :]:
+            offers = model.log.joined(rounds)
+            np.add.at(self._job_pay, offers.courier, offers.pay * offers.accepted)
+            yield self._offer_events("accepted", offers)
+            yield self._offer_events("refused", offers)
+            self._settled_rounds += len(rounds)
+            self._ledger.offer_count += len(offers.minute)
+
+        book = model.book
+        ended = book.status >= Status.DELIVERED.value
+        is_new = ended.copy()
+        is_new[: len(self._settled_orders)] &= ~self._settled_orders  # The book may have grown.
+        self._settled_orders = ended
+        rows = np.flatnonzero(is_new)
+        status = book.status[rows]
+        yield self._order_events("delivered", rows[status == Status.DELIVERED.value], book.delivered_min)
+        yield self._order_events("lost", rows[status == Status.LOST.value], book.expires_min)
+        yield self._order_events("cancelled", rows[status == Status.CANCELLED.value], book.cancelled_min)
+
+        for hook in model.hooks:
+            yield from hook.ledger_events()
+
+    def _offer_events(self, kind: EventKind, offers: Offers) -> OfferEvents:
+        """A bundle's orders share its costs equally, so that each part is scored with its order."""
+        book = self._model.book
+        holds_order = offers.orders >= 0
+        is_of_kind = offers.accepted == (kind == "accepted")
+        row, slot = (holds_order & is_of_kind[:, None]).nonzero()
+        order = offers.orders[row, slot]
+        offer = self._ledger.offer_count + row
+        return OfferEvents(
+            kind=kind,
+            minute=offers.minute[row],
+            courier=offers.courier[row],
+            order=order,
+            offer=offer,
+            scored=within(book.placed_min[order], self._model.config.scored_span),
+            sequence=offer * offers.orders.shape[1] + slot,
+            direct_km=book.direct_km[order],
+            price=offers.price[row],
+            pay=offers.pay[row],
+            share=1 / holds_order.sum(axis=1)[row],
+        )
+
+    def _order_events(self, kind: EventKind, order: Ints, ended_min: Floats) -> OrderEvents:
+        book = self._model.book
+        return OrderEvents(
+            kind=kind,
+            minute=ended_min[order],
+            courier=book.courier[order],
+            order=order,
+            offer=book.offer[order],
+            scored=within(book.placed_min[order], self._model.config.scored_span),
+            sequence=order,
+            direct_km=book.direct_km[order],
+            since_placed_min=ended_min[order] - book.placed_min[order],
+            late=book.is_late(order, book.delivered_min[order]),
+        )
+
+    def _entries_for_time(self) -> list[Entries]:
+        """Each courier has an entry for their scored minutes online, and one for the rest."""
+        model = self._model
+        count = len(model.fleet)
+        start_min, end_min = online_spans(model)
+        events = OnlineMinutes(
+            kind="online_minute",
+            minute=end_min,
+            courier=np.arange(count),
+            order=np.full(count, -1),
+            offer=np.full(count, -1),
+            scored=np.ones(count, bool),
+            sequence=np.arange(count),
+            online_min=end_min - start_min,
+            earned=self._job_pay + self._other_pay,
+        )
+        self.per_minute_online = model.economics.settle(events)
+        if not self.per_minute_online:
+            return []
+
+        scored_min = overlap(start_min, end_min, model.config.scored_span)
+        unscored = replace(events, scored=np.zeros(count, bool), sequence=count + events.sequence)
+        drafts = []
+        for rate in self.per_minute_online:
+            for part, minutes in ((events, scored_min), (unscored, events.online_min - scored_min)):
+                money = Money(rate.platform * minutes, rate.pay * minutes, rate.tip * minutes, rate.kind)
+                drafts.append(self._ledger.draft(part, money, model.economics.reward_of(money)))
+        return drafts

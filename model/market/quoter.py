@@ -1,0 +1,95 @@
+"""Choosing the pairs to quote in a round, and putting them through the kernel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from waimai.model.arrays import Floats, Ints, frozen
+from waimai.model.economics.economics import Economics
+from waimai.model.market import kernel
+from waimai.model.market.neighbours import USUAL, neighbourhoods
+from waimai.model.market.quotes import Quotes
+from waimai.model.market.views import Couriers, Orders
+from waimai.model.roads.labels import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Quoter:
+    """One round's inputs to the kernel. All of it is visible to the platform.
+
+    `planned` holds the minutes from now until each planned stop's handover, and until each route ends.
+    `order_node` is each order's pickup and drop-off, and `order_min` the minutes until it is ready, and late.
+    """
+
+    minute: float
+    couriers: Couriers
+    orders: Orders
+    table: Table
+    riders: kernel.Riders
+    planned: tuple[Floats, Floats]
+    order_node: Ints
+    order_min: Floats
+    terms: kernel.Terms
+    economics: Economics
+    reference_wage: float
+
+    def jobs(self, courier_row: Ints, order_rows: Ints, routes: Ints) -> Quotes:
+        """Quote each courier with a bundle of orders. Rows of `routes` that hold -1 receive the quoted route."""
+        estimates = kernel.quote(
+            self.table,
+            self.riders,
+            self.planned,
+            self.order_node,
+            self.order_min,
+            self.terms,
+            frozen(courier_row),
+            frozen(order_rows),
+            routes,
+        )
+        return Quotes(courier_row, order_rows, frozen(estimates), self)
+
+    def pairs(self, courier_row: Ints, order_row: Ints) -> Quotes:
+        """Quote each courier with one order."""
+        return self.jobs(courier_row, order_row.reshape(-1, 1), np.empty((0, 0), int))
+
+    def grid(self, courier_row: Ints, order_row: Ints) -> Quotes:
+        """Every one of these couriers with every one of these orders."""
+        quotes = self.pairs(courier_row.repeat(len(order_row)), np.tile(order_row, len(courier_row)))
+        return replace(quotes, _grid=(courier_row, order_row))
+
+    def nearby(self, courier_row: Ints, order_row: Ints, count: int | None) -> Quotes:
+        """Each order with the couriers of its neighbourhood; with a `count`, that many, even at a hot spot."""
+        pickups_km = np.column_stack([self.orders.pickup_x_km, self.orders.pickup_y_km])[order_row]
+        by_stops = not self.terms.pickup_first
+        which_order, courier = neighbourhoods(
+            self.couriers, courier_row, pickups_km, count or USUAL, by_stops=by_stops, widen=count is None
+        )
+        return replace(self.pairs(courier, order_row[which_order]), by_neighbourhood=True)
+
+    def nearest(self, courier_row: Ints, order_row: Ints, count: int) -> Quotes:
+        """Each order with the `count` couriers who pass closest to its pickup, grouped by courier."""
+        pickups, pickup_of_order = np.unique(self.order_node[order_row, 0], return_inverse=True)
+        minutes = kernel.reach(self.table, self.riders, courier_row, pickups)
+        closest = minutes.argpartition(count - 1, axis=1)[:, :count]
+        cells = closest[pickup_of_order] * len(order_row) + np.arange(len(order_row))[:, None]
+        which_courier, which_order = np.divmod(np.sort(cells, axis=None), max(len(order_row), 1))
+        return self.pairs(courier_row[which_courier], order_row[which_order])
+
+    def last_pickup_min(self, courier_row: Ints, order_rows: Ints, routes: Ints) -> Floats:
+        """For each job on its route: the minutes from now until the last meal is picked up."""
+        riders = kernel.Riders._make(column[courier_row] for column in self.riders)
+        new_stops = (order_rows[:, :, None] * 2 + (0, 1)).reshape(len(routes), -1)
+        own_count = riders.stops[:, None]
+        column = np.where(routes < own_count, routes, routes - own_count + routes.shape[1])
+
+        def along_route(own: np.ndarray, new: np.ndarray) -> np.ndarray:
+            return np.take_along_axis(np.hstack([own, new]), column, 1).astype(own.dtype)
+
+        riders = riders._replace(
+            stops=(routes >= 0).sum(axis=1),
+            stop_node=along_route(riders.stop_node, self.order_node.ravel()[new_stops]),
+            stop_is_pickup=along_route(riders.stop_is_pickup, new_stops % 2 == 0),
+            stop_min=along_route(riders.stop_min, self.order_min.ravel()[new_stops]),
+        )
+        handover_min, _ = kernel.schedule(self.table, kernel.Riders._make(map(frozen, riders)), self.terms)
+        return np.where(riders.stop_is_pickup & (routes >= 0), handover_min, -np.inf).max(axis=1)
