@@ -7,7 +7,8 @@ from scipy.special import ndtri
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.behaviour.conditions import noise, raining
-from waimai.model.config.simulation import DemandSettings, HotSpot, SimulationConfig
+from waimai.model.config.demand import DemandSettings, HotSpot
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.streams import stream

@@ -1,12 +1,17 @@
-"""What every table of settings is made of, and how a mistake in one is told."""
+"""What every table of settings is made of, and how a mistake in one is put into words."""
 
 import re
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+NO_SUCH_SETTING = "there is no such setting."
+# Pydantic names the branch of a union as if it were a key: "constrained-float", "list[Period]".
+_UNION_BRANCH = re.compile(r"\[|^(constrained-)?(float|int|str|bool)$")
+
 
 def as_span(value: object) -> object:
+    """Read one number, or a list of two, as a pair of the lowest and the highest."""
     if not isinstance(value, list | tuple):
         return (value, value)
     if len(value) != 2:
@@ -15,6 +20,7 @@ def as_span(value: object) -> object:
 
 
 def rising(span: tuple[float, float]) -> tuple[float, float]:
+    """Refuse a span whose higher number comes first."""
     if span[0] > span[1]:
         raise ValueError("put the lower number first")
     return span
@@ -24,10 +30,10 @@ Positive = Annotated[float, Field(gt=0, le=1e9)]
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Minutes = Annotated[float, Field(ge=0, le=7 * 24 * 60)]
 Span = Annotated[tuple[Positive, Positive], BeforeValidator(as_span), AfterValidator(rising)]
-Whole = Annotated[int, Field(ge=0)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 
@@ -39,20 +45,19 @@ class Section(BaseModel):
 
 
 def explain(error: ValidationError) -> tuple[str, str]:
-    """The dotted key of the first mistake, and a sentence about it. Misspelt keys go first: they cause the rest."""
+    """The dotted key of the most telling mistake, and a sentence about it."""
+    # A misspelt key goes first, as it causes the rest. Then the deepest: in a union, that is the branch that was meant.
     mistakes = sorted(error.errors(), key=lambda mistake: (mistake["type"] != "extra_forbidden", -len(mistake["loc"])))
-    first = next((mistake for mistake in mistakes if not mistake["type"].endswith("_type")), mistakes[0])
-    # Pydantic names the branch of a union as if it were a key.
-    keys = [
-        key
-        for key in first["loc"]
-        if isinstance(key, str) and not re.search(r"\[|^(constrained-)?(float|int|str|bool)$", key)
-    ]
-    if first["type"] == "extra_forbidden":
-        return ".".join(keys), "there is no such setting."
-    if first["type"] == "value_error":
-        return ".".join(keys), re.sub(r"(?<![.?])$", ".", str(first["ctx"]["error"]))
-    if first["type"] == "missing":
-        return ".".join(keys), "this is missing; add it."
-    wanted = re.sub(r"^\w+ should", "it must", first["msg"]).replace("dictionary or instance", "table")
-    return ".".join(keys), f"{first['input']!r} will not do: {wanted}."
+    of_right_type = [mistake for mistake in mistakes if not mistake["type"].endswith("_type")]
+    mistake = (of_right_type or mistakes)[0]
+    key = ".".join(part for part in mistake["loc"] if isinstance(part, str) and not _UNION_BRANCH.search(part))
+
+    if mistake["type"] == "extra_forbidden":
+        return key, NO_SUCH_SETTING
+    if mistake["type"] == "missing":
+        return key, "this is missing; add it."
+    if mistake["type"] == "value_error":
+        sentence = str(mistake["ctx"]["error"])
+        return key, sentence if sentence.endswith((".", "?")) else f"{sentence}."
+    wanted = re.sub(r"^\w+ should", "it must", mistake["msg"]).replace("dictionary or instance", "table")
+    return key, f"{mistake['input']!r} will not do: {wanted}."

@@ -14,6 +14,7 @@ from waimai.policies.registry.lookup import (
     _names_weights,
     built_in_names,
     find_entry,
+    input_files_of,
     peek_entry,
     policy_names,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "built_in_names",
     "find_entry",
     "inherited_keys",
+    "input_files_of",
     "load_policy",
     "peek_entry",
     "policy_names",

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from waimai.model.config.input_files import InputFile
 from waimai.model.errors import WaimaiError, suggest
 from waimai.policies.plugins import ENTRY_POINT_GROUP, anchor, find_class, find_entry_point, first_line, names_class
 from waimai.policies.registry.built_in import ENTRIES, MATCHER_FILES, NETWORK_FILES, NETWORK_TRAINER
@@ -79,6 +80,12 @@ def peek_entry(reference: str, folder: Path) -> PolicyEntry | None:
     except WaimaiError:
         return None
     return _entry_of_weights(path) if trained_policy in ENTRIES else None
+
+
+def input_files_of(reference: str) -> dict[str, InputFile]:
+    """The keys of a policy's table that name input files."""
+    entry = ENTRIES.get(reference)
+    return {**PLUGIN_FILES, **(entry.files if entry else {})}
 
 
 def built_in_names(*kinds: PolicyKind) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """Every setting of a learned policy and of its training. Where the study's value is not the default, it is noted."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
+from waimai.model.config.input_files import PolicyTable
 from waimai.model.config.sections import Amount, Count, Positive, Section, Share, Span, Whole
 
 
@@ -36,7 +37,7 @@ class TrainingConfig(Section):
 
     warm_episodes: Whole = 0
     """Episodes of imitating `teacher` before the others."""
-    teacher: dict[str, Any] = Field(default={"name": "myopic"})
+    teacher: PolicyTable = Field(default={"name": "myopic"})
     """A hand rule, written as a `[policy]` table."""
     warm_rate: Positive = 3e-3
     warm_passes: Count = 1

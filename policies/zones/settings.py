@@ -1,9 +1,10 @@
 """The `[control]` table."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from waimai.model.config.input_files import DataFile, FileKind, InputFile, PluginOptions, PolicyReference, PolicyTable
 from waimai.model.config.sections import Amount, Count, Minutes, Positive, Section, Share, Span, Whole
 from waimai.model.errors import suggest
 
@@ -22,9 +23,9 @@ TRAINED_WITH = ("dispatcher", "zones", "count", "forecast_days")
 
 
 class ControlConfig(Section):
-    dispatcher: dict[str, Any] | None = None
+    dispatcher: PolicyTable | None = None
     """A `[policy]` table. By default it is the policy that the controller replaced."""
-    zones: str = "clusters"
+    zones: Annotated[str, InputFile(FileKind.DATA, names=("grid", "clusters"))] = "clusters"
     count: Annotated[int, Field(ge=1, le=1000)] = 9
     every_min: Annotated[Minutes, Field(gt=0)] = 5.0
     price_range: Span = (0.9, 1.1)
@@ -35,13 +36,13 @@ class ControlConfig(Section):
     noise: Amount = 0.0
 
     goals: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = Field(default={"profit": 1.0})
-    reward: str | None = None
+    reward: DataFile | None = None
     """A folder of `waimai prefer`, in place of `goals`."""
     local_share: Share = 0.0
     """Of a zone agent's reward: how much is its own zone's and not the whole market's."""
 
     levers: Annotated[list[Lever], Field(min_length=1)] = Field(default=list(LEVERS))
-    frozen: str | None = None
+    frozen: PolicyReference | None = None
     """The controller that sets the other levers."""
     agents: Literal["one", "zones"] = "zones"
     width: Count = 64
@@ -56,7 +57,7 @@ class ControlConfig(Section):
     """Of `sac` and `dqn`, for each episode."""
     explore_share: Annotated[Share, Field(gt=0)] = 0.4
     """The share of episodes over which `dqn`'s ε falls from 1."""
-    shifts: dict[str, dict[str, Any]] | None = None
+    shifts: dict[str, PluginOptions] | None = None
     shift_episodes: Whole = 4
 
     @field_validator("goals")

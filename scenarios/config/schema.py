@@ -6,7 +6,9 @@ from typing import Any
 import tomli_w
 from pydantic import Field, field_validator
 
-from waimai.model.config.simulation import MapSettings, SimulationConfig
+from waimai.model.config.input_files import PolicyTable, Presets
+from waimai.model.config.maps import MapSettings
+from waimai.model.config.simulation import SimulationConfig
 from waimai.policies.couriers.quests.settings import OptionsConfig
 from waimai.policies.couriers.settings import AcceptanceConfig, ChoiceConfig
 from waimai.policies.rl.settings import TrainingConfig
@@ -14,16 +16,27 @@ from waimai.policies.zones.settings import ControlConfig
 from waimai.scenarios.config.study import StudyConfig
 
 FORMAT = 1
+DEFAULT_POLICY = "myopic"
 
 
 class Scenario(SimulationConfig):
-    """The world's settings, with its map, its policy and how to train one. Paths in it are absolute."""
+    """The world's settings, with its map, its policy and how to train one. Paths in it are absolute.
+
+    Attributes:
+        format: The version of the file format.
+        description: A line for people.
+        policy: The policy's `name` and keys.
+        presets: By a policy's name, the keys that it gets unless `policy` says otherwise.
+        provenance: In a result's scenario, the hashes of the input files that it was made from.
+        folder: Where the scenario's file is, if a user wrote it.
+        replaced: The `[policy]` as it stood before each change. A controller goes above the policy that it replaces.
+    """
 
     format: int = FORMAT
     description: str = ""
     map: MapSettings
-    policy: dict[str, Any] = Field(default={"name": "myopic"})
-    presets: dict[str, dict[str, Any]] = Field(default={})
+    policy: PolicyTable = Field(default={"name": DEFAULT_POLICY})
+    presets: Presets = Field(default={})
     train: TrainingConfig = TrainingConfig()
     control: ControlConfig = ControlConfig()
     options: OptionsConfig = OptionsConfig()
@@ -32,42 +45,47 @@ class Scenario(SimulationConfig):
     study: StudyConfig = StudyConfig()
     provenance: dict[str, str] = Field(default={})
     folder: str | None = Field(default=None, exclude=True)
-    """Where its file is, if a user wrote it."""
-
     replaced: list[dict[str, Any]] = Field(default=[], exclude=True)
-    """The `[policy]` as it stood before each change. A controller goes above the policy that it replaces."""
 
     @field_validator("policy")
     @classmethod
-    def _named(cls, policy: dict[str, Any]) -> dict[str, Any]:
-        if not isinstance(policy.setdefault("name", "myopic"), str):
+    def _fill_in_name(cls, policy: dict[str, Any]) -> dict[str, Any]:
+        name = policy.setdefault("name", DEFAULT_POLICY)
+        if not isinstance(name, str):
             raise ValueError('`name` must be text, such as "myopic"')
         return policy
 
     @property
     def policy_name(self) -> str:
+        """The reference to the policy: a name, a class or a training folder."""
         return self.policy["name"]
 
     @property
     def policy_keys(self) -> dict[str, Any]:
         """The policy's preset, with the keys under `[policy]` on top."""
-        return self.keys_for(self.policy_name, {key: value for key, value in self.policy.items() if key != "name"})
+        own_keys = {key: value for key, value in self.policy.items() if key != "name"}
+        return self.keys_for(self.policy_name, own_keys)
 
     def keys_for(self, name: str, keys: dict[str, Any]) -> dict[str, Any]:
-        preset = self.presets.get(name, {})
-        if keys.get("pricer", "flat" if "price" in keys else "personal") != "personal":
-            preset = {key: value for key, value in preset.items() if key != "sharer_stake"}  # Only `personal` has it.
+        """The preset of the policy `name`, with `keys` on top."""
+        preset = dict(self.presets.get(name, {}))
+        usual_pricer = "flat" if "price" in keys else "personal"
+        if keys.get("pricer", usual_pricer) != "personal":
+            preset.pop("sharer_stake", None)  # No other pricer takes it.
         return preset | keys
 
     def to_dict(self) -> dict[str, Any]:
-        left_open = self.demand.file and "start_time" not in self.model_fields_set  # For the orders to settle.
-        settings = self.model_dump(mode="json", exclude_none=True, exclude={"start_time"} if left_open else None)
+        """Every setting that has a value, as plain tables."""
+        orders_set_start = self.demand.file and "start_time" not in self.model_fields_set
+        left_out = {"start_time"} if orders_set_start else None
+        settings = self.model_dump(mode="json", exclude_none=True, exclude=left_out)
         return {"format": self.format} | settings
 
     def to_toml(self, saved_in: Path | None = None) -> str:
         """Every setting, defaults included, so that the file means the same in a later release.
 
-        With the folder that it is `saved_in`, the file can still find its inputs when they move with it.
+        Args:
+            saved_in: The folder that the file is for. With it, the file finds its inputs when they move with it.
         """
         settings = self.to_dict()
         if saved_in:
@@ -77,7 +95,10 @@ class Scenario(SimulationConfig):
 
 def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Settings by their dotted keys."""
-    found: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
     for key, value in table.items():
-        found |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return found
+        if isinstance(value, dict):
+            settings |= flattened(value, f"{prefix}{key}.")
+        else:
+            settings[prefix + key] = value
+    return settings

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
+from waimai.model.config.input_files import PluginOptions
 from waimai.model.config.sections import Count, Section, Share, Whole, explain
 from waimai.model.errors import suggest
 from waimai.policies.rl.settings import TrainingConfig
@@ -11,7 +12,6 @@ from waimai.policies.rl.settings import TrainingConfig
 Regime = Literal["no-regulation", "consent", "ban"]
 
 FINETUNE = {"rate": 1e-5, "price_rate": 1e-5}
-# What `--quick` lays under the caller's own settings.
 QUICK = {
     "study.seeds": 4,
     "study.inference_seeds": 1,
@@ -22,9 +22,24 @@ QUICK = {
     "answers.episodes": 20,
     "train.evaluation_episodes": 1,
 }
+"""What `--quick` lays under the caller's own settings."""
 
 
 class StudyConfig(Section):
+    """How privacy regimes are compared, once platform and couriers have adapted to each.
+
+    Attributes:
+        regimes: The regimes. The first is the baseline.
+        seeds: How many seeds are compared, counting from the scenario's.
+        inference_seeds: The first so many of them also get the audit's inference.
+        regret_seeds: The seeds in each half of the test for regret.
+        deviators: The share of the fleet that switches its choice in one seed of that test.
+        pretrain_episodes: The episodes for which a network without weights is trained first.
+        finetune_episodes: The episodes for which a network is trained further in each regime.
+        finetune: Keys that are laid over `[train]` for that.
+        rounds: How many times platform and couriers adapt in turn.
+    """
+
     regimes: Annotated[list[Regime], Field(min_length=2)] = Field(default=["no-regulation", "consent", "ban"])
     seeds: Annotated[int, Field(ge=2)] = 20
     inference_seeds: Whole = 3
@@ -32,23 +47,24 @@ class StudyConfig(Section):
     deviators: Annotated[Share, Field(gt=0)] = 0.1
     pretrain_episodes: Count = 1000
     finetune_episodes: Whole = 40
-    finetune: dict[str, Any] = Field(default=FINETUNE)
+    finetune: PluginOptions = Field(default=FINETUNE)
     rounds: Count = 1
 
     @field_validator("finetune")
     @classmethod
-    def _keys_of_train(cls, keys: dict[str, Any]) -> dict[str, Any]:
+    def _check_as_train(cls, keys: dict[str, Any]) -> dict[str, Any]:
         try:
             TrainingConfig.model_validate(keys)
         except ValidationError as error:
             key, problem = explain(error)
-            hint = f" {suggest(key, TrainingConfig.model_fields)}" * (key not in TrainingConfig.model_fields)
-            raise ValueError(f"as a key of [train], {key}: {problem}{hint}") from None
+            if key not in TrainingConfig.model_fields:
+                problem += " " + suggest(key, TrainingConfig.model_fields)
+            raise ValueError(f"as a key of [train], {key}: {problem}") from None
         return FINETUNE | keys
 
     @field_validator("regimes")
     @classmethod
-    def _each_once(cls, regimes: list[Regime]) -> list[Regime]:
+    def _check_each_once(cls, regimes: list[Regime]) -> list[Regime]:
         if len(set(regimes)) < len(regimes):
             raise ValueError("name each regime once")
         return regimes

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from waimai.model.config.simulation import MapSettings
+from waimai.model.config.maps import MapSettings
 from waimai.model.roads.city import City
 from waimai.model.roads.maps import load_city, settle_map
 from waimai.model.roads.network import Roads

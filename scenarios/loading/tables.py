@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from waimai.model.behaviour.demand import Demand, Restaurants
-from waimai.model.config.simulation import Listing, SimulationConfig
+from waimai.model.config.simulation import SimulationConfig
+from waimai.model.config.tables import Listing
 from waimai.model.core.fleet import ListedCouriers
 from waimai.model.roads.city import City
 from waimai.model.storage import file_hash

@@ -1,4 +1,7 @@
-"""An event is the set of words that are true of one moment in a courier's shift. A condition picks out some."""
+"""The events of a courier's shift, and conditions on them.
+
+An event is the set of words that are true of one moment, such as {"picked", "centre"}.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,49 +11,78 @@ from waimai.model.errors import suggest
 
 Event = frozenset[str]
 Trace = Sequence[Event]
+"""The events of one shift, in order."""
 
-PICKED, ON_TIME, LATE = Event({"picked"}), Event({"delivered", "on_time"}), Event({"delivered", "late"})
-REFUSED, STATION, FLAT, HOME = Event({"refused"}), Event({"station"}), Event({"flat"}), Event({"home"})
+PICKED = Event({"picked"})
+ON_TIME = Event({"delivered", "on_time"})
+LATE = Event({"delivered", "late"})
 ARRIVED = Event({"arrived"})  # At the end of a ride without an order.
-WORDS = ("picked", "delivered", "on_time", "late", "arrived", "refused", "station", "flat", "home")
+REFUSED = Event({"refused"})
+STATION = Event({"station"})
+FLAT = Event({"flat"})
+HOME = Event({"home"})
+
+_HAPPENINGS = ("picked", "delivered", "on_time", "late", "arrived", "refused", "station", "flat")
+WORDS = (*_HAPPENINGS, "home")
+"""Every word of an event but the names of zones."""
 
 
 def possible_events(zones: Sequence[str], *, batteries: bool) -> tuple[Event, ...]:
-    """A place lies in one zone or none, and is near home or not."""
-    places = [Event(zone) | home for home in (Event(), HOME) for zone in ((), *([name] for name in zones))]
-    placed = [what | place for place in places for what in (PICKED, ON_TIME, LATE, ARRIVED)]
-    return (*placed, REFUSED, *(STATION, FLAT) * batteries)
+    """Every event that can happen. A place lies in one zone or none, and is near home or not."""
+    in_zone = [Event()] + [Event({name}) for name in zones]
+    places = in_zone + [zone | HOME for zone in in_zone]
+    events = []
+    for place in places:
+        events += [happening | place for happening in (PICKED, ON_TIME, LATE, ARRIVED)]
+    events.append(REFUSED)
+    if batteries:
+        events += [STATION, FLAT]
+    return tuple(events)
 
 
 def in_words(words: Event) -> list[str]:
-    """What happened, and then where."""
-    return [word for word in WORDS[:-1] if word in words] + sorted(words - set(WORDS[:-1]))
+    """The words in reading order: what happened, and then where."""
+    happenings = [word for word in _HAPPENINGS if word in words]
+    return happenings + sorted(words - set(_HAPPENINGS))
 
 
 class Condition(NamedTuple):
-    """A conjunction, such as "picked and centre and not home"."""
+    """A conjunction, such as "picked and centre and not home".
+
+    Attributes:
+        true: The words that an event must have.
+        false: The words that it must not have.
+    """
 
     true: Event
     false: Event = Event()
 
     @classmethod
     def parse(cls, text: str, zones: Sequence[str]) -> Self:
-        known, true, false = (*WORDS, *zones), set[str](), set[str]()
+        """Read a condition as a scenario writes it. A faulty one raises `ValueError`."""
         if re.search(r"\bor\b|\|", text):
             raise ValueError(f"{text!r} has an `or`; give each alternative an edge of its own")
-        for part in re.split(r"\band\b|&+", text):
-            negated, word = re.fullmatch(r"(?s)(not\b|!)?\s*(.*)", part.strip()).groups()  # type: ignore[union-attr]
+        known = (*WORDS, *zones)
+        true: set[str] = set()
+        false: set[str] = set()
+        for term in re.split(r"\band\b|&+", text):
+            word, is_negated = re.subn(r"^(not\b|!)\s*", "", term.strip())
             if word not in known:
                 raise ValueError(f"in {text!r}, {word!r} is neither an event nor a zone. {suggest(word, known)}")
-            (false if negated else true).add(word)
+            if is_negated:
+                false.add(word)
+            else:
+                true.add(word)
         return cls(Event(true), Event(false))
 
     def holds(self, event: Event) -> bool:
+        """Whether the event meets this condition."""
         return self.true <= event and self.false.isdisjoint(event)
 
     def among(self, events: Sequence[Event]) -> frozenset[Event]:
-        """Two conditions that hold of the same events are one."""
+        """Those of the events that meet it. Two conditions that pick the same events mean the same."""
         return frozenset(filter(self.holds, events))
 
     def __str__(self) -> str:
-        return " and ".join([*in_words(self.true), *(f"not {word}" for word in in_words(self.false))])
+        negated = [f"not {word}" for word in in_words(self.false)]
+        return " and ".join(in_words(self.true) + negated)

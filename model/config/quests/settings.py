@@ -6,23 +6,38 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from waimai.model.config.input_files import DataFile, PolicyReference
 from waimai.model.config.quests.automaton import Automaton, Edge
 from waimai.model.config.quests.events import WORDS, Condition, possible_events
 from waimai.model.config.sections import Amount, Latitude, Longitude, Minutes, Positive, Section, Share, as_span, rising
 
 MOST_ZONES = 12
 USUAL = "usual"
+"""The behaviour of a follower who takes no notice of the quest."""
+
 Charge = Annotated[float, Field(gt=0, le=1)]
 
 
 class Point(Section):
+    """A place, in degrees."""
+
     lon: Longitude
     lat: Latitude
 
 
 class Battery(Section):
+    """The batteries of the couriers' bikes.
+
+    Attributes:
+        range_km: The range of a full battery. 0 is a fleet without batteries.
+        charge: The share of a full battery that a courier starts with.
+        reserve: At this share a usual courier takes no more offers, and rides to a station.
+        flat_speed: A factor on the speed of a bike whose battery is flat.
+        swap_min: How long a swap takes.
+        stations: How many swap stations are placed by street density, or else their places.
+    """
+
     range_km: Amount = 0.0
-    """0 is a fleet without batteries."""
     charge: Annotated[tuple[Charge, Charge], BeforeValidator(as_span), AfterValidator(rising)] = (0.4, 1.0)
     reserve: Share = 0.25
     flat_speed: Annotated[float, Field(ge=0.05, le=1)] = 0.3
@@ -31,20 +46,24 @@ class Battery(Section):
 
 
 class Zone(Section):
+    """A place that a quest names: a circle of radius `km` around `lon` and `lat`, or a GeoJSON `area`."""
+
     lon: Longitude | None = None
     lat: Latitude | None = None
     km: Positive = 1.0
-    area: str | None = None
+    area: DataFile | None = None
 
     @model_validator(mode="after")
-    def _one_shape(self) -> Self:
-        if [self.lon is None, self.lat is None] != [bool(self.area)] * 2:
+    def _check_one_shape(self) -> Self:
+        is_circle = self.lon is not None and self.lat is not None and not self.area
+        is_area = self.lon is None and self.lat is None and self.area
+        if not (is_circle or is_area):
             raise ValueError("give `lon` and `lat` for a circle, or else a GeoJSON file as `area`")
         return self
 
 
-class Step(Section):
-    """An edge, as it is written."""
+class WrittenEdge(Section):
+    """An edge of the quest's rule, with its condition still as text."""
 
     at: str
     when: str
@@ -52,39 +71,56 @@ class Step(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _whole(cls, edge: Any) -> Any:
+    def _check_keys(cls, edge: Any) -> Any:
         if isinstance(edge, dict) and edge.keys() != {"at", "when", "to"}:
             raise ValueError(f'an edge has {", ".join(edge)}; write each as {{ at = "start", when = "…", to = "…" }}')
         return edge
 
 
 def read_rule(edges: Iterable[Mapping[str, Any]], zones: Sequence[str], *, batteries: bool) -> Automaton:
-    parsed = (Edge(edge["at"], Condition.parse(edge["when"], zones), edge["to"]) for edge in edges)
+    """The automaton of edges that are written as in a scenario. A faulty rule raises `ValueError`."""
+    parsed = [Edge(edge["at"], Condition.parse(edge["when"], zones), edge["to"]) for edge in edges]
     return Automaton(parsed, possible_events(zones, batteries=batteries))
 
 
 class Quest(Section):
+    """A bonus that the platform pays for a sequence of events in one shift.
+
+    Attributes:
+        zones: The places that the rule names.
+        edges: The rule. Without edges there is no quest.
+        bonus: What a courier is paid for winning.
+        home_km: A courier is at home within this straight line of it.
+        hidden: Whether followers learn only that the quest was won or lost, and not its rule.
+        followers: The share of the fleet that follows `behaviour`.
+        behaviour: How they decide: a built-in name, a training folder or a class of the user's.
+        wait_min: How long an idle follower waits before deciding again.
+    """
+
     zones: Annotated[dict[str, Zone], Field(max_length=MOST_ZONES)] = Field(default={})
-    edges: Annotated[list[Step], Field(max_length=200)] = Field(default=[])
+    edges: Annotated[list[WrittenEdge], Field(max_length=200)] = Field(default=[])
     bonus: Amount = 0.0
     home_km: Positive = 0.5
     hidden: bool = False
     followers: Share = 0.2
-    behaviour: str = USUAL
+    behaviour: PolicyReference = USUAL
     wait_min: Positive = 4.0
 
     def automaton(self, *, batteries: bool) -> Automaton:
+        """The rule, over the events that can happen with or without batteries."""
         return read_rule(map(dict, self.edges), list(self.zones), batteries=batteries)
 
     @field_validator("zones", mode="before")
     @classmethod
-    def _kept(cls, zones: Any) -> Any:
-        """`false` drops one that is inherited."""
-        return {name: zone for name, zone in zones.items() if zone is not False} if isinstance(zones, dict) else zones
+    def _drop_false_zones(cls, zones: Any) -> Any:
+        """`NAME = false` drops a zone that is inherited."""
+        if not isinstance(zones, dict):
+            return zones
+        return {name: zone for name, zone in zones.items() if zone is not False}
 
     @field_validator("zones")
     @classmethod
-    def _free_words(cls, zones: dict[str, Zone]) -> dict[str, Zone]:
+    def _check_zone_names(cls, zones: dict[str, Zone]) -> dict[str, Zone]:
         for name in zones:
             if not re.fullmatch(r"\w+", name) or name in (*WORDS, "and", "or", "not"):
                 raise ValueError(f"{name!r} cannot name a zone; use one word that is not an event's, such as old_town")
@@ -92,7 +128,7 @@ class Quest(Section):
 
     @field_validator("edges")
     @classmethod
-    def _sound(cls, edges: list[Step], others: ValidationInfo) -> list[Step]:
-        if edges and "zones" in others.data:
-            read_rule(map(dict, edges), list(others.data["zones"]), batteries=True).check_whole()
+    def _check_rule(cls, edges: list[WrittenEdge], earlier: ValidationInfo) -> list[WrittenEdge]:
+        if edges and "zones" in earlier.data:
+            read_rule(map(dict, edges), list(earlier.data["zones"]), batteries=True).check_whole()
         return edges

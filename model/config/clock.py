@@ -1,0 +1,57 @@
+"""Clock times, dates and time zones, as settings give them."""
+
+import datetime
+import re
+import zoneinfo
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from waimai.model.config.sections import Section
+
+
+def clock_minutes(clock_time: str) -> int:
+    """The minutes since midnight of a time such as "11:30"."""
+    hours, minutes = clock_time.split(":")
+    return 60 * int(hours) + int(minutes)
+
+
+def _as_clock_time(value: object) -> str:
+    """Hours go up to 47, so that a period can run past midnight."""
+    text = value.strftime("%H:%M") if isinstance(value, datetime.time) else str(value)
+    if not re.fullmatch(r"([0-3]?\d|4[0-7]):[0-5]\d", text):
+        raise ValueError('write a clock time such as "11:30"')
+    return text
+
+
+def _as_date(value: object) -> str:
+    try:
+        return datetime.date.fromisoformat(str(value)).isoformat()
+    except ValueError:
+        raise ValueError('write a date such as "2025-03-31"') from None
+
+
+def _check_time_zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'{name!r} is not a time zone; write one such as "Asia/Shanghai" or "UTC"') from None
+    return name
+
+
+ClockTime = Annotated[str, BeforeValidator(_as_clock_time)]
+Date = Annotated[str, BeforeValidator(_as_date)]
+TimeZone = Annotated[str, AfterValidator(_check_time_zone)]
+
+
+class Period(Section):
+    """A stretch of the day, between two clock times."""
+
+    start: ClockTime
+    end: ClockTime
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if clock_minutes(self.end) <= clock_minutes(self.start):
+            raise ValueError('`end` must follow `start`; past midnight, write "25:00"')
+        return self

@@ -1,0 +1,94 @@
+"""The `[couriers]` and `[privacy]` tables."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from waimai.model.config.clock import Period
+from waimai.model.config.input_files import PluginOptions, PluginReference
+from waimai.model.config.sections import Positive, Section, Share, Span, as_span, rising
+from waimai.model.config.tables import Listing
+
+MOST_COURIERS = 1_000_000
+BUILT_IN_ACCEPTANCE = ("logistic", "threshold", "always", "learned")
+
+Slots = Annotated[int, Field(ge=1, le=20)]
+SlotSpan = Annotated[tuple[Slots, Slots], BeforeValidator(as_span), AfterValidator(rising)]
+
+
+class Shift(Period):
+    """Working hours, and the `share` of the fleet that works them."""
+
+    share: Share
+
+
+class CourierSettings(Listing):
+    """The fleet, unless a `file` lists it. Each courier's value of a span is drawn uniformly.
+
+    Attributes:
+        count: The size of the fleet, with those who stay home.
+        reservation: The lowest wage worth working for, in reference wages.
+        speed: A factor on the map's speeds.
+        capacity: How many orders a courier can carry.
+        reference_wage: Money a minute.
+        acceptance: How a courier answers an offer: a built-in name, or a class of the user's.
+        acceptance_options: The keys that this class is built with.
+        steepness: The slope of the logistic curve of acceptance.
+        midpoint: The wage, over the reservation value, at which that curve gives one half.
+        shifts: The working hours. By default everybody works throughout.
+    """
+
+    count: Annotated[int, Field(ge=0, le=MOST_COURIERS)] = 1000
+    reservation: Span = (0.85, 1.15)
+    speed: Span = (1.0, 1.0)
+    capacity: SlotSpan = (3, 3)
+    reference_wage: Positive = 1.0
+    acceptance: PluginReference = "logistic"
+    acceptance_options: PluginOptions = Field(default={})
+    steepness: Positive = 50.0
+    midpoint: Positive = 0.95
+    shifts: list[Shift] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _check_options_are_used(self) -> Self:
+        if self.acceptance_options and self.acceptance in BUILT_IN_ACCEPTANCE:
+            raise ValueError("`acceptance_options` is for a class of your own; set `steepness` and `midpoint` instead")
+        return self
+
+    @field_validator("shifts")
+    @classmethod
+    def _check_whole_fleet(cls, shifts: list[Shift]) -> list[Shift]:
+        total = sum(shift.share for shift in shifts)
+        if shifts and abs(total - 1) > 0.005:
+            raise ValueError(f"the shares add up to {total:g}; make them add up to 1")
+        return shifts
+
+
+class PrivacySettings(Section):
+    """Who shares data with the platform, and what it learns of those who do.
+
+    Attributes:
+        regime: Whether couriers must share, may choose, or must withhold.
+        withhold: The share of the fleet that withholds its data.
+        stay_home: The share of the fleet that does not work.
+        trial_sigma: The spread of the trial prices behind a courier's starting price means.
+        cold_start: Whether the means start at the two ends of the range of reservation values instead.
+        mean_step: How far a mean moves toward each new offer.
+        summary: How often the market summary is worked out.
+    """
+
+    regime: Literal["no-regulation", "consent", "ban"] = "consent"
+    withhold: Share = 0.0
+    stay_home: Share = 0.0
+    trial_sigma: Share = 0.01
+    cold_start: bool = False
+    mean_step: Share = 0.05
+    summary: Literal["once", "every-round"] = "once"
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if self.withhold + self.stay_home > 1 + 1e-9:
+            raise ValueError("`withhold` and `stay_home` add up to more than 1; lower one")
+        if self.regime == "no-regulation" and self.withhold:
+            raise ValueError('nobody may withhold under "no-regulation"; set `withhold = 0` or `regime = "consent"`')
+        return self

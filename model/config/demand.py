@@ -1,0 +1,71 @@
+"""The `[demand]` table."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from waimai.model.config.clock import Period
+from waimai.model.config.input_files import PluginOptions, PluginReference
+from waimai.model.config.sections import Amount, Latitude, Longitude, Minutes, Positive, Seed, Share
+from waimai.model.config.tables import Datum, Listing
+
+MOST_ORDERS = 20_000_000
+
+
+class HotSpot(Period):
+    """For a while, this `share` of the orders comes from the restaurants within about `km` of a point."""
+
+    lon: Longitude
+    lat: Latitude
+    km: Positive = 1.0
+    share: Share = 0.5
+
+
+class DemandSettings(Listing):
+    """How orders are generated, unless a `file` lists them.
+
+    Attributes:
+        response: A class of the user's, by which demand reacts to the market.
+        response_options: The keys that this class is built with.
+        orders_per_hour: A Poisson rate. With `by_hour`, it is that of the busiest hour.
+        by_hour: A weight for each hour, from midnight.
+        restaurants: How many restaurants there are.
+        concentration: Restaurants stand in proportion to street density to this power.
+        popularity_sigma: The log-normal spread of their popularity.
+        city_seed: The seed of their sites.
+        trip_km: The median straight line from a restaurant to the door.
+        trip_shape: The Weibull shape of that distance.
+        preparation_min: The mean cooking time.
+        preparation_shape: The gamma shape of cooking times.
+        hot_spots: Where and when demand gathers.
+        sample: The share of orders that is kept.
+    """
+
+    response: PluginReference | None = None
+    response_options: PluginOptions | None = None
+    orders_per_hour: Annotated[float, Field(ge=0, le=1e7)] = 2000.0
+    by_hour: Annotated[list[Amount], Field(min_length=24, max_length=24)] | None = None
+    restaurants: Annotated[int, Field(ge=1, le=1_000_000)] = 800
+    concentration: Annotated[float, Field(ge=0, le=10)] = 2.0
+    popularity_sigma: Annotated[float, Field(ge=0, le=5)] = 0.7
+    city_seed: Seed = 0
+    trip_km: Annotated[float, Field(gt=0, le=100)] = 1.45
+    trip_shape: Annotated[float, Field(ge=0.5, le=100)] = 1.75
+    preparation_min: Minutes = 0.0
+    preparation_shape: Positive = 9.41
+    coordinates: Datum = "wgs84"
+    hot_spots: list[HotSpot] = Field(default=[])
+    sample: Share = 1.0
+
+    @field_validator("by_hour")
+    @classmethod
+    def _check_some_demand(cls, weights: list[float] | None) -> list[float] | None:
+        if weights is not None and not any(weights):
+            raise ValueError("give at least one hour a weight above 0")
+        return weights
+
+    @model_validator(mode="after")
+    def _check_options_are_used(self) -> Self:
+        if self.response_options and not self.response:
+            raise ValueError("`response_options` is for a class of your own; name it as `response`, or leave them out")
+        return self

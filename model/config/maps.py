@@ -1,0 +1,112 @@
+"""The `[map]` table."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from waimai.model.config.input_files import DataFile
+from waimai.model.config.sections import Positive, Section
+from waimai.model.errors import suggest
+
+# From the greatest to the least. A `_link` is ridden as its road is, unless it has a speed of its own.
+ROAD_CLASSES = (
+    "motorway",
+    "trunk",
+    "primary",
+    "secondary",
+    "tertiary",
+    "unclassified",
+    "residential",
+    "living_street",
+    "service",
+    "cycleway",
+    "track",
+    "path",
+    "pedestrian",
+    "footway",
+)
+MOST_NODES = 2_000_000
+MOST_DEGREES = 3
+
+
+def _check_box(box: list[float]) -> list[float]:
+    if len(box) == 4:
+        west, south, east, north = box
+        width_fits = -180 <= west < east <= min(180, west + MOST_DEGREES)
+        height_fits = -85 <= south < north <= min(85, south + MOST_DEGREES)
+        if width_fits and height_fits:
+            return box
+    raise ValueError("give [west, south, east, north] in degrees, longitudes first, at most three degrees a side")
+
+
+Box = Annotated[list[float], AfterValidator(_check_box)]
+
+
+class MapSettings(Section):
+    """Where the streets come from, and how they are ridden.
+
+    Attributes:
+        file: A street network as GraphML or OSM XML.
+        nodes: A table of junctions, which goes with `edges`.
+        edges: A table of streets.
+        crs: The coordinate system of those two tables, if they are not in degrees.
+        name: A named map.
+        place: The place that is downloaded for a named map.
+        bbox: The west, south, east and north of what is downloaded, in degrees.
+        generated: Whether to make up a grid of streets.
+        instance: The folder of a Grubhub instance, which brings its own orders and couriers.
+        stand_in: Whether to go on with a generated city if the named map is out of reach.
+        extent: The west, south, east and north of a generated city, in degrees.
+        speed_kmh: One speed, or one for each road class with a `default`.
+        junctions: The size of a generated city.
+        area: GeoJSON polygons, inside which restaurants, homes and couriers' starts lie.
+        scale: Whether routes come from a full table ("district") or a contraction hierarchy ("city").
+        closed: The road classes that couriers keep off.
+    """
+
+    file: DataFile | None = None
+    nodes: DataFile | None = None
+    edges: DataFile | None = None
+    crs: str | None = None
+    name: str | None = None
+    place: str | None = None
+    bbox: Box | None = None
+    generated: bool = False
+    instance: DataFile | None = None
+    stand_in: bool = False
+    extent: Box | None = None
+    speed_kmh: Positive | dict[str, Positive] = 20.0
+    junctions: Annotated[int, Field(ge=9, le=MOST_NODES)] | None = None
+    area: DataFile | None = None
+    scale: Literal["auto", "district", "city"] = "auto"
+    closed: list[str] = Field(default=["motorway", "motorway_link"])
+
+    @field_validator("speed_kmh", "closed")
+    @classmethod
+    def _check_road_classes(cls, value: float | dict[str, float] | list[str]) -> object:
+        if not isinstance(value, dict | list):
+            return value
+        if isinstance(value, dict) and "default" not in value:
+            raise ValueError("add `default`, the speed on the road classes that are not listed")
+        for name in value:
+            if name.removesuffix("_link") not in (*ROAD_CLASSES, "default"):
+                raise ValueError(f"{name!r} is not a road class. {suggest(name, ROAD_CLASSES)}")
+        return value
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        named = self.name or self.place or self.bbox
+        sources = [source for source in (self.file, self.nodes, named, self.generated, self.instance) if source]
+        if len(sources) != 1 or (self.place and self.bbox):
+            raise ValueError(
+                "give one of `file`, `nodes` with `edges`, `name` (with its `place` or `bbox`), `generated = true` and "
+                "`instance`"
+            )
+        if bool(self.nodes) != bool(self.edges):
+            raise ValueError("`nodes` and `edges` go together; give both")
+        if self.name and not re.fullmatch(r"\w[\w. -]*", self.name):
+            raise ValueError(f"{self.name!r} is not a plain name; give a path as `file`")
+        if not self.extent and (self.generated or self.stand_in):
+            raise ValueError("a generated city needs `extent = [west, south, east, north]`")
+        return self
