@@ -1,61 +1,85 @@
-"""Zone controllers in `futian-moving`: tuning the two baselines, and the table on unseen paired seeds.
+"""Zone controllers in `futian-moving`: tune the two hand rules, or compare controllers on unseen, paired seeds.
 
 python benchmarks/controllers.py tune surge
 python benchmarks/controllers.py table FOLDER...
 """
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from tune_rivals import tune
 
 import waimai
 from waimai.scenarios.experiments.compare import half_interval
-from waimai.scenarios.training.zones import shifts_of
+from waimai.scenarios.training.shifts import shift_settings
 
-SCENARIO, FIRST_SEED, ZONES = "futian-moving", 1000, 9
-SIZES = {"surge": 5, "constant": 2 + ZONES}
+SCENARIO = "futian-moving"
+FIRST_SEED = 1000
+ZONES = 9
+PARAMETER_COUNTS = {"surge": 5, "constant": 2 + ZONES}
 
 
-def keys_at(policy: str, weights: np.ndarray) -> dict[str, Any]:
-    weights = weights.astype(float)
-    shared = {"price": 1 + 0.004 * weights[0], "hold_min": max(1.5 * weights[1], 0)}
+def keys_at(policy: str, parameters: np.ndarray) -> dict[str, Any]:
+    """A rule's keys at a point of the search, which starts at 0 and takes steps of about 1."""
+    parameters = parameters.astype(float)
+    keys = {"price": 1 + 0.004 * parameters[0], "hold_min": max(1.5 * parameters[1], 0)}
     if policy == "constant":
-        return shared | {"pull": (0.3 * weights[2:]).clip(-1, 1).tolist()}
-    gains = {"price_gain": 0.003 * weights[2], "hold_gain": weights[3], "pull_gain": 0.8 * np.exp(0.35 * weights[4])}
-    return shared | gains
+        keys["pull"] = (0.3 * parameters[2:]).clip(-1, 1).tolist()
+    else:
+        keys["price_gain"] = 0.003 * parameters[2]
+        keys["hold_gain"] = parameters[3]
+        keys["pull_gain"] = 0.8 * np.exp(0.35 * parameters[4])
+    return keys
 
 
-def table(folders: list[str], seeds: int, shifted: bool) -> None:
-    arms = {"nothing": "holding", "`constant`, tuned": "constant", "`surge`, tuned": "surge"}
-    arms |= {Path(folder).name: folder for folder in folders}
-    worlds = {"As trained": {}} | (shifts_of(waimai.load_scenario(SCENARIO)) if shifted else {})
+def print_table(folders: list[str], seeds: int, with_shifts: bool) -> None:
+    """A Markdown table of each policy's gain over the rivals. Under a shift, the only rival is doing nothing."""
+    policies = {"nothing": "holding", "`constant`, tuned": "constant", "`surge`, tuned": "surge"}
+    policies |= {Path(folder).name: folder for folder in folders}
+    shifts: dict[str, dict[str, Any]] = {"As trained": {}}
+    if with_shifts:
+        shifts |= shift_settings(waimai.load_scenario(SCENARIO))
+
     columns = {}
-    for config, settings in worlds.items():
-        runs = waimai.compare(SCENARIO, list(arms.values()), settings=settings, seeds=seeds, seed=FIRST_SEED).runs
-        reward = runs.pivot(index="seed", columns="arm", values="reward")
-        for rival in ["holding", *["constant", "surge"] * (not settings)]:
-            gaps = reward.sub(reward[rival], axis=0)
-            cells = [f"{gaps[name].mean():+,.0f} ± {half_interval(gaps[name]):,.0f}" for name in arms.values()]
-            columns[f"{config}, over {rival} ({reward[rival].mean():,.0f})"] = cells
-    for row in (["", *columns], ["---"] * (len(columns) + 1), *zip(arms, *columns.values(), strict=True)):
-        print(f"| {' | '.join(row)} |")
+    for label, settings in shifts.items():
+        comparison = waimai.compare(SCENARIO, list(policies.values()), settings=settings, seeds=seeds, seed=FIRST_SEED)
+        reward = comparison.runs.pivot(index="seed", columns="arm", values="reward")
+        rivals = ["holding"] if settings else ["holding", "constant", "surge"]
+        for rival in rivals:
+            title = f"{label}, over {rival} ({reward[rival].mean():,.0f})"
+            columns[title] = [with_interval(reward[policy] - reward[rival]) for policy in policies.values()]
+
+    print_row(["", *columns])
+    print_row(["---"] * (len(columns) + 1))
+    for row in zip(policies, *columns.values(), strict=True):
+        print_row(row)
+
+
+def with_interval(gains: pd.Series) -> str:
+    return f"{gains.mean():+,.0f} ± {half_interval(gains):,.0f}"
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print(f"| {' | '.join(cells)} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=("tune", "table"))
-    parser.add_argument("names", nargs="*", help="The baseline to tune, or the trainings' folders.")
+    parser.add_argument("names", nargs="*", help="The rule to tune, or the trainings' folders.")
     parser.add_argument("--episodes", type=int, default=240)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--shifts", action="store_true")
-    asked = parser.parse_args()
-    if asked.job == "table":
-        table(asked.names, asked.seeds, asked.shifts)
+    arguments = parser.parse_args()
+    if arguments.job == "table":
+        print_table(arguments.names, arguments.seeds, arguments.shifts)
     else:
-        tune(SCENARIO, asked.names[0], SIZES[asked.names[0]], keys_at, asked.episodes)
+        rule = arguments.names[0]
+        tune(SCENARIO, rule, PARAMETER_COUNTS[rule], keys_at, arguments.episodes)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from waimai.policies.zones.rules import Constant, Surge
 
 NETWORK_TRAINER = "waimai.scenarios.training.dispatch:NetworkCoach"
 LOOKAHEAD_TRAINER = "waimai.scenarios.training.dispatch:LookaheadCoach"
-CONTROLLER_TRAINER = "waimai.scenarios.training.zones:ControllerCoach"
+CONTROLLER_TRAINER = "waimai.scenarios.training.zones:ControllerTrainerFactory"
 BEHAVIOUR_TRAINER = "waimai.scenarios.training.couriers:CourierCoach"
 
 MATCHER_FILES = {"pricer": PLUGIN}

@@ -1,1 +1,1 @@
-"""Zone controllers: slow levers above any dispatch policy."""
+"""Zone control: every few minutes a controller sets three levers for each zone, above any dispatch policy."""

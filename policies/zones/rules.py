@@ -1,4 +1,4 @@
-"""Controllers that learn nothing."""
+"""The built-in controllers that need no training."""
 
 from typing import Annotated
 
@@ -12,7 +12,13 @@ Pull = Annotated[float, Field(ge=-1, le=1)]
 
 
 class Constant(Section):
-    """Holds the levers still: each at one value, or at one for each zone."""
+    """Holds the levers still: each at one value, or at one for each zone.
+
+    Attributes:
+        price: The multiplier of prices.
+        hold_min: Minutes for which a new order is held back from the dispatcher.
+        pull: The zones' pull on idle couriers, from -1 to 1.
+    """
 
     price: Amount | list[Amount] = 1.0
     hold_min: Amount | list[Amount] = 0.0
@@ -25,7 +31,14 @@ class Constant(Section):
 class Surge(Section):
     """Where open orders outnumber idle couriers, raises the price and pulls couriers in.
 
-    A zone's pressure is the logarithm of that ratio, and each lever is its base plus a gain on it.
+    A zone's pressure is log((open orders + 1) / (idle couriers + 1)). Each lever is a base plus a gain times that.
+
+    Attributes:
+        price: The multiplier of prices at a pressure of 0.
+        price_gain: What a pressure of 1 adds to the multiplier.
+        hold_min: Minutes for which a new order is held back at a pressure of 0.
+        hold_gain: The minutes that a pressure of 1 adds.
+        pull_gain: The pull of a zone whose pressure is 1 above the zones' mean.
     """
 
     price: Amount = 1.0
@@ -37,10 +50,7 @@ class Surge(Section):
     def steer(self, view: ZoneView) -> Levers:
         pressure = np.log((view.backlog + 1) / (view.idle + 1))
         return Levers(
-            (self.price + self.price_gain * pressure).clip(0, None),
-            (self.hold_min + self.hold_gain * pressure).clip(0, None),
-            self.pull_gain * (pressure - pressure.mean()),
+            price=(self.price + self.price_gain * pressure).clip(0, None),
+            hold_min=(self.hold_min + self.hold_gain * pressure).clip(0, None),
+            pull=self.pull_gain * (pressure - pressure.mean()),
         )
-
-
-RULES = {"constant": Constant, "surge": Surge}

@@ -1,6 +1,10 @@
-"""SAC and PPO from Stable-Baselines3. Their networks and updates are its own; the episodes are waimai's."""
+"""SAC and PPO from Stable-Baselines3 (SB3).
 
-from types import SimpleNamespace
+The networks and the updates are SB3's. waimai plays the episodes, and hands them over in SB3's buffer formats.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
@@ -12,92 +16,172 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from torch import Tensor, nn
 
-from waimai.policies.zones.experience import Label, Memory, Steps, ZoneAgent
+from waimai.policies.zones.agent import Experience, Exploration, ZoneAgent
 from waimai.policies.zones.settings import ControlConfig
+from waimai.policies.zones.view import MAX_FEATURE
 
-FIRST_ENTROPY_WEIGHT, FIRST_LOG_DEVIATION = 0.02, -0.7
+SAC_INITIAL_ENTROPY_WEIGHT = 0.02
+SAC_TARGET_ENTROPY = 0.0
+SAC_TAU = 0.01
+
+PPO_INITIAL_LOG_STD = -0.7
+PPO_EPOCHS = 6
+PPO_TARGET_KL = 0.03
+PPO_GAE_LAMBDA = 0.7
 
 
-class _Stable(ZoneAgent):
-    def build(
-        self, kind: Any, inputs: int, outputs: int, settings: ControlConfig, device: torch.device, **more: Any
+class _Sb3Agent(ZoneAgent):
+    """Holds an SB3 algorithm as `model`. `options` go to its constructor."""
+
+    def __init__(
+        self, algorithm: Any, inputs: int, outputs: int, settings: ControlConfig, device: torch.device, **options: Any
     ) -> None:
-        shapes: Any = gymnasium.Env()
-        shapes.observation_space = gymnasium.spaces.Box(-5, 5, (inputs,))
-        shapes.action_space = gymnasium.spaces.Box(-1, 1, (outputs,))
-        self.settings, self.rate = settings, settings.rate
-        self.model = kind("MlpPolicy", shapes, lambda _: self.rate, gamma=settings.discount, device=device, **more)
-        self.model.set_logger(Logger(None, []))
+        self.settings = settings
+        self._learning_rate = settings.rate
+        spaces_only: Any = gymnasium.Env()  # SB3 reads its spaces, and never steps it.
+        spaces_only.observation_space = gymnasium.spaces.Box(-MAX_FEATURE, MAX_FEATURE, (inputs,))
+        spaces_only.action_space = gymnasium.spaces.Box(-1, 1, (outputs,))
+        self.model = algorithm(
+            "MlpPolicy",
+            spaces_only,
+            learning_rate=lambda _: self._learning_rate,
+            gamma=settings.discount,
+            device=device,
+            **options,
+        )
+        self.model.set_logger(Logger(folder=None, output_formats=[]))
 
-    def set_rate(self, rate: float) -> None:
-        self.rate = rate
-
-    def losses(self, **names: str) -> dict[str, float]:
-        return {ours: float(self.model.logger.name_to_value[f"train/{theirs}"]) for ours, theirs in names.items()}
+    def _logged(self, name: str) -> float:
+        """A figure that SB3 recorded in its last update."""
+        return float(self.model.logger.name_to_value[f"train/{name}"])
 
 
-def _drawn(mean: Tensor, deviation: Tensor, rng: np.random.Generator | None) -> Tensor:
-    return mean + deviation * torch.from_numpy(rng.standard_normal(mean.shape, np.float32)) if rng else mean
+class SacAgent(_Sb3Agent):
+    """The controller `sac`: soft actor-critic, with the weight of its entropy tuned automatically."""
 
+    off_policy = True
 
-class Sac(_Stable):
     def __init__(self, inputs: int, outputs: int, settings: ControlConfig, device: torch.device) -> None:
-        more = {"ent_coef": f"auto_{FIRST_ENTROPY_WEIGHT}", "buffer_size": 1, "tau": 0.01, "target_entropy": 0.0}
-        self.build(SAC, inputs, outputs, settings, device, policy_kwargs={"net_arch": [settings.width] * 2}, **more)
+        super().__init__(
+            SAC,
+            inputs,
+            outputs,
+            settings,
+            device,
+            policy_kwargs={"net_arch": [settings.width, settings.width]},
+            ent_coef=f"auto_{SAC_INITIAL_ENTROPY_WEIGHT}",
+            target_entropy=SAC_TARGET_ENTROPY,
+            tau=SAC_TAU,
+            buffer_size=1,  # `learn` replaces SB3's own buffer.
+        )
         model = self.model
         self.network = nn.ModuleDict({"policy": model.policy})
         self.network.register_buffer("log_entropy_weight", model.log_ent_coef.data)
-        self.optimisers = [model.actor.optimizer, model.critic.optimizer, model.ent_coef_optimizer]
+        self.optimizers = [model.actor.optimizer, model.critic.optimizer, model.ent_coef_optimizer]
 
     @torch.no_grad()
-    def act(self, seen: Tensor, rng: np.random.Generator | None, progress: float) -> Tensor:
-        mean, log_deviation, _ = self.model.actor.get_action_dist_params(seen)
-        return _drawn(mean, log_deviation.exp(), rng).tanh()
+    def act(self, observation: Tensor, exploration: Exploration | None) -> Tensor:
+        mean, log_std, _ = self.model.actor.get_action_dist_params(observation)
+        return _draw_action(mean, log_std.exp(), exploration).tanh()
 
-    def learn(
-        self, fresh: Steps, memory: Memory, label: Label, updates: int, rng: np.random.Generator
-    ) -> dict[str, float]:
-        def sample(count: int, env: object = None) -> ReplayBufferSamples:
-            steps = memory.recall(count, rng)
-            return ReplayBufferSamples(
-                steps.seen, steps.action, steps.after, steps.last[:, None], label(steps)[:, None]
-            )
-
-        memory.remember(fresh)
-        self.model.replay_buffer = SimpleNamespace(sample=sample)
-        self.model.train(updates, self.settings.batch)
-        return self.losses(critic_loss="critic_loss", entropy_weight="ent_coef")
+    def learn(self, experience: Experience, gradient_steps: int, learning_rate: float) -> dict[str, float]:
+        self._learning_rate = learning_rate
+        self.model.replay_buffer = _ReplayAdapter(experience)
+        self.model.train(gradient_steps, self.settings.batch)
+        return {"critic_loss": self._logged("critic_loss"), "entropy_weight": self._logged("ent_coef")}
 
 
-class Ppo(_Stable):
+class PpoAgent(_Sb3Agent):
+    """The controller `ppo`: proximal policy optimisation."""
+
+    off_policy = False
+
     def __init__(self, inputs: int, outputs: int, settings: ControlConfig, device: torch.device) -> None:
-        shape = {"net_arch": [settings.width] * 2, "log_std_init": FIRST_LOG_DEVIATION}
-        batch = max(settings.batch, 2)
-        more = {"n_steps": batch, "batch_size": batch, "n_epochs": 6, "target_kl": 0.03}
-        self.build(PPO, inputs, outputs, settings, device, policy_kwargs=shape, **more)
-        self.network, self.optimisers = self.model.policy, [self.model.policy.optimizer]
+        batch_size = max(settings.batch, 2)  # SB3 normalises the advantages within a batch.
+        super().__init__(
+            PPO,
+            inputs,
+            outputs,
+            settings,
+            device,
+            policy_kwargs={"net_arch": [settings.width, settings.width], "log_std_init": PPO_INITIAL_LOG_STD},
+            n_steps=batch_size,  # Unused, but SB3 warns unless it is a multiple of the batch.
+            batch_size=batch_size,
+            n_epochs=PPO_EPOCHS,
+            target_kl=PPO_TARGET_KL,
+        )
+        self.network = self.model.policy
+        self.optimizers = [self.model.policy.optimizer]
 
     @torch.no_grad()
-    def act(self, seen: Tensor, rng: np.random.Generator | None, progress: float) -> Tensor:
-        law = self.model.policy.get_distribution(seen).distribution
-        return _drawn(law.mean, law.stddev, rng)
+    def act(self, observation: Tensor, exploration: Exploration | None) -> Tensor:
+        normal = self.model.policy.get_distribution(observation).distribution
+        return _draw_action(normal.mean, normal.stddev, exploration)
 
-    def learn(
-        self, fresh: Steps, memory: Memory, label: Label, updates: int, rng: np.random.Generator
-    ) -> dict[str, float]:
-        model, (length, agents) = self.model, fresh.last.shape
-        spaces = model.observation_space, model.action_space
-        buffer = model.rollout_buffer = RolloutBuffer(length, *spaces, model.device, 0.7, model.gamma, agents)
-        with torch.no_grad():
-            for step, reward in enumerate(label(fresh).cpu().numpy()):
-                value, log_chance, _ = model.policy.evaluate_actions(fresh.seen[step], fresh.action[step])
-                seen, action = fresh.seen[step].cpu().numpy(), fresh.action[step].cpu().numpy()
-                buffer.add(seen, action, reward, np.full(agents, step == 0), value, log_chance)
-        buffer.compute_returns_and_advantage(torch.zeros(agents), np.ones(agents, bool))
-        theirs = np.random.get_state()  # noqa: NPY002  Its batches are shuffled by numpy's global generator.
-        np.random.seed(rng.integers(2**32))  # noqa: NPY002
-        try:
-            model.train()
-        finally:
-            np.random.set_state(theirs)  # noqa: NPY002
-        return self.losses(critic_loss="value_loss", kl="approx_kl")
+    def learn(self, experience: Experience, gradient_steps: int, learning_rate: float) -> dict[str, float]:
+        self._learning_rate = learning_rate
+        self.model.rollout_buffer = self._rollout_buffer(experience)
+        with _numpy_global_seed(experience.rng.integers(2**32)):
+            self.model.train()
+        return {"critic_loss": self._logged("value_loss"), "kl": self._logged("approx_kl")}
+
+    @torch.no_grad()
+    def _rollout_buffer(self, experience: Experience) -> RolloutBuffer:
+        """The latest episodes with their advantages. To SB3, each agent of each episode is one environment."""
+        model = self.model
+        latest = experience.latest
+        step_count, agent_count = latest.done.shape
+        buffer = RolloutBuffer(
+            step_count,
+            model.observation_space,
+            model.action_space,
+            model.device,
+            gae_lambda=PPO_GAE_LAMBDA,
+            gamma=model.gamma,
+            n_envs=agent_count,
+        )
+        rewards = experience.reward(latest).cpu().numpy()
+        for step in range(step_count):
+            observation = latest.observation[step]
+            action = latest.action[step]
+            value, log_prob, _ = model.policy.evaluate_actions(observation, action)
+            episode_start = np.full(agent_count, step == 0)
+            buffer.add(observation.cpu().numpy(), action.cpu().numpy(), rewards[step], episode_start, value, log_prob)
+        buffer.compute_returns_and_advantage(last_values=torch.zeros(agent_count), dones=np.ones(agent_count, bool))
+        return buffer
+
+
+class _ReplayAdapter:
+    """Stands in for SB3's replay buffer, of which an update only calls `sample`."""
+
+    def __init__(self, experience: Experience) -> None:
+        self._experience = experience
+
+    def sample(self, batch_size: int, env: object = None) -> ReplayBufferSamples:
+        batch, rewards = self._experience.sample(batch_size)
+        return ReplayBufferSamples(
+            observations=batch.observation,
+            actions=batch.action,
+            next_observations=batch.next_observation,
+            dones=batch.done[:, None],
+            rewards=rewards[:, None],
+        )
+
+
+def _draw_action(mean: Tensor, std: Tensor, exploration: Exploration | None) -> Tensor:
+    """A draw from a normal distribution with the episode's own generator, or the mean if there is no exploration."""
+    if exploration is None:
+        return mean
+    standard_normal = exploration.rng.standard_normal(mean.shape, np.float32)
+    return mean + std * torch.from_numpy(standard_normal)
+
+
+@contextmanager
+def _numpy_global_seed(seed: Any) -> Iterator[None]:
+    """Seed numpy's global generator, with which SB3 shuffles its batches, and then give the caller's state back."""
+    callers_state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(callers_state)  # noqa: NPY002

@@ -1,5 +1,7 @@
-"""The `[control]` table."""
+"""The `[control]` table of a scenario."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -11,71 +13,94 @@ from waimai.model.errors import suggest
 Lever = Literal["price", "hold", "pull"]
 LEVERS: tuple[Lever, ...] = ("price", "hold", "pull")
 GOALS = ("profit", "lateness", "lost", "earnings", "equality")
-ALGORITHMS = {
-    "sac": "Soft actor-critic from Stable-Baselines3. Train it first.",
-    "ppo": "Proximal policy optimisation from Stable-Baselines3. Train it first.",
-    "dqn": "A branching dueling double DQN. Train it first.",
-}
-# What a trained controller's inputs and outputs mean. These are stored with its weights.
-BUILT_AS = ("every_min", "price_range", "most_hold_min", "pull_min", "levers", "agents", "frozen", "width", "levels")
-# What it can do without, though perhaps not well.
-TRAINED_WITH = ("dispatcher", "zones", "count", "forecast_days")
+REWARD_MODEL_FILE = "reward.safetensors"
 
 
 class ControlConfig(Section):
+    """How zones are controlled, what a controller is rewarded for, and how it is trained."""
+
     dispatcher: PolicyTable | None = None
-    """A `[policy]` table. By default it is the policy that the controller replaced."""
+    """The policy that makes the offers, as a `[policy]` table. By default, the one that the controller replaced."""
     zones: Annotated[str, InputFile(FileKind.DATA, names=("grid", "clusters"))] = "clusters"
+    """How the map is divided: "clusters", "grid", or a GeoJSON file."""
     count: Annotated[int, Field(ge=1, le=1000)] = 9
+    """The number of clusters, or about that of the grid's cells."""
     every_min: Annotated[Minutes, Field(gt=0)] = 5.0
+    """The length of a control step."""
     price_range: Span = (0.9, 1.1)
+    """The price multipliers that the actions -1 and 1 stand for."""
     most_hold_min: Minutes = 10.0
+    """The hold that the action 1 stands for."""
     pull_min: Positive = 20.0
     """A ride this long cancels a difference of 1 in pull."""
     forecast_days: Annotated[int, Field(ge=0, le=1000)] = 20
+    """The number of other days that the forecast is the mean of."""
     noise: Amount = 0.0
+    """The standard deviation of the error on each count that a controller sees, as a share of the count's mean."""
 
     goals: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = Field(default={"profit": 1.0})
+    """Each goal's weight in the reward."""
     reward: DataFile | None = None
-    """A folder of `waimai prefer`, in place of `goals`."""
+    """A folder of `waimai prefer`, whose reward model takes the place of `goals`."""
     local_share: Share = 0.0
-    """Of a zone agent's reward: how much is its own zone's and not the whole market's."""
+    """The share of a zone agent's reward that comes from its own zone. The rest is the whole market's."""
 
     levers: Annotated[list[Lever], Field(min_length=1)] = Field(default=list(LEVERS))
+    """The levers that are learned."""
     frozen: PolicyReference | None = None
     """The controller that sets the other levers."""
     agents: Literal["one", "zones"] = "zones"
+    """One agent for all zones, or an agent for each zone with a shared network."""
     width: Count = 64
+    """The units in each of the network's two hidden layers."""
     levels: Annotated[int, Field(ge=2, le=99)] = 5
+    """The number of values that `dqn` can give a lever."""
     siblings: Count = 4
-    """Training episodes of one batch that meet the same day, each of which is judged against the others."""
+    """Training episodes of one batch that share a seed. Each one's reward is measured against the others' mean."""
     discount: Share = 0.9
+    """The discount factor for one step."""
     rate: Positive = 1e-3
+    """The learning rate at the start. It falls linearly to a tenth."""
     batch: Count = 256
+    """The transitions in one gradient step."""
     replay: Count = 200_000
+    """The transitions that the replay buffer of `sac` and `dqn` holds."""
     updates: Count = 16
-    """Of `sac` and `dqn`, for each episode."""
+    """The gradient steps of `sac` and `dqn` for each episode played."""
     explore_share: Annotated[Share, Field(gt=0)] = 0.4
-    """The share of episodes over which `dqn`'s ε falls from 1."""
+    """The share of the episodes over which `dqn`'s ε falls from 1."""
     shifts: dict[str, PluginOptions] | None = None
+    """Labelled changes to the scenario, under each of which the best weights are evaluated after the training."""
     shift_episodes: Whole = 4
+    """The episodes of that evaluation, for each shift."""
 
     @field_validator("goals")
     @classmethod
-    def _known(cls, goals: dict[str, float]) -> dict[str, float]:
-        for name in goals.keys() - set(GOALS):
-            raise ValueError(f"{name!r} is not a goal. {suggest(name, GOALS)}")
+    def _check_goals(cls, goals: dict[str, float]) -> dict[str, float]:
+        for name in goals:
+            if name not in GOALS:
+                raise ValueError(f"{name!r} is not a goal. {suggest(name, GOALS)}")
         if not any(goals.values()):
             raise ValueError("give at least one goal a weight")
         return goals
 
     @field_validator("levers")
     @classmethod
-    def _in_order(cls, levers: list[Lever]) -> list[Lever]:
+    def _sort_levers(cls, levers: list[Lever]) -> list[Lever]:
         return [lever for lever in LEVERS if lever in levers]
 
     @model_validator(mode="after")
-    def _frozen_has_a_lever(self) -> Self:
+    def _check_frozen_has_a_lever(self) -> Self:
         if self.frozen and len(self.levers) == len(LEVERS):
             raise ValueError("`frozen` sets the levers that are not learned; list fewer in `levers`")
         return self
+
+
+def goal_weights(weight_by_name: Mapping[str, float]) -> list[float]:
+    """A weight for each of `GOALS`, in their order. A goal that is not named weighs 0."""
+    return [weight_by_name.get(goal, 0.0) for goal in GOALS]
+
+
+def reward_model_path(reward: Path) -> Path:
+    """The reward model's file, given that file or the folder of `waimai prefer` that holds it."""
+    return reward / REWARD_MODEL_FILE if reward.is_dir() else reward

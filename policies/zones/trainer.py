@@ -1,101 +1,161 @@
-"""Training a controller: play some episodes, learn from them, and now and then evaluate and checkpoint."""
+"""The trainer of `sac`, `ppo` and `dqn`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from waimai.model.streams import stream
-from waimai.policies.rl.trainer import BaseTrainer
-from waimai.policies.rl.weights import group_of, joined
-from waimai.policies.zones.experience import Label, Memory, Steps, ZoneAgent
+from waimai.policies.rl.buffers import ReplayBuffer
+from waimai.policies.rl.loop import Row
+from waimai.policies.rl.schedules import linear_schedule
+from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
+from waimai.policies.rl.weights import Checkpoint, merge_groups, select_group
+from waimai.policies.zones.agent import Experience, Exploration, ZoneAgent
 from waimai.policies.zones.settings import ControlConfig
+from waimai.policies.zones.transitions import (
+    GoalReward,
+    Transitions,
+    normalized_reward,
+    side_by_side,
+    with_sibling_baseline,
+)
 
-Exploring = tuple[int, float]
-"""The episode's number, and the progress of the training."""
-Play = Callable[[Sequence[tuple[int, Exploring | None]]], list[Steps]]
-"""Plays each seed with the present network: exploring, or with None not at all."""
-Reward = Callable[[Tensor], Tensor]
-"""From [..., goal] to [...]."""
-LAST_RATE_SHARE = 0.1
+FINAL_RATE_SHARE = 0.1  # The learning rate falls to this share of `control.rate`.
+STORED_COLUMN_NAMES = ("seen", "action", "goals", "luck", "after", "last")
+"""What a checkpoint calls the fields of `Transitions`."""
 
 
-@dataclass
-class ControlTrainer(BaseTrainer):
-    """`latest_reward` is asked anew for every batch, so a reward model may be refitted meanwhile."""
+class Rollout(NamedTuple):
+    """An episode to play.
 
-    brain: ZoneAgent
-    play: Play
-    latest_reward: Callable[[], Reward]
-    control: ControlConfig
+    Attributes:
+        seed: The simulation's seed.
+        episode: Its number in the training. Without one it is an evaluation, in which the agent does not explore.
+        progress: The share of the training that is done, from 0 to 1.
+    """
 
-    def __post_init__(self) -> None:
-        self.memory, self.kept = Memory(self.control.replay), 0
-        self.first: Steps | None = None
-        """The first batch, by which rewards are brought to a mean of 0 and a deviation of 1."""
-        self.evaluated: list[Tensor] = []
-        """Each evaluation's goals, so that the best can be told by a later reward."""
+    seed: int
+    episode: int | None = None
+    progress: float = 1.0
+
+    def exploration(self) -> Exploration | None:
+        """Episodes that share a seed explore differently, as each has a random stream of its own."""
+        if self.episode is None:
+            return None
+        return Exploration(stream(self.seed, "exploring", self.episode), self.progress)
+
+
+class ControllerTrainer(BaseTrainer):
+    """Plays a batch of episodes in groups that share a seed, and has the agent learn from them.
+
+    Args:
+        context: What every trainer is given.
+        control: The `[control]` table.
+        agent: The learning algorithm.
+        play: Plays episodes with the agent's present weights, and returns each one's transitions.
+        load_reward: Gives the reward. It is called anew for every batch and every evaluation, so a reward model may
+            be refitted during the training.
+    """
+
+    def __init__(
+        self,
+        context: TrainingContext,
+        control: ControlConfig,
+        agent: ZoneAgent,
+        play: Callable[[Sequence[Rollout]], list[Transitions]],
+        load_reward: Callable[[], GoalReward],
+    ) -> None:
+        super().__init__(context)
+        self.control = control
+        self.agent = agent
+        self._play = play
+        self._load_reward = load_reward
+        self._replay = ReplayBuffer(control.replay)
+        self._first_batch: Transitions | None = None  # Rewards are normalised on it.
+        self._evaluation_goals: list[Tensor] = []  # [episode, step, goal] of each evaluation.
+        self._best_episode = 0
 
     @property
-    def best(self) -> dict[str, Any]:
-        """The episode whose weights are kept. A later reward may favour an earlier one, but its weights are gone."""
-        return self.rows[self.kept]
+    def best(self) -> Row:
+        """The row whose weights are kept. A refitted reward may favour an earlier one, but those weights are gone."""
+        return self.rows[self._best_episode]
 
-    def _learn(self, numbers: range) -> list[dict[str, Any]]:
-        progress, rng = numbers[0] / self.total, stream(self.seed, "updates", numbers[0])
-        groups = [group.tolist() for group in np.array_split(numbers, max(len(numbers) // self.control.siblings, 1))]
-        days = iter(self.play([(self.world_of(group[0]), (n, progress)) for group in groups for n in group]))
-        played = [steps for group in groups for steps in against_each_other([next(days) for _ in group])]
-        fresh = Steps(*(torch.cat(parts, dim=1).to(self.device) for parts in zip(*played, strict=True)))
-        self.first, reward = self.first or fresh, self.latest_reward()
+    def learn(self, episodes: range) -> list[Row]:
+        progress = episodes.start / self.total_episodes
+        played = self._play_in_sibling_groups(episodes, progress)
+        latest = side_by_side(played).to(self.device)
+        if self._first_batch is None:
+            self._first_batch = latest
+        if self.agent.off_policy:
+            self._replay.add(latest.as_rows())
+
+        reward = self._load_reward()
+        rng = stream(self.seed, "updates", episodes.start)
         torch.manual_seed(int(rng.integers(2**62)))
-        self.brain.set_rate(self.control.rate * (1 - (1 - LAST_RATE_SHARE) * progress))
-        losses = self.brain.learn(
-            fresh, self.memory, labeller(reward, self.first), self.control.updates * len(played), rng
+        losses = self.agent.learn(
+            Experience(latest, self._replay, normalized_reward(reward, self._first_batch), rng),
+            gradient_steps=self.control.updates * len(played),
+            learning_rate=self.control.rate * linear_schedule(progress, FINAL_RATE_SHARE),
         )
-        returns = (float(reward(steps.goals.mean(dim=1)).sum()) for steps in played)
-        return [{"phase": "explore", "reward": got} | losses for got in returns]
+        returns = [float(reward(episode.market_goals()).sum()) for episode in played]
+        return [{"phase": "explore", "reward": episode_return} | losses for episode_return in returns]
 
-    def _evaluate(self) -> None:
-        seeds = self.worlds("evaluation", self.settings.evaluation_episodes)
-        self.evaluated.append(torch.stack([steps.goals.mean(dim=1) for steps in self.play([(s, None) for s in seeds])]))
-        rows, reward = [row for row in self.rows[:-1] if "evaluation" in row] + self.rows[-1:], self.latest_reward()
-        for row, goals in zip(rows, self.evaluated, strict=True):
-            row["evaluation"] = fmean(reward(goals).sum(dim=1).tolist())
-        if rows[-1]["evaluation"] > self.best["evaluation"]:
-            self.kept = self.done
+    def evaluate(self) -> Row:
+        """Play the evaluation's seeds. Earlier evaluations are scored again, so all are compared under one reward."""
+        played = self._play([Rollout(seed) for seed in self.evaluation_seeds()])
+        goals = torch.stack([episode.market_goals() for episode in played])
+        reward = self._load_reward()
 
-    def _weights(self) -> dict[str, Tensor]:
-        return self.brain.network.state_dict()
+        earlier_rows = [row for row in self.rows if "evaluation" in row]
+        for row, earlier_goals in zip(earlier_rows, self._evaluation_goals, strict=True):
+            row["evaluation"] = _mean_return(reward, earlier_goals)
+        self._evaluation_goals.append(goals)
 
-    def _state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        groups = {"brain": self.brain.state(), "memory": self.memory.state()}
-        groups["first"] = self.first._asdict() if self.first else {}
-        return joined(groups) | {"evaluated": torch.stack(self.evaluated)}, {"kept": self.kept}
+        evaluation = _mean_return(reward, goals)
+        if earlier_rows and evaluation > self.best["evaluation"]:
+            self._best_episode = self.episodes_done
+        return {"evaluation": evaluation}
 
-    def _restore(self, tensors: dict[str, Tensor], numbers: dict[str, Any]) -> None:
-        self.brain.restore(group_of(tensors, "brain"))
-        self.memory.restore(group_of(tensors, "memory"), self.device)
-        self.kept, self.evaluated = numbers["kept"], list(tensors["evaluated"])
-        if first := group_of(tensors, "first"):
-            self.first = Steps(**{name: part.to(self.device) for name, part in first.items()})
+    def get_weights(self) -> Mapping[str, Tensor]:
+        return self.agent.network.state_dict()
+
+    def get_state(self) -> Checkpoint:
+        groups = {"brain": self.agent.state_dict(), "memory": self._replay.state_dict()}
+        if self._first_batch is not None:
+            groups["first"] = dict(zip(STORED_COLUMN_NAMES, self._first_batch, strict=True))
+        tensors = merge_groups(groups) | {"evaluated": torch.stack(self._evaluation_goals)}
+        return Checkpoint(tensors, {"kept": self._best_episode})
+
+    def set_state(self, checkpoint: Checkpoint) -> None:
+        tensors = checkpoint.tensors
+        self.agent.load_state_dict(select_group(tensors, "brain"))
+        self._replay.load_state_dict(select_group(tensors, "memory"), self.device)
+        first_batch = select_group(tensors, "first")
+        if first_batch:
+            self._first_batch = Transitions._make(first_batch[name] for name in STORED_COLUMN_NAMES).to(self.device)
+        self._evaluation_goals = list(tensors["evaluated"])
+        self._best_episode = checkpoint.metadata["kept"]
+
+    def _play_in_sibling_groups(self, episodes: range, progress: float) -> list[Transitions]:
+        """Split the episodes into groups of at least `control.siblings`, each of which plays its first one's seed."""
+        group_count = max(len(episodes) // self.control.siblings, 1)
+        groups = [group.tolist() for group in np.array_split(episodes, group_count)]
+        rollouts = []
+        for group in groups:
+            seed = self.episode_seed(group[0])
+            rollouts += [Rollout(seed, episode, progress) for episode in group]
+        played = dict(zip(episodes, self._play(rollouts), strict=True))
+
+        with_baselines = []
+        for group in groups:
+            with_baselines += with_sibling_baseline([played[episode] for episode in group])
+        return with_baselines
 
 
-def against_each_other(siblings: list[Steps]) -> list[Steps]:
-    """What the others got in the same step of the same day counts as luck: an episode's own levers cannot sway it."""
-    total, others = sum(steps.goals - steps.luck for steps in siblings), max(len(siblings) - 1, 1)
-    return [one._replace(luck=one.luck + (total - (one.goals - one.luck)) / others) for one in siblings]
-
-
-def labeller(reward: Reward, reference: Steps) -> Label:
-    """What the arriving orders bring is taken off: no lever sways it, and it would drown out what they do."""
-
-    def own(steps: Steps) -> Tensor:
-        return reward(steps.goals) - reward(steps.luck)
-
-    mean, deviation = own(reference).mean(), own(reference).std(correction=0).clamp(min=1e-6)
-    return lambda steps: (own(steps) - mean) / deviation
+def _mean_return(reward: GoalReward, goals: Tensor) -> float:
+    """The mean over episodes of the sum of their rewards. `goals` is [episode, step, goal]."""
+    return fmean(reward(goals).sum(dim=1).tolist())

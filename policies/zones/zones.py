@@ -1,4 +1,4 @@
-"""A map divided into zones."""
+"""Dividing a map into zones."""
 
 import hashlib
 import warnings
@@ -14,64 +14,121 @@ from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
 from waimai.policies.zones.settings import ControlConfig
 
-SPOTS = 32
+DESTINATIONS_PER_ZONE = 32
+KMEANS_ITERATIONS = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Zones:
-    """`of_node` goes by the map's rows. A courier who is pulled to a zone goes to one of its `spots`, which are ids."""
+    """A division of a map's junctions into zones, which are numbered from 0.
+
+    Attributes:
+        names: Each zone's name.
+        zone_of_node: Each junction's zone, indexed by the junction's row in the road network.
+        destinations: [zone, destination]: ids of the junctions that a courier who is pulled to the zone may ride to.
+        travel_min: [from, to]: the minutes of riding between the zones' central destinations.
+    """
 
     names: list[str]
-    of_node: Ints
-    spots: Ints
-    apart_min: Floats
-    """[from, to], between their middles."""
+    zone_of_node: Ints
+    destinations: Ints
+    travel_min: Floats
 
     def __len__(self) -> int:
         return len(self.names)
 
     def digest(self) -> str:
-        return hashlib.sha256(self.of_node.astype(np.int64).tobytes()).hexdigest()[:16]
+        """A short hash, which changes if any junction changes its zone."""
+        return hashlib.sha256(self.zone_of_node.astype(np.int64).tobytes()).hexdigest()[:16]
 
 
-def divide(city: City, settings: ControlConfig, busy_nodes: Ints) -> Zones:
-    """`busy_nodes` are pickups of other days. A zone's spots are drawn from them, if it has any."""
-    xy_km, names = city.roads.xy_km, None
+def make_zones(city: City, settings: ControlConfig, past_pickups: Ints) -> Zones:
+    """Divide a city as `control.zones` asks. A zone that holds no junction is dropped.
+
+    Args:
+        city: The map.
+        settings: The `[control]` table.
+        past_pickups: The pickup junction (a row of the road network) of each order of other days.
+    """
+    xy_km = city.roads.xy_km
+    given_names = None
     if settings.zones == "grid":
-        size = np.ptp(xy_km, axis=0) + 1e-9
-        rows = int(np.clip(round((settings.count * size[1] / size[0]) ** 0.5), 1, settings.count))
-        shape = np.array([round(settings.count / rows), rows])
-        zone = ((xy_km - xy_km.min(axis=0)) / size * shape).astype(int) @ [rows, 1]
+        labels = _grid_cells(xy_km, settings.count)
     elif settings.zones == "clusters":
-        with warnings.catch_warnings(action="ignore"):  # An empty cluster is dropped below.
-            centres, zone = kmeans2(xy_km, min(settings.count, len(xy_km)), 30, minit="++", seed=0)
-        zone = centres[:, 0].argsort().argsort()[zone]
+        labels = _clusters(xy_km, settings.count)
     else:
-        zone, names = _drawn(city, Path(settings.zones))
-    used, zone = np.unique(zone, return_inverse=True)
+        labels, given_names = _read_polygons(city, Path(settings.zones))
 
-    rng, spots, middles = np.random.default_rng(0), [], []
-    for number in range(len(used)):
-        own = busy_nodes[zone[busy_nodes] == number]
-        spots.append(nodes := rng.choice(own if len(own) else np.flatnonzero(zone == number), SPOTS))
-        middles.append(nodes[np.linalg.norm(xy_km[nodes] - xy_km[nodes].mean(axis=0), axis=1).argmin()])
-    apart_min = city.router.minutes(np.array(middles)[:, None], np.array(middles))
-    names = [names[at] if names else f"zone_{number}" for number, at in enumerate(used.tolist())]
-    return Zones(names, zone, city.roads.ids[np.array(spots)], apart_min)
+    used_labels, zone_of_node = np.unique(labels, return_inverse=True)
+    if given_names:
+        names = [given_names[label] for label in used_labels.tolist()]
+    else:
+        names = [f"zone_{zone}" for zone in range(len(used_labels))]
+
+    destinations = _draw_destinations(zone_of_node, len(names), past_pickups)
+    centres = np.array([_most_central(nodes, xy_km) for nodes in destinations])
+    travel_min = city.router.minutes(centres[:, None], centres)
+    return Zones(names, zone_of_node, city.roads.ids[destinations], travel_min)
 
 
-def _drawn(city: City, path: Path) -> tuple[Ints, list[str]]:
-    """A junction in no polygon belongs with the nearest that is in one; and one in several, to the first."""
+def _grid_cells(xy_km: Floats, count: int) -> Ints:
+    """Each point's cell in a grid of about `count` cells, which are as nearly square as can be."""
+    size_km = np.ptp(xy_km, axis=0) + 1e-9
+    width_km, height_km = size_km
+    rows = int(np.clip(round((count * height_km / width_km) ** 0.5), 1, count))
+    columns = round(count / rows)
+    share_of_extent = (xy_km - xy_km.min(axis=0)) / size_km
+    column, row = (share_of_extent * np.array([columns, rows])).astype(int).T
+    return column * rows + row
+
+
+def _clusters(xy_km: Floats, count: int) -> Ints:
+    """Each point's k-means cluster. The clusters are numbered from west to east."""
+    with warnings.catch_warnings(action="ignore"):  # scipy warns of an empty cluster, which the caller drops.
+        centres, cluster = kmeans2(xy_km, min(count, len(xy_km)), KMEANS_ITERATIONS, minit="++", seed=0)
+    rank_from_west = centres[:, 0].argsort().argsort()
+    return rank_from_west[cluster]
+
+
+def _read_polygons(city: City, path: Path) -> tuple[Ints, list[str]]:
+    """Each junction's feature in a GeoJSON file, and the features' names.
+
+    A junction in several features belongs to the first. One in none goes with the nearest junction that is in one.
+    """
     from waimai.model.roads.area import Area
 
     if not path.is_file():
         raise WaimaiError(f'control.zones: there is no file {path}. Give "grid", "clusters" or a GeoJSON file.')
-    parts, roads = Area(path).parts(), city.roads
-    inside = np.array([holds(roads.lon, roads.lat) for _, holds in parts])
-    names = [name or f"zone_{number}" for number, (name, _) in enumerate(parts)]
-    for number in np.flatnonzero(~(inside & (inside.cumsum(axis=0) == 1)).any(axis=1)):
-        raise WaimaiError(f"{path}: {names[number]!r} holds no junction of its own. Remove it, or redraw it.")
+    roads = city.roads
+    features = Area(path).parts()
+    names = [name or f"zone_{number}" for number, (name, _) in enumerate(features)]
+    inside = np.array([contains(roads.lon, roads.lat) for _, contains in features])  # [feature, junction]
+    first_feature = inside.argmax(axis=0)
+    covered = np.flatnonzero(inside.any(axis=0))
+
+    for number, name in enumerate(names):
+        if number not in first_feature[covered]:
+            raise WaimaiError(f"{path}: {name!r} holds no junction of its own. Remove it, or redraw it.")
     if len(set(names)) < len(names):
         raise WaimaiError(f"{path}: two zones are called {max(names, key=names.count)!r}. Rename one.")
-    covered = np.flatnonzero(inside.any(axis=0))
-    return inside.argmax(axis=0)[covered[KDTree(roads.xy_km[covered]).query(roads.xy_km)[1]]], names
+
+    _, nearest_covered = KDTree(roads.xy_km[covered]).query(roads.xy_km)
+    return first_feature[covered[nearest_covered]], names
+
+
+def _draw_destinations(zone_of_node: Ints, zone_count: int, past_pickups: Ints) -> Ints:
+    """[zone, destination]: a sample of each zone's past pickups, or of its junctions if it had no pickup."""
+    rng = np.random.default_rng(0)
+    destinations = []
+    for zone in range(zone_count):
+        candidates = past_pickups[zone_of_node[past_pickups] == zone]
+        if not len(candidates):
+            candidates = np.flatnonzero(zone_of_node == zone)
+        destinations.append(rng.choice(candidates, DESTINATIONS_PER_ZONE))
+    return np.array(destinations)
+
+
+def _most_central(nodes: Ints, xy_km: Floats) -> int:
+    """The one of `nodes` that is nearest to their mean position."""
+    offset_km = xy_km[nodes] - xy_km[nodes].mean(axis=0)
+    return nodes[np.linalg.norm(offset_km, axis=1).argmin()]

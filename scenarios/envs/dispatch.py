@@ -1,40 +1,59 @@
-"""Dispatch itself as a Gymnasium environment."""
+"""Dispatch as a Gymnasium environment: the agent matches and prices in every round."""
 
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Floats, Ints
 from waimai.model.config.sections import Count, Section, Span, explain
 from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
 from waimai.model.market.decisions import Offer
 from waimai.model.market.market import Market
+from waimai.model.market.quotes import Quotes
 from waimai.model.metrics.accounts import entries
 from waimai.policies.dispatch.matching import match_sparse
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
-from waimai.scenarios.envs.seeding import Box, gymnasium, world_seed
+from waimai.scenarios.envs.common import Box, episode_seed, gymnasium
 from waimai.scenarios.loading.scenario import LoadedScenario
 
-# Minutes and money are in tens.
-FIELDS = ("pickup_min", "wait_min", "work_min", "delay_min", "late", "base_pay", "reward", "left_min", "load", "asks")
-MOST = 100.0
+PAIR_FEATURES = 10  # The columns of `_pair_features`.
+FEATURE_UNIT = 10  # Minutes and money are shown in tens.
+MAX_FEATURE = 100.0
 
 
-class _Window(Section):
+class _Options(Section):
+    """The environment's own keywords, which are checked like settings."""
+
     orders: Count
     nearest: Count
     price_range: Span
 
 
 class DispatchEnv(gymnasium.Env[Any, Any]):
-    """A step is a round. The `orders` closest to being lost are shown, each with its `nearest` couriers.
+    """`waimai/Dispatch-v0`: a step is one round, and its reward is what the round adds to the run's reward.
 
-    `market` is the round's whole `Market`, and `quotes[cells]` are the quotes behind the pairs that are shown.
+    An observation has `pairs`, as [order, courier, feature], and `mask`, as [order, courier], which is 1 where a pair
+    is shown. An action is [2, order, courier], from -1 to 1: a score for each pair, and its price. The best matching
+    of the pairs that score above 0 is offered.
+
+    Args:
+        scenario: A bundled scenario's name, a scenario file, or a loaded scenario.
+        settings: Changes to the scenario, such as `{"couriers.count": 50}`.
+        orders: How many open orders are shown. They are those closest to being lost.
+        nearest: How many couriers are shown for each order. They are those who would reach it first.
+        price_range: The prices that the actions -1 and 1 stand for.
+
+    Attributes:
+        market: The present round's whole `Market`.
+        quotes: The quotes behind the pairs that are shown.
+        cells: [order, courier]: each pair's row in `quotes`, or -1 where none is shown.
     """
 
     market: Market
+    quotes: Quotes
+    cells: Ints
 
     def __init__(
         self,
@@ -46,49 +65,86 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
     ) -> None:
         self._loaded = LoadedScenario(load_scenario(scenario, settings), with_policy=False)
         try:
-            asked = _Window(orders=orders, nearest=nearest, price_range=price_range)
+            self._options = _Options(orders=orders, nearest=nearest, price_range=price_range)
         except ValidationError as error:
-            raise WaimaiError("waimai/Dispatch-v0, {}: {}".format(*explain(error))) from None
-        self._shape, self._price_range = (asked.orders, asked.nearest), asked.price_range
+            keyword, problem = explain(error)
+            raise WaimaiError(f"waimai/Dispatch-v0, {keyword}: {problem}") from None
+        self._shape = (self._options.orders, self._options.nearest)
         self._model: Model | None = None
+        self._reward_so_far = 0.0
         self.observation_space = gymnasium.spaces.Dict(
-            pairs=Box(-MOST, MOST, (*self._shape, len(FIELDS))), mask=Box(0, 1, self._shape)
+            pairs=Box(-MAX_FEATURE, MAX_FEATURE, (*self._shape, PAIR_FEATURES)), mask=Box(0, 1, self._shape)
         )
         self.action_space = Box(-1, 1, (2, *self._shape))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, Floats], dict[str, Any]]:
         super().reset(seed=seed)
-        self._model, self._earned = self._loaded.episode(world_seed(seed, self.np_random)), 0.0
+        self._model = self._loaded.episode(episode_seed(seed, self.np_random))
+        self._reward_so_far = 0.0
         return self._observe(self._model), {}
 
     def step(self, action: Floats) -> tuple[dict[str, Floats], float, bool, bool, dict[str, Any]]:
-        """`action[0]` scores the pairs, of which the best matching above 0 is offered; `action[1]` prices them."""
-        if not (model := self._model) or not model.running:
+        model = self._model
+        if model is None or not model.running:
             raise WaimaiError("There is no run under way. Call reset().")
         if np.shape(action) != self.action_space.shape or not np.isfinite(action).all():
             raise WaimaiError(f"Give an action of finite numbers, in the shape {self.action_space.shape}.")
-        shown, quotes = self.cells >= 0, self.quotes
-        (score, price), rows = np.asarray(action)[:, shown], self.cells[shown]
-        best = match_sparse(quotes.courier_row[rows], quotes.order_row[rows], score)
-        prices = np.interp(price[best], (-1, 1), self._price_range)
-        model.apply(list(map(Offer, quotes.courier[rows[best]], quotes.order[rows[best], None].tolist(), prices)))
-        before, self._earned = self._earned, sum(float(rows.amount[rows.scored].sum()) for _, rows in entries(model))
-        return self._observe(model), self._earned - before, not model.running, False, {}
+        model.apply(self._offers(np.asarray(action)))
+        reward_before = self._reward_so_far
+        self._reward_so_far = sum(float(rows.amount[rows.scored].sum()) for _, rows in entries(model))
+        return self._observe(model), self._reward_so_far - reward_before, not model.running, False, {}
+
+    def _offers(self, action: Floats) -> list[Offer]:
+        is_shown = self.cells >= 0
+        rows = self.cells[is_shown]
+        score, price_action = action[:, is_shown]
+        matched = match_sparse(self.quotes.courier_row[rows], self.quotes.order_row[rows], score)
+        couriers = self.quotes.courier[rows[matched]]
+        orders = self.quotes.order[rows[matched]].tolist()
+        prices = np.interp(price_action[matched], (-1, 1), self._options.price_range)
+        return [Offer(courier, [order], price) for courier, order, price in zip(couriers, orders, prices, strict=True)]
 
     def _observe(self, model: Model) -> dict[str, Floats]:
-        pairs, self.cells = np.zeros((*self._shape, len(FIELDS)), np.float32), np.full(self._shape, -1)
+        """After the last round, no pair is shown."""
+        pairs = np.zeros((*self._shape, PAIR_FEATURES), np.float32)
+        self.cells = np.full(self._shape, -1)
         if model.running:
-            market = self.market = model.observe()
-            orders, couriers = market.orders, market.couriers
-            urgent = orders.expires_min.argsort(kind="stable")[: self._shape[0]]
-            quotes = self.quotes = market.quotes(orders=orders.id[urgent], nearest=self._shape[1])
-            for row, order in enumerate(urgent):
-                own = np.flatnonzero(quotes.order_row == order)
-                own = own[quotes.pickup_min[own].argsort(kind="stable")][: self._shape[1]]
-                self.cells[row, : len(own)] = own
-            asks = np.nan_to_num((couriers.accepted_mean + couriers.refused_mean) / 2)
-            columns = [getattr(quotes, name) / 10 for name in FIELDS[:4]] + [quotes.late, quotes.base_pay / 10]
-            columns += [quotes.reward() / 10, quotes.by_order(orders.expires_min - market.minute) / 10]
-            columns += [quotes.by_courier(couriers.load), quotes.by_courier(asks)]
-            pairs[self.cells >= 0] = np.column_stack(columns)[self.cells[self.cells >= 0]].clip(-MOST, MOST)
+            self.market = model.observe()
+            self._choose_pairs()
+            is_shown = self.cells >= 0
+            features = _pair_features(self.market, self.quotes)
+            pairs[is_shown] = features[self.cells[is_shown]].clip(-MAX_FEATURE, MAX_FEATURE)
         return {"pairs": pairs, "mask": (self.cells >= 0).astype(np.float32)}
+
+    def _choose_pairs(self) -> None:
+        """Quote the most urgent orders, and fill `cells` with each one's nearest couriers."""
+        orders = self.market.orders
+        nearest = self._options.nearest
+        urgent_rows = orders.expires_min.argsort(kind="stable")[: self._options.orders]
+        self.quotes = self.market.quotes(orders=orders.id[urgent_rows], nearest=nearest)
+        for position, order_row in enumerate(urgent_rows):
+            candidates = np.flatnonzero(self.quotes.order_row == order_row)
+            closest = candidates[self.quotes.pickup_min[candidates].argsort(kind="stable")][:nearest]
+            self.cells[position, : len(closest)] = closest
+
+
+def _pair_features(market: Market, quotes: Quotes) -> Floats:
+    """[quote, feature]."""
+    couriers = market.couriers
+    until_lost_min = market.orders.expires_min - market.minute
+    # Between the prices that a courier has accepted and refused. It is 0 for one who withholds them.
+    asking_price = np.nan_to_num((couriers.accepted_mean + couriers.refused_mean) / 2)
+    return np.column_stack(
+        [
+            quotes.pickup_min / FEATURE_UNIT,
+            quotes.wait_min / FEATURE_UNIT,
+            quotes.work_min / FEATURE_UNIT,
+            quotes.delay_min / FEATURE_UNIT,
+            quotes.late,
+            quotes.base_pay / FEATURE_UNIT,
+            quotes.reward() / FEATURE_UNIT,
+            quotes.by_order(until_lost_min) / FEATURE_UNIT,
+            quotes.by_courier(couriers.load),
+            quotes.by_courier(asking_price),
+        ]
+    )

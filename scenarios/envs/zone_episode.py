@@ -1,74 +1,63 @@
-"""One episode, a control step at a time, with what each step did for each goal."""
+"""One episode of zone control, played a control step at a time."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from waimai.model.arrays import Floats
-from waimai.model.core.orders import Status
-from waimai.model.metrics.accounts import entries, late_orders, online_spans, scored_orders
-from waimai.model.metrics.inequality import gini
-from waimai.policies.dispatch.pricers import TYPICAL_KM, TYPICAL_WORK_MIN
 from waimai.policies.zones.settings import GOALS
-from waimai.policies.zones.steering import Steered
-from waimai.policies.zones.view import Levers, ZoneView
+from waimai.policies.zones.steering import ControlledPolicy
+from waimai.policies.zones.view import Levers
+from waimai.scenarios.envs.goals import GoalMeter
 from waimai.scenarios.loading.zone_task import ZoneTask
 
-IN_HAND = (Status.OPEN.value, Status.ACCEPTED.value)
+
+class StepOutcome(NamedTuple):
+    """What a control step did, as [zone, goal], in money or orders divided by the orders of a usual step.
+
+    Attributes:
+        goals: The change in each of `GOALS`. More is better in each.
+        baseline: The part of `goals` whose sum over a run does not depend on the levers.
+    """
+
+    goals: Floats
+    baseline: Floats
 
 
 class ZoneEpisode:
-    """Goals are [zone, goal], in money or orders over a usual step's orders. More is better in each."""
+    """A run whose caller sets the levers.
 
-    def __init__(self, field: ZoneTask, seed: int) -> None:
-        self.board, self.policy = field.board, Steered(field.board, field.dispatcher.make())
-        self.model = model = field.loaded.episode(seed, policy=self.policy)
-        self.zone, rates = field.board.zones.of_node[model.book.pickup], model.config.reward
-        self.revenue = (rates.per_order + rates.per_km * model.book.direct_km) * scored_orders(model)
-        book, rules, market = model.book, model.config.rules, model.observe()
-        alone_min = book.direct_min + rules.counter_min + rules.door_min
-        per_minute = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM) / TYPICAL_WORK_MIN
-        self.usual_pay = rates.pay * per_minute * alone_min * scored_orders(model)
-        self.totals: Floats = np.zeros((2, len(field.board.zones), len(GOALS)))
-        self.view: ZoneView = self.policy.look(model.observe())
+    Attributes:
+        model: The run's Mesa model.
+        view: What a controller sees before the next step. After the last step it stays as it was.
+    """
 
-    def step(self, levers: Levers) -> tuple[Floats, Floats]:
-        """The step's goals, and the part of them that is luck. The last step lasts until all is delivered."""
-        model, policy = self.model, self.policy
-        policy.turn(levers)
-        self.play_round()
-        while model.running and not policy.is_due(model.minute):
-            self.play_round()
-        if model.running:
-            self.view = policy.look(model.observe())
-        before, self.totals = self.totals, self._so_far() / self.board.usual_orders
-        goals, luck = self.totals - before
-        return goals, luck
+    def __init__(self, task: ZoneTask, seed: int) -> None:
+        self._context = task.context
+        self._policy = ControlledPolicy(task.context, task.dispatcher.make())
+        self.model = task.loaded.episode(seed, policy=self._policy)
+        self._meter = GoalMeter(self.model, task.context.zones)
+        nothing = np.zeros((len(task.context.zones), len(GOALS)))
+        self._totals = StepOutcome(goals=nothing, baseline=nothing)
+        self.view = self._policy.observe(self.model.observe())
 
-    def play_round(self) -> None:
+    @property
+    def done(self) -> bool:
+        return not self.model.running
+
+    def step(self, levers: Levers) -> StepOutcome:
+        """Play the rounds of one control step. The last step lasts until all is delivered."""
+        self._policy.begin_step(levers)
+        self._play_round()
+        while not self.done and not self._policy.step_is_due(self.model.minute):
+            self._play_round()
+        if not self.done:
+            self.view = self._policy.observe(self.model.observe())
+
+        before = self._totals
+        unit = self._context.usual_orders
+        self._totals = StepOutcome(goals=self._meter.goals() / unit, baseline=self._meter.baseline() / unit)
+        return StepOutcome(goals=self._totals.goals - before.goals, baseline=self._totals.baseline - before.baseline)
+
+    def _play_round(self) -> None:
         self.model.step()
-
-    def _so_far(self) -> Floats:
-        """An order's revenue counts from its placement until it is lost, so that no lever is blamed for the wait."""
-        model, book, zones = self.model, self.model.book, len(self.board.zones)
-        goals, luck = totals = np.zeros_like(self.totals)
-        profit, lateness, lost, earnings, equality = goals.T
-        paid = np.zeros(len(model.fleet))
-        for _, rows in entries(model):
-            mine, shared = rows.scored & (rows.order >= 0), rows.scored & (rows.order < 0)
-            for goal, amount in ((profit, rows.amount), (earnings, rows.paid)):
-                goal += np.bincount(self.zone[rows.order[mine]], amount[mine], zones) + amount[shared].sum() / zones
-            np.add.at(paid, rows.courier[rows.paid != 0], (rows.paid * rows.scored)[rows.paid != 0])
-        scored = scored_orders(model)
-        profit += np.bincount(self.zone, self.revenue * np.isin(book.status, IN_HAND), zones)
-        lateness -= np.bincount(self.zone, scored & late_orders(model), zones)
-        lost -= np.bincount(self.zone, scored & (book.status == Status.LOST.value), zones)
-        start, end = online_spans(model)
-        equality -= (gini(paid[end > start]) or 0) * paid.sum() / zones
-        # Over a run these add up to the same, whatever the levers do.
-        given = self.revenue * (book.status > Status.FUTURE.value) - self.usual_pay * (book.status > Status.OPEN.value)
-        luck[:, 0] = np.bincount(self.zone, given, zones)
-        return totals
-
-
-def for_agents(goals: Floats, local_share: float) -> Floats:
-    """Each zone agent's goals: the market's, and for `local_share` its own zone's as if all were like it."""
-    return (1 - local_share) * goals.sum(axis=0) + local_share * len(goals) * goals

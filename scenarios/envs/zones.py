@@ -1,109 +1,205 @@
-"""Zone control as Gymnasium and PettingZoo environments."""
+"""Zone control as a Gymnasium environment and as a PettingZoo environment."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
+from waimai.policies.zones.actions import levers_from_actions
 from waimai.policies.zones.settings import GOALS
-from waimai.policies.zones.view import FEATURES, from_actions
+from waimai.policies.zones.view import FEATURES, MAX_FEATURE, Controller
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
-from waimai.scenarios.envs.rewards import reward_of
-from waimai.scenarios.envs.seeding import Box, ParallelEnv, gymnasium, world_seed
-from waimai.scenarios.envs.zone_episode import ZoneEpisode, for_agents
+from waimai.scenarios.envs.common import Box, ParallelEnv, episode_seed, gymnasium
+from waimai.scenarios.envs.rewards import goals_by_agent, load_reward
+from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
 from waimai.scenarios.loading.zone_task import ZoneTask
 
-USUAL = "futian-moving"
+DEFAULT_SCENARIO = "futian-moving"
 
 
-class _Core:
-    """What the two environments share."""
+class _ZoneSimulation:
+    """What the two environments share: episodes that take actions and give features, with a row for each zone."""
 
     def __init__(self, scenario: Source, policy: PolicyName, settings: Overrides) -> None:
-        name, found = name_policy(policy)
-        loaded = LoadedScenario(load_scenario(scenario, settings, policy=name), found, with_policy=False)
-        if name and loaded.is_steered:
-            raise WaimaiError(f"`policy` is the dispatcher, and {name} is a controller. Name it as control.frozen.")
-        self.field = ZoneTask(loaded.varied("control", dispatcher=None) if name else loaded)
-        self.board, self.settings = self.field.board, self.field.board.settings
-        self.reward, self.make_frozen = reward_of(self.settings), self.field.frozen(self.settings)
-        self.day: ZoneEpisode | None = None
+        name, policy_class = name_policy(policy)
+        loaded = LoadedScenario(load_scenario(scenario, settings, policy=name), policy_class, with_policy=False)
+        if name:
+            if loaded.is_steered:
+                raise WaimaiError(f"`policy` is the dispatcher, and {name} is a controller. Name it as control.frozen.")
+            loaded = loaded.varied("control", dispatcher=None)  # The argument goes before `control.dispatcher`.
+        self._task = ZoneTask(loaded)
+        self.settings = self._task.context.settings
+        self.zone_names = self._task.context.zones.names
+        self.usual_orders = self._task.context.usual_orders
+        self.lever_count = len(self.settings.levers)
+        self.reward = load_reward(self.settings)
+        self._make_frozen = self._task.load_frozen(self.settings)
+        self._frozen: Controller | None = None
+        self._episode: ZoneEpisode | None = None
 
     def reset(self, seed: int) -> Floats:
-        self.day, self.frozen = ZoneEpisode(self.field, seed), self.make_frozen()
-        return self.day.view.features(self.board.usual_orders)
+        """Start an episode, and return its first [zone, feature]."""
+        self._episode = ZoneEpisode(self._task, seed)
+        self._frozen = self._make_frozen()
+        return self._episode.view.features(self.usual_orders)
 
     def step(self, actions: Any) -> tuple[Floats, Floats, bool]:
-        """What each zone then sees, its goals, and whether the run is over."""
-        if not (day := self.day) or not day.model.running:
+        """Play a control step. Returns the next [zone, feature], the step's [zone, goal], and whether the run ended."""
+        episode = self._episode
+        if episode is None or episode.done:
             raise WaimaiError("There is no run under way. Call reset().")
-        if np.size(actions) != (size := len(self.board.zones) * len(self.settings.levers)):
+        size = len(self.zone_names) * self.lever_count
+        if np.size(actions) != size:
             raise WaimaiError(f"The actions hold {np.size(actions)} numbers. Give {size}: one for each zone and lever.")
-        goals, _ = day.step(from_actions(np.asarray(actions, float), self.settings, self.frozen, day.view))
-        return day.view.features(self.board.usual_orders), goals, not day.model.running
-
-
-def _named(goals: Floats) -> dict[str, Any]:
-    return {"goals": dict(zip(GOALS, goals.tolist(), strict=True))}
+        levers = levers_from_actions(np.asarray(actions, float), self.settings, self._frozen, episode.view)
+        outcome = episode.step(levers)
+        return episode.view.features(self.usual_orders), outcome.goals, episode.done
 
 
 class ZonesEnv(gymnasium.Env[Any, Any]):
-    """One agent for all zones. Observations and actions go zone by zone."""
+    """`waimai/Zones-v0`: one agent sets the levers of all zones, once a control step.
 
-    def __init__(self, scenario: Source = USUAL, policy: PolicyName = None, settings: Overrides = None) -> None:
-        self._core = _Core(scenario, policy, settings)
-        self.zones, self.usual_orders = self._core.board.zones.names, self._core.board.usual_orders
-        self.observation_space = Box(-5, 5, (len(self.zones) * FEATURES,))
-        self.action_space = Box(-1, 1, (len(self.zones) * len(self._core.settings.levers),))
+    An observation is the 25 features of each zone in turn. An action is a number from -1 to 1 for each zone in turn
+    and each of `control.levers`. `info["goals"]` has the step's goals for the whole market.
+
+    Args:
+        scenario: A bundled scenario's name, a scenario file, or a loaded scenario.
+        policy: The dispatch policy under the levers. By default it is the scenario's.
+        settings: Changes to the scenario, such as `{"control.count": 4}`.
+
+    Attributes:
+        zones: The zones' names.
+        usual_orders: The mean number of orders in a step. Goals and rewards are divided by it.
+    """
+
+    def __init__(
+        self, scenario: Source = DEFAULT_SCENARIO, policy: PolicyName = None, settings: Overrides = None
+    ) -> None:
+        self._simulation = _ZoneSimulation(scenario, policy, settings)
+        self.zones = self._simulation.zone_names
+        self.usual_orders = self._simulation.usual_orders
+        self.observation_space = _feature_space(len(self.zones))
+        self.action_space = Box(-1, 1, (len(self.zones) * self._simulation.lever_count,))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._core.reset(world_seed(seed, self.np_random)).ravel(), {}
+        features = self._simulation.reset(episode_seed(seed, self.np_random))
+        return features.ravel(), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        seen, goals, over = self._core.step(action)
-        return seen.ravel(), float(self._core.reward(goals.sum(axis=0))), over, False, _named(goals.sum(axis=0))
+        features, zone_goals, terminated = self._simulation.step(action)
+        market_goals = zone_goals.sum(axis=0)
+        reward = float(self._simulation.reward(market_goals))
+        return features.ravel(), reward, terminated, False, _info(market_goals)
 
 
 class ParallelZones(ParallelEnv[str, Any, Any]):
-    """An agent for each zone, which is named after it."""
+    """Zone control for PettingZoo's parallel API: an agent for each zone, named after it, sets that zone's levers.
+
+    An agent observes its zone's 25 features, and acts with a number from -1 to 1 for each of `control.levers`. Its
+    reward is the whole market's, but for the share `control.local_share`, which is its own zone's.
+
+    Args:
+        scenario: A bundled scenario's name, a scenario file, or a loaded scenario.
+        policy: The dispatch policy under the levers. By default it is the scenario's.
+        settings: Changes to the scenario, such as `{"control.count": 4}`.
+
+    Attributes:
+        possible_agents: The zones' names.
+        agents: The same names while a run is under way, and otherwise none.
+        usual_orders: The mean number of orders in a step. Goals and rewards are divided by it.
+    """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "waimai_zones_v0", "render_modes": []}  # type: ignore[misc]
     render_mode = None
 
-    def __init__(self, scenario: Source = USUAL, policy: PolicyName = None, settings: Overrides = None) -> None:
-        self._core, self._rng = _Core(scenario, policy, settings), np.random.default_rng()
-        self.possible_agents, self.agents = list(self._core.board.zones.names), list[str]()
-        self.observation_spaces = {agent: Box(-5, 5, (FEATURES,)) for agent in self.possible_agents}
-        self.action_spaces = {agent: Box(-1, 1, (len(self._core.settings.levers),)) for agent in self.possible_agents}
-        self.usual_orders = self._core.board.usual_orders
-        self.state_space = Box(-5, 5, (len(self.possible_agents) * FEATURES,))
+    def __init__(
+        self, scenario: Source = DEFAULT_SCENARIO, policy: PolicyName = None, settings: Overrides = None
+    ) -> None:
+        self._simulation = _ZoneSimulation(scenario, policy, settings)
+        self._rng = np.random.default_rng()
+        self.possible_agents = list(self._simulation.zone_names)
+        self.agents: list[str] = []
+        self.usual_orders = self._simulation.usual_orders
+        self.observation_spaces = {agent: _feature_space(1) for agent in self.possible_agents}
+        self.action_spaces = {agent: Box(-1, 1, (self._simulation.lever_count,)) for agent in self.possible_agents}
+        self.state_space = _feature_space(len(self.possible_agents))
 
     def observation_space(self, agent: str) -> Any:
+        """The space of an agent's 25 features.
+
+        Args:
+            agent: A zone's name.
+        """
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Any:
+        """The space of an agent's actions: from -1 to 1 for each of `control.levers`.
+
+        Args:
+            agent: A zone's name.
+        """
         return self.action_spaces[agent]
 
     def state(self) -> Floats:
-        return self._seen.ravel()
+        """All agents' present observations, one after another."""
+        return self._features.ravel()
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Floats], dict[str, Any]]:
-        self._rng = self._rng if seed is None else np.random.default_rng(seed)
-        self.agents, self._seen = list(self.possible_agents), self._core.reset(world_seed(seed, self._rng))
-        return self._each(self._seen), self._each({} for _ in self.agents)
+        """Start a run.
+
+        Args:
+            seed: Plays the world of `waimai run --seed SEED`, and fixes the worlds of later resets without one.
+            options: Unused.
+
+        Returns:
+            Each agent's observation, and an empty info for each.
+        """
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self.agents = list(self.possible_agents)
+        self._features = self._simulation.reset(episode_seed(seed, self._rng))
+        return self._by_agent(self._features), {agent: {} for agent in self.agents}
 
     def step(self, actions: dict[str, Floats]) -> Any:
-        for agent in self.agents:
-            if np.size(actions.get(agent, ())) != (levers := len(self._core.settings.levers)):
-                raise WaimaiError(f"The action of {agent} is missing or misshapen. Give each agent {levers} numbers.")
-        self._seen, goals, over = self._core.step([np.ravel(actions[agent]) for agent in self.agents])
-        rewards = self._core.reward(for_agents(goals, self._core.settings.local_share)).tolist()
-        self.agents = [] if over else self.agents
-        parts = self._seen, rewards, [over] * len(goals), [False] * len(goals), map(_named, goals)
-        return tuple(map(self._each, parts))
+        """Play one control step. The last step of a run lasts until all is delivered.
 
-    def _each(self, values: Any) -> dict[str, Any]:
+        Args:
+            actions: Each agent's action.
+
+        Returns:
+            Observations, rewards, terminations, truncations and infos, each by agent. An agent's `info["goals"]` has
+            the step's goals in its own zone.
+        """
+        lever_count = self._simulation.lever_count
+        for agent in self.agents:
+            if np.size(actions.get(agent, ())) != lever_count:
+                raise WaimaiError(
+                    f"The action of {agent} is missing or misshapen. Give each agent {lever_count} numbers."
+                )
+        zone_actions = [np.ravel(actions[agent]) for agent in self.agents]
+        self._features, zone_goals, terminated = self._simulation.step(zone_actions)
+        if terminated:
+            self.agents = []
+
+        agent_goals = goals_by_agent(zone_goals, self._simulation.settings.local_share)
+        observations = self._by_agent(self._features)
+        rewards = self._by_agent(self._simulation.reward(agent_goals).tolist())
+        terminations = dict.fromkeys(self.possible_agents, terminated)
+        truncations = dict.fromkeys(self.possible_agents, False)
+        infos = self._by_agent(_info(goals) for goals in zone_goals)
+        return observations, rewards, terminations, truncations, infos
+
+    def _by_agent(self, values: Iterable[Any]) -> dict[str, Any]:
         return dict(zip(self.possible_agents, values, strict=True))
+
+
+def _feature_space(zone_count: int) -> Box:
+    return Box(-MAX_FEATURE, MAX_FEATURE, (zone_count * FEATURES,))
+
+
+def _info(goals: Floats) -> dict[str, Any]:
+    return {"goals": dict(zip(GOALS, goals.tolist(), strict=True))}

@@ -1,39 +1,63 @@
-"""Short stretches of runs, for somebody to judge."""
+"""Clips: short stretches of runs, which a person compares two at a time."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Bools, Floats
+from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
 from waimai.model.streams import stream
-from waimai.policies.rl.metadata import FIRST_SEED, read_weights
+from waimai.policies.rl.metadata import read_weights
+from waimai.policies.rl.seeds import draw_seeds
 from waimai.policies.rl.weights import write_tensors
+from waimai.policies.zones.actions import levers_from_actions
+from waimai.policies.zones.context import ControlContext
 from waimai.policies.zones.settings import GOALS
-from waimai.policies.zones.view import from_actions
+from waimai.policies.zones.view import Controller, Levers, ZoneView
 from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.loading.zone_task import ZoneTask, zone_task_of
+from waimai.scenarios.loading.zone_task import ZoneTask, cached_zone_task
 
-STEPS = 3  # Of a clip.
-FRAMES = 5  # Of a step.
-MOST_DRAWN = 600  # Couriers, and open orders.
+STEPS_PER_CLIP = 3
+FRAMES_PER_STEP = 5
+# A frame has a marker for each courier, and as many for open orders, within these bounds.
+MIN_MARKERS = 100
+MAX_MARKERS = 600
+
+# Each goal's column in a table for people, and its sign there: they count late orders, and not minus those.
+TABLE_COLUMNS = {
+    "profit": ("profit", 1),
+    "lateness": ("late", -1),
+    "lost": ("lost", -1),
+    "earnings": ("earnings", 1),
+    "equality": ("inequality", -1),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Clips:
-    """`goals` is [clip, step, goal]. `couriers` and `orders` are [clip, frame, one, x or y in km], padded with NaN."""
+    """The clips of a preference folder. The arrays' names are those in its file.
+
+    Attributes:
+        goals: [clip, step, goal], for the whole market, divided by `usual_orders`.
+        couriers: [clip, frame, courier, x or y], in km from the map's centre. It is NaN for one who is off shift.
+        working: [clip, frame, courier]: whether the courier has work.
+        orders: [clip, frame, order, x or y]: the open orders' restaurants, in km, padded with NaN.
+        start_min: When each clip starts, on the run's clock.
+        usual_orders: The mean number of orders in a step.
+    """
 
     goals: Floats
     couriers: Floats
-    working: np.ndarray
+    working: Bools
     orders: Floats
     start_min: Floats
     usual_orders: float
@@ -41,75 +65,175 @@ class Clips:
     def __len__(self) -> int:
         return len(self.goals)
 
-    def figures(self) -> pd.DataFrame:
-        """In money and orders, as a person would read them."""
-        totals = self.goals.sum(axis=1) * self.usual_orders * [1, -1, -1, 1, -1]
-        table = pd.DataFrame(totals.round(2) + 0.0, columns=["profit", "late", "lost", "earnings", "inequality"])
-        return table.assign(start_min=self.start_min).rename_axis("clip").reset_index()
+    def table(self) -> pd.DataFrame:
+        """A row for each clip, with its totals in money and orders."""
+        totals = self.goals.sum(axis=1) * self.usual_orders
+        table = pd.DataFrame({"clip": range(len(self))})
+        for goal, total in zip(GOALS, totals.T.astype(float), strict=True):
+            column, sign = TABLE_COLUMNS[goal]
+            table[column] = (sign * total).round(2) + 0.0  # Adding 0 turns -0.0 into 0.0.
+        table["start_min"] = self.start_min
+        return table
 
     def save(self, path: Path) -> None:
-        arrays = {name: torch.from_numpy(value) for name, value in vars(self).items() if name != "usual_orders"}
-        write_tensors(path, arrays, {"goals": GOALS, "usual_orders": self.usual_orders})
+        tensors = {name: torch.from_numpy(array) for name, array in vars(self).items() if name != "usual_orders"}
+        write_tensors(path, tensors, {"goals": GOALS, "usual_orders": self.usual_orders})
 
-    @staticmethod
-    def load(path: Path) -> "Clips":
+    @classmethod
+    def load(cls, path: Path) -> "Clips":
         arrays, metadata = read_weights(path, "np")
-        return Clips(**arrays, usual_orders=metadata["usual_orders"])
+        return cls(**arrays, usual_orders=metadata["usual_orders"])
 
 
-class _Filmed(ZoneEpisode):
-    def __init__(self, field: ZoneTask, seed: int) -> None:
-        super().__init__(field, seed)
-        self.frames: list[tuple[Floats, np.ndarray, Floats]] = []
-
-    def play_round(self) -> None:
-        model = self.model
-        market, who = model.observe(), model.observed_couriers()
-        couriers, orders = np.full((2, min(MOST_DRAWN, max(len(model.fleet), 100)), 2), np.nan, np.float16)
-        working, drawn = np.zeros(len(couriers), bool), who < len(couriers)
-        couriers[who[drawn]] = np.column_stack([market.couriers.x_km, market.couriers.y_km])[drawn]
-        working[who[drawn]] = ~market.couriers.idle[drawn]
-        waiting = np.column_stack([market.orders.pickup_x_km, market.orders.pickup_y_km])[: len(orders)]
-        orders[: len(waiting)] = waiting
-        self.frames.append((couriers, working, orders))
-        model.step()
-
-
-def film(loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None) -> Clips:
-    field, parts = zone_task_of(loaded), {}
-    seeds = stream(loaded.scenario.seed, "clips").integers(FIRST_SEED, 2**62, runs).tolist()
-    for number, clips in TaskRunner(pool, [loaded]).run(_film_day, [(loaded, seed) for seed in seeds]):
-        parts[number] = clips
+def record_clips(loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None) -> Clips:
+    """Play `runs` runs of a scenario, and cut their scored steps into clips."""
+    usual_orders = cached_zone_task(loaded).context.usual_orders
+    seeds = draw_seeds(stream(loaded.scenario.seed, "clips"), runs)
+    clips_by_run = {}
+    for run, run_clips in TaskRunner(pool, [loaded]).run(_record_run, [(loaded, seed) for seed in seeds]):
+        clips_by_run[run] = run_clips
         if progress:
-            progress(len(parts), runs, "runs to judge")
-    if len(clips := [clip for number in sorted(parts) for clip in parts[number]]) < 2:
+            progress(len(clips_by_run), runs, "runs to judge")
+
+    clips: list[_Clip] = []
+    for run in range(runs):
+        clips += clips_by_run[run]
+    if len(clips) < 2:
         raise WaimaiError(
-            f"A clip is {STEPS} scored steps of control.every_min, and there are not two. Raise `minutes`."
+            f"A clip is {STEPS_PER_CLIP} scored steps of control.every_min, and there are not two. Raise `minutes`."
         )
-    goals, couriers, working, orders, start_min = map(np.stack, zip(*clips, strict=True))
-    return Clips(goals.astype(np.float32), couriers, working, orders, start_min, field.board.usual_orders)
+    return Clips(
+        goals=np.stack([clip.goals for clip in clips]).astype(np.float32),
+        couriers=np.stack([clip.couriers for clip in clips]),
+        working=np.stack([clip.working for clip in clips]),
+        orders=np.stack([clip.orders for clip in clips]),
+        start_min=np.array([clip.start_min for clip in clips], np.float32),
+        usual_orders=usual_orders,
+    )
 
 
-def _film_day(loaded: LoadedScenario, seed: int) -> list[tuple[Any, ...]]:
-    """The levers wander, so that the goals do not all rise and fall together."""
-    field, rng, scenario = zone_task_of(loaded), stream(seed, "wandering"), loaded.scenario
-    board, day, steps = field.board, _Filmed(field, seed), []
-    is_steered = loaded.is_steered and rng.random() < 0.5
-    controller = getattr(loaded.factory.make(), "controller", None) if is_steered else None
-    shape = len(board.zones), len(board.settings.levers)
-    usual = rng.uniform(-1, 1, shape[1])
-    while day.model.running:
-        minute, usual = day.model.minute, 0.85 * usual + rng.normal(0, 0.3, shape[1])
-        wandering = from_actions(usual + rng.normal(0, 0.4, shape), board.settings, None, day.view)
-        day.frames.clear()
-        goals = day.step(controller.steer(day.view) if controller else wandering)[0].sum(axis=0)
-        # The last step holds all that is still on the road.
-        if day.model.running and scenario.scored_span[0] <= minute < scenario.scored_span[1]:
-            frames = [day.frames[at * len(day.frames) // FRAMES] for at in range(FRAMES)]
-            steps.append((goals, frames, minute))
-    clips = []
-    for first in range(int(rng.integers(min(STEPS, len(steps) % STEPS + 1))), len(steps) - STEPS + 1, STEPS):
-        goals, filmed, minutes = zip(*steps[first : first + STEPS], strict=True)
-        pictures = zip(*(frame for frames in filmed for frame in frames), strict=True)
-        clips.append((np.stack(goals), *map(np.stack, pictures), np.float32(minutes[0])))
-    return clips
+class _Frame(NamedTuple):
+    """The market in one round. The arrays are as in `Clips`."""
+
+    couriers: Floats
+    working: Bools
+    orders: Floats
+
+
+class _RecordedStep(NamedTuple):
+    start_min: float
+    goals: Floats
+    frames: list[_Frame]
+
+
+class _Clip(NamedTuple):
+    """One row of `Clips`."""
+
+    goals: Floats
+    couriers: Floats
+    working: Bools
+    orders: Floats
+    start_min: float
+
+
+class _RecordingEpisode(ZoneEpisode):
+    """An episode that takes a frame before each round."""
+
+    def __init__(self, task: ZoneTask, seed: int) -> None:
+        super().__init__(task, seed)
+        self._frames: list[_Frame] = []
+
+    def record_step(self, levers: Levers) -> _RecordedStep:
+        """Play a step, and keep evenly spaced frames of it."""
+        start_min = self.model.minute
+        self._frames = []
+        market_goals = self.step(levers).goals.sum(axis=0)
+        frames = [self._frames[number * len(self._frames) // FRAMES_PER_STEP] for number in range(FRAMES_PER_STEP)]
+        return _RecordedStep(start_min, market_goals, frames)
+
+    def _play_round(self) -> None:
+        self._frames.append(_take_frame(self.model))
+        super()._play_round()
+
+
+class _RandomController:
+    """Moves the levers at random, so that the clips' goals do not all rise and fall together.
+
+    Each lever has a level for the whole market, which drifts from step to step, and each zone deviates from it.
+    """
+
+    PERSISTENCE = 0.85
+    DRIFT_STD = 0.3
+    ZONE_STD = 0.4
+
+    def __init__(self, context: ControlContext, rng: np.random.Generator) -> None:
+        self._settings = context.settings
+        self._rng = rng
+        self._shape = (len(context.zones), len(context.settings.levers))
+        self._level = rng.uniform(-1, 1, len(context.settings.levers))
+
+    def steer(self, view: ZoneView) -> Levers:
+        self._level = self.PERSISTENCE * self._level + self._rng.normal(0, self.DRIFT_STD, len(self._level))
+        actions = self._level + self._rng.normal(0, self.ZONE_STD, self._shape)
+        return levers_from_actions(actions, self._settings, None, view)
+
+
+def _record_run(loaded: LoadedScenario, seed: int) -> list[_Clip]:
+    """The clips of one run. If the scenario's policy is a controller, it sets the levers in about half of the runs."""
+    task = cached_zone_task(loaded)
+    rng = stream(seed, "wandering")
+    episode = _RecordingEpisode(task, seed)
+    controller: Controller | None = None
+    if loaded.is_steered and rng.random() < 0.5:
+        controller = getattr(loaded.factory.make(), "controller", None)
+    random_controller = _RandomController(task.context, rng)
+
+    scored_from_min, scored_until_min = loaded.scenario.scored_span
+    steps = []
+    while not episode.done:
+        random_levers = random_controller.steer(episode.view)  # Drawn in any case, so that `rng` goes on alike.
+        step = episode.record_step(controller.steer(episode.view) if controller else random_levers)
+        # The last step is left out, as it lasts until all is delivered.
+        if not episode.done and scored_from_min <= step.start_min < scored_until_min:
+            steps.append(step)
+    return _cut_into_clips(steps, rng)
+
+
+def _cut_into_clips(steps: list[_RecordedStep], rng: np.random.Generator) -> list[_Clip]:
+    """As many clips as fit, one after another. The steps that are left over are split at random between the ends."""
+    clip_count, spare_steps = divmod(len(steps), STEPS_PER_CLIP)
+    offset = int(rng.integers(spare_steps + 1))
+    starts = range(offset, offset + clip_count * STEPS_PER_CLIP, STEPS_PER_CLIP)
+    return [_join_steps(steps[start : start + STEPS_PER_CLIP]) for start in starts]
+
+
+def _join_steps(steps: list[_RecordedStep]) -> _Clip:
+    frames: list[_Frame] = []
+    for step in steps:
+        frames += step.frames
+    return _Clip(
+        goals=np.stack([step.goals for step in steps]),
+        couriers=np.stack([frame.couriers for frame in frames]),
+        working=np.stack([frame.working for frame in frames]),
+        orders=np.stack([frame.orders for frame in frames]),
+        start_min=steps[0].start_min,
+    )
+
+
+def _take_frame(model: Model) -> _Frame:
+    """Couriers are placed by their row in the fleet, so that the page can move each marker from frame to frame."""
+    market = model.observe()
+    markers = min(max(len(model.fleet), MIN_MARKERS), MAX_MARKERS)
+    frame = _Frame(
+        couriers=np.full((markers, 2), np.nan, np.float16),
+        working=np.zeros(markers, bool),
+        orders=np.full((markers, 2), np.nan, np.float16),
+    )
+    fleet_row = model.observed_couriers()
+    is_drawn = fleet_row < markers
+    courier_xy_km = np.column_stack([market.couriers.x_km, market.couriers.y_km])
+    frame.couriers[fleet_row[is_drawn]] = courier_xy_km[is_drawn]
+    frame.working[fleet_row[is_drawn]] = ~market.couriers.idle[is_drawn]
+    order_xy_km = np.column_stack([market.orders.pickup_x_km, market.orders.pickup_y_km])[:markers]
+    frame.orders[: len(order_xy_km)] = order_xy_km
+    return frame

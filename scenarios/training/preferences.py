@@ -1,5 +1,6 @@
-"""A folder of clips, the answers given about them, and the reward that is fitted to those."""
+"""The folder of `waimai prefer`: clips, the answers given about them, and the reward model fitted to those."""
 
+import csv
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -14,8 +15,8 @@ from waimai.model.config.simulation import Listing
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.storage import atomic_write
 from waimai.model.streams import stream
-from waimai.policies.zones.preferences import REWARD, Ensemble, fit
-from waimai.policies.zones.settings import GOALS
+from waimai.policies.zones.reward_model import RewardEnsemble, fit_reward_model
+from waimai.policies.zones.settings import GOALS, REWARD_MODEL_FILE, goal_weights
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import flattened
 from waimai.scenarios.data.sheet import Sheet
@@ -23,143 +24,225 @@ from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.results.result import claim_folder, write_csv
-from waimai.scenarios.training.clips import Clips, film
+from waimai.scenarios.training.clips import Clips, record_clips
 
-FIRST_BETTER = {"left": 1.0, "right": 0.0, "equal": 0.5, "skip": None}
+CLIPS_FILE = "clips.safetensors"
+ANSWERS_FILE = "answers.csv"
+
+LEFT_IS_BETTER = {"left": 1.0, "right": 0.0, "equal": 0.5}
+"""The label that the reward model is fitted to, for each answer but "skip"."""
+CHOICES = (*LEFT_IS_BETTER, "skip")
 SOURCES = ("page", "imported", "scripted")
-FIELDS = {name: [{name}] for name in ("left", "right", "source")} | {"answer": [{"answer", "choice", "better"}]}
-CANDIDATES = 500
-SCRIPTED_SLIP, SCRIPTED_BETWEEN_FITS = 0.1, 10
+COLUMN_NAMES = {
+    "left": [{"left"}],
+    "right": [{"right"}],
+    "source": [{"source"}],
+    "answer": [{"answer", "choice", "better"}],
+}
+
+RANDOM_CANDIDATES = 500  # The pairs from which the next question is chosen.
+FEW_CLIPS = 50  # With no more than these, every pair is a candidate, so that none is missed.
+SCRIPTED_ERROR_RATE = 0.1
+SCRIPTED_ANSWERS_PER_FIT = 10
 
 
 class Answer(NamedTuple):
+    """A row of answers.csv.
+
+    Attributes:
+        left: The number of one clip.
+        right: The number of the other.
+        answer: Which is better, as one of `CHOICES`.
+        source: Where the answer came from, as one of `SOURCES`.
+    """
+
     left: int
     right: int
     answer: str
     source: str
 
+    @property
+    def without_source(self) -> tuple[int, int, str]:
+        return self.left, self.right, self.answer
+
 
 class PreferenceDataset:
-    """answers.csv is the record. An answer is on the disk before it counts, and all else can be made again from it."""
+    """An existing preference folder.
+
+    An answer counts only once it is in answers.csv. The reward model is fitted again from that file on opening.
+
+    Attributes:
+        folder: Where it is.
+        scenario: The scenario that the clips were recorded in.
+        clips: The clips.
+        goals: Their goals as a tensor, [clip, step, goal].
+        answers: All answers so far.
+        ensemble: The reward model, as of the last `refit`.
+    """
+
+    ensemble: RewardEnsemble
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.scenario = folder, load_scenario(folder / "scenario.toml")
-        self.clips, self.file = Clips.load(folder / "clips.safetensors"), folder / "answers.csv"
+        self.folder = folder
+        self.scenario = load_scenario(folder / "scenario.toml")
+        self.clips = Clips.load(folder / CLIPS_FILE)
         self.goals = torch.from_numpy(self.clips.goals.copy())
-        self.answers = self._read(self.file) if self.file.exists() else []
+        self.answers = self._saved_answers()
         self.refit()
 
-    @staticmethod
+    @classmethod
     def open(
-        out: Path, loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None
+        cls, folder: Path, loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None
     ) -> "PreferenceDataset":
-        """A folder that has its clips goes on with them, as the answers are about those."""
-        if not (out / "clips.safetensors").is_file():
-            folder = claim_folder(out, overwrite=False, flags="one that `waimai prefer` made")
-            clips = film(loaded, runs, pool, progress)
-            with atomic_write(folder) as draft:
-                draft.mkdir()
-                recorded = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
-                (draft / "scenario.toml").write_text(recorded.to_toml(folder), "utf-8")
-                write_csv(draft / "clips.csv", clips.figures())
-                clips.save(draft / "clips.safetensors")
-        panel = PreferenceDataset(out)
-        was, now = (flattened(one.to_dict()) for one in (panel.scenario, loaded.scenario))
-        if other := [key for key in now if was.get(key) != now[key] and not key.startswith("provenance")]:
-            warn(f"{out} keeps its clips, which were made with another {other[0]}. For new ones, name another folder.")
-        return panel
+        """Open a folder, first filling it with the clips of `runs` runs if it has none.
 
-    def question(self) -> tuple[int, int] | None:
-        """Of some pairs not yet asked, the one on which the ensemble disagrees most."""
-        asked, count = {frozenset(answer[:2]) for answer in self.answers}, len(self.clips)
-        pairs = stream(0, "questions", len(self.answers)).integers(count, size=(CANDIDATES, 2)).tolist()
-        if count <= 50:
-            pairs += [[one, other] for one in range(count) for other in range(one)]
-        if not (pairs := [pair for pair in pairs if pair[0] != pair[1] and frozenset(pair) not in asked]):
+        A folder keeps the clips that it has, even under other settings, because its answers are about those.
+        """
+        if not (folder / CLIPS_FILE).is_file():
+            _create_folder(folder, loaded, runs, pool, progress)
+        dataset = cls(folder)
+        recorded = flattened(dataset.scenario.to_dict())
+        for key, value in flattened(loaded.scenario.to_dict()).items():
+            if recorded.get(key) != value and not key.startswith("provenance"):
+                warn(
+                    f"{folder} keeps its clips, which were made with another {key}. For new ones, name another folder."
+                )
+                break
+        return dataset
+
+    def next_pair(self) -> tuple[int, int] | None:
+        """Of some pairs that have not been asked, the one on which the ensemble disagrees most. None if all have."""
+        clip_count = len(self.clips)
+        rng = stream(0, "questions", len(self.answers))
+        candidates = rng.integers(clip_count, size=(RANDOM_CANDIDATES, 2)).tolist()
+        if clip_count <= FEW_CLIPS:
+            candidates += np.column_stack(np.tril_indices(clip_count, k=-1)).tolist()
+
+        asked = {frozenset((answer.left, answer.right)) for answer in self.answers}
+        pairs = [(left, right) for left, right in candidates if left != right and frozenset((left, right)) not in asked]
+        if not pairs:
             return None
-        left, right = pairs[self.ensemble.most_disputed(self.goals, torch.tensor(pairs))]
-        return left, right
+        return pairs[self.ensemble.most_disputed(self.goals, torch.tensor(pairs))]
 
     def record(self, *answers: Answer) -> None:
-        for left, right, answer, _ in answers:
-            if (
-                answer not in FIRST_BETTER
-                or left == right
-                or not 0 <= min(left, right) <= max(left, right) < len(self.clips)
-            ):
-                raise WaimaiError(f"An answer is one of {', '.join(FIRST_BETTER)}, about two of the folder's clips.")
-        with (
-            FileLock(self.folder / ".lock"),
-            atomic_write(self.file) as draft,
-            draft.open("w", encoding="utf-8") as file,
-        ):
-            # Another process may have added some.
-            known = self._read(self.file) if self.file.exists() else []
-            rows = [Answer._fields, *known, *answers]
-            file.writelines(",".join(map(str, row)) + "\n" for row in rows)
-            file.flush()
-            os.fsync(file.fileno())
-        self.answers = [*known, *answers]
+        """Add answers to answers.csv, and wait until they are on the disk. If one is faulty, none is added."""
+        clip_numbers = range(len(self.clips))
+        for left, right, choice, _ in answers:
+            is_pair = left in clip_numbers and right in clip_numbers and left != right
+            if choice not in CHOICES or not is_pair:
+                raise WaimaiError(f"An answer is one of {', '.join(CHOICES)}, about two of the folder's clips.")
+        with FileLock(self.folder / ".lock"):
+            all_answers = [*self._saved_answers(), *answers]  # Another process may have added some.
+            _write_answers(self.folder / ANSWERS_FILE, all_answers)
+        self.answers = all_answers
 
     def refit(self) -> None:
-        given = [answer for answer in self.answers if answer.answer != "skip"]
-        pairs = torch.tensor([answer[:2] for answer in given], dtype=torch.long).reshape(-1, 2)
-        self.ensemble: Ensemble = fit(self.goals, pairs, torch.tensor([FIRST_BETTER[one.answer] for one in given]))
-        if given:
-            self.ensemble.save(
-                self.folder, dict(Counter(answer.source for answer in given)), self.scenario.control.every_min
-            )
+        """Fit the reward model to the answers, and save it. Without any answer the folder holds no model."""
+        judged = [answer for answer in self.answers if answer.answer != "skip"]
+        pairs = torch.tensor([(answer.left, answer.right) for answer in judged], dtype=torch.long).reshape(-1, 2)
+        labels = torch.tensor([LEFT_IS_BETTER[answer.answer] for answer in judged])
+        self.ensemble = fit_reward_model(self.goals, pairs, labels)
+        if judged:
+            self.ensemble.save(self.folder, self._count_by_source(), self.scenario.control.every_min)
         else:
-            (self.folder / REWARD).unlink(missing_ok=True)
+            (self.folder / REWARD_MODEL_FILE).unlink(missing_ok=True)
 
-    def take_in(self, path: Path) -> None:
-        """Importing a file again adds nothing."""
-        known = Counter(answer[:3] for answer in self.answers)
-        new = []
-        for answer in self._read(path):
-            known[answer[:3]] -= 1
-            new += [answer._replace(source=answer.source.replace("page", "imported"))] * (known[answer[:3]] < 0)
-        self.record(*new)
+    def import_answers(self, path: Path) -> None:
+        """Add the answers in a table, less those that the folder has. Importing a file again thus adds nothing."""
+        unmatched = Counter(answer.without_source for answer in self.answers)
+        new_answers = []
+        for answer in _read_answers(path, len(self.clips)):
+            if unmatched[answer.without_source]:
+                unmatched[answer.without_source] -= 1
+            elif answer.source == "page":  # That was another folder's page.
+                new_answers.append(answer._replace(source="imported"))
+            else:
+                new_answers.append(answer)
+        self.record(*new_answers)
         self.refit()
 
-    def ask_script(self, mix: Mapping[str, float], count: int) -> None:
-        """A judge who follows a mix of the goals, and errs one time in ten."""
-        worth = self.clips.goals.sum(axis=1) @ [mix.get(goal, 0.0) for goal in GOALS]
+    def ask_scripted_judge(self, weight_by_goal: Mapping[str, float], count: int) -> None:
+        """Put up to `count` questions to a judge who goes by a weighted sum of the goals, and errs one time in ten."""
+        clip_returns = self.clips.goals.sum(axis=1) @ goal_weights(weight_by_goal)
         for number in range(count):
-            if not (pair := self.question()):
+            pair = self.next_pair()
+            if pair is None:
                 break
-            errs = stream(0, "scripted", len(self.answers)).random() < SCRIPTED_SLIP
-            gap = worth[pair[0]] - worth[pair[1]]
-            self.record(Answer(*pair, "equal" if gap == 0 else "left" if (gap > 0) != errs else "right", "scripted"))
-            if number % SCRIPTED_BETWEEN_FITS == 0:
+            left, right = pair
+            errs = stream(0, "scripted", len(self.answers)).random() < SCRIPTED_ERROR_RATE
+            choice = _scripted_choice(clip_returns[left], clip_returns[right], errs)
+            self.record(Answer(left, right, choice, "scripted"))
+            if number % SCRIPTED_ANSWERS_PER_FIT == 0:
                 self.refit()
         self.refit()
 
     def summary(self) -> dict[str, Any]:
-        """`weights` is the mix of goals that comes closest to the reward, scaled so that the largest is 1."""
-        goals = self.goals.flatten(0, 1)
-        slopes = np.linalg.lstsq((goals - goals.mean(dim=0)).numpy(), self.ensemble(goals).numpy(), rcond=None)[0]
-        weights = dict(zip(GOALS, (slopes / max(np.abs(slopes).max(), 1e-9)).tolist(), strict=True))
-        sources = Counter(answer.source for answer in self.answers if answer.answer != "skip")
+        """What `waimai.prefer` returns."""
+        answer_counts = self._count_by_source()
         return {
             "folder": str(self.folder),
             "clips": len(self.clips),
-            "answers": dict(sources),
-            "weights": weights if sources else None,
+            "answers": answer_counts,
+            "weights": self._linear_weights() if answer_counts else None,
         }
 
-    def _read(self, path: Path) -> list[Answer]:
-        sheet = Sheet(Listing(file=str(path)), "answers", FIELDS, fixed=True)
-        if not len(sheet):
-            return []
-        sheet.need("left", "right", "answer")
-        left, right = (
-            sheet.within(side, 0, len(self.clips) - 1, "Give a clip of clips.csv") for side in ("left", "right")
-        )
-        sheet.refuse((left == right) | (left % 1 > 0) | (right % 1 > 0), "right", "give the numbers of two clips")
-        words = [cell.lower() for cell in sheet.cells("answer")]
-        sheet.refuse(~np.isin(words, list(FIRST_BETTER)), "answer", f"write one of {', '.join(FIRST_BETTER)}")
-        sources = sheet.cells("source", may_be_empty=True) if "source" in sheet else [""] * len(sheet)
-        sheet.sound()
-        sources = [source if source in SOURCES else "imported" for source in sources]
-        return list(map(Answer, left.astype(int).tolist(), right.astype(int).tolist(), words, sources))
+    def _linear_weights(self) -> dict[str, float]:
+        """The weights of the goals that come closest to the reward model, scaled so that the largest is 1 or -1."""
+        step_goals = self.goals.flatten(0, 1)
+        centred_goals = (step_goals - step_goals.mean(dim=0)).numpy()
+        rewards = self.ensemble(step_goals).numpy()
+        slopes, *_ = np.linalg.lstsq(centred_goals, rewards, rcond=None)
+        scaled = slopes / max(np.abs(slopes).max(), 1e-9)
+        return dict(zip(GOALS, scaled.tolist(), strict=True))
+
+    def _count_by_source(self) -> dict[str, int]:
+        return dict(Counter(answer.source for answer in self.answers if answer.answer != "skip"))
+
+    def _saved_answers(self) -> list[Answer]:
+        path = self.folder / ANSWERS_FILE
+        return _read_answers(path, len(self.clips)) if path.exists() else []
+
+
+def _create_folder(out: Path, loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None) -> None:
+    folder = claim_folder(out, overwrite=False, flags="one that `waimai prefer` made")
+    clips = record_clips(loaded, runs, pool, progress)
+    scenario = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
+    with atomic_write(folder) as draft:
+        draft.mkdir()
+        (draft / "scenario.toml").write_text(scenario.to_toml(folder), "utf-8")
+        write_csv(draft / "clips.csv", clips.table())
+        clips.save(draft / CLIPS_FILE)
+
+
+def _scripted_choice(left_return: float, right_return: float, errs: bool) -> str:
+    if left_return == right_return:
+        return "equal"
+    better, worse = ("left", "right") if left_return > right_return else ("right", "left")
+    return worse if errs else better
+
+
+def _write_answers(path: Path, answers: list[Answer]) -> None:
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([Answer._fields, *answers])
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _read_answers(path: Path, clip_count: int) -> list[Answer]:
+    """Read a table of answers, naming the line of any fault. A source that is absent or unknown is "imported"."""
+    sheet = Sheet(Listing(file=str(path)), "answers", COLUMN_NAMES, fixed=True)
+    if not len(sheet):
+        return []
+    sheet.need("left", "right", "answer")
+    left = sheet.within("left", 0, clip_count - 1, "Give a clip of clips.csv")
+    right = sheet.within("right", 0, clip_count - 1, "Give a clip of clips.csv")
+    is_fraction = (left % 1 > 0) | (right % 1 > 0)
+    sheet.refuse((left == right) | is_fraction, "right", "give the numbers of two clips")
+    choices = [cell.lower() for cell in sheet.cells("answer")]
+    sheet.refuse(~np.isin(choices, CHOICES), "answer", f"write one of {', '.join(CHOICES)}")
+    given_sources = sheet.cells("source", may_be_empty=True) if "source" in sheet else [""] * len(sheet)
+    sheet.sound()
+
+    sources = [source if source in SOURCES else "imported" for source in given_sources]
+    rows = zip(left.astype(int).tolist(), right.astype(int).tolist(), choices, sources, strict=True)
+    return [Answer._make(row) for row in rows]

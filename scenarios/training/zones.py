@@ -1,6 +1,5 @@
-"""Setting up a controller's trainer, and evaluating what it kept under a shift."""
+"""Training a controller on a scenario, and evaluating it afterwards under shifts of the scenario."""
 
-import os
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -12,132 +11,167 @@ from torch import Tensor
 
 from waimai.model.errors import WaimaiError
 from waimai.model.memory import rare_collection
-from waimai.model.streams import stream
-from waimai.policies.registry import is_trained
+from waimai.policies.registry import find_entry
 from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.policies.rl.weights import read_tensors
-from waimai.policies.zones.experience import Steps
-from waimai.policies.zones.learned import Learned, agents_inputs, make_agent
-from waimai.policies.zones.settings import ALGORITHMS, BUILT_AS, GOALS, TRAINED_WITH
-from waimai.policies.zones.trainer import ControlTrainer, Exploring, Reward
+from waimai.policies.zones.learned import LearnedController, make_agent
+from waimai.policies.zones.metadata import settings_metadata
+from waimai.policies.zones.settings import GOALS
+from waimai.policies.zones.trainer import ControllerTrainer, Rollout
+from waimai.policies.zones.transitions import GoalReward, Transitions
 from waimai.policies.zones.view import Levers
-from waimai.scenarios.config.loader import load_scenario
-from waimai.scenarios.config.schema import Scenario, flattened
-from waimai.scenarios.envs.rewards import answers_behind, reward_of
-from waimai.scenarios.envs.zone_episode import ZoneEpisode, for_agents
+from waimai.scenarios.envs.rewards import count_answers, goals_by_agent, load_reward
+from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.loading.zone_task import adopt_settings, zone_task_of
-from waimai.scenarios.training.dispatch import Coach, Weights
+from waimai.scenarios.loading.zone_task import ZoneTask, adopt_settings, cached_zone_task
+from waimai.scenarios.training.factory import TrainerFactory, Weights
+from waimai.scenarios.training.shifts import load_shifted_scenarios
 
-FEWER = 0.75
 
+class ControllerTrainerFactory(TrainerFactory):
+    """Trains `sac`, `ppo` or `dqn`, from fresh weights or from those of an earlier training."""
 
-class ControllerCoach(Coach):
-    @staticmethod
-    def adopt(loaded: LoadedScenario, start_from: Weights) -> None:
-        if start_from or is_trained(loaded.scenario.policy_name):
-            adopt_settings(loaded, start_from or loaded.scenario.policy_name)
+    def folder_words(self) -> list[str]:
+        control = self.loaded.scenario.control
+        return [*super().folder_words(), control.agents, "+".join(control.levers)]
 
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
-        loaded, scenario, name = self.loaded, self.loaded.scenario, self.loaded.scenario.policy_name
-        start, metadata = (
-            read_tensors(best_weights_path(weights or name)) if weights or is_trained(name) else (None, {})
-        )
-        if (algorithm := name if name in ALGORITHMS else metadata.get("controller")) not in ALGORITHMS:
-            raise WaimaiError(f"Controller {name} has nothing to train. Use --policy {', '.join(ALGORITHMS)}.")
-        field, control = zone_task_of(loaded), scenario.control
-        field.frozen(control)()
-        loaded.hashes |= field.hashes
-        brain, runner = (
-            make_agent(algorithm, field.board, start, device, scenario.seed),
-            TaskRunner(self.pool, [loaded]),
-        )
+    def prepare(self, start_from: Weights) -> None:
+        super().prepare(start_from)
+        weights = start_from or self._policy_weights()
+        if weights:
+            adopt_settings(self.loaded, weights)
 
-        def play(tasks: Sequence[tuple[int, Exploring | None]]) -> list[Steps]:
-            now = {key: tensor.cpu() for key, tensor in brain.network.state_dict().items()}
-            return runner.all(play_day, [(loaded, algorithm, now, *task) for task in tasks])
+    def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
+        loaded = self.loaded
+        scenario = loaded.scenario
+        algorithm, start_tensors = self._read_start(weights or self._policy_weights())
+        task = cached_zone_task(loaded)
+        make_frozen = task.load_frozen(scenario.control)
+        make_frozen()  # A mistake in its keys surfaces here, before any episode.
+        loaded.hashes |= task.hashes
+        agent = make_agent(algorithm, task.context, start_tensors, device, scenario.seed)
+        metadata = _weights_metadata(algorithm, task, folder)
+        runner = TaskRunner(pool, [loaded])
+        self._shifted = load_shifted_scenarios(scenario)
 
-        def latest_reward() -> Reward:
-            reward, metadata["answers"] = reward_of(control), answers_behind(control)
+        def play(rollouts: Sequence[Rollout]) -> list[Transitions]:
+            tensors = {name: tensor.cpu() for name, tensor in agent.network.state_dict().items()}
+            return runner.all(play_episode, [(loaded, algorithm, tensors, rollout) for rollout in rollouts])
+
+        def load_latest_reward() -> GoalReward:
+            reward = load_reward(scenario.control)
+            metadata["answers"] = count_answers(scenario.control)  # More may have been given meanwhile.
             return lambda goals: goals.new_tensor(reward(goals.cpu().numpy()))
 
-        kept: dict[str, Any] = control.model_dump(mode="json", include={*BUILT_AS, *TRAINED_WITH})
-        files = [key for key in ("zones", "frozen") if Path(kept[key] or "").is_absolute()]
-        # So that a project can be moved.
-        kept |= {key: Path(os.path.relpath(kept[key], folder)).as_posix() for key in files}
-        metadata = {"controller": algorithm, "control": kept, "files": files, "version": version("waimai")}
-        metadata |= {"answers": answers_behind(control), "zones": field.board.zones.digest()}
-        metadata["frozen_keys"] = scenario.keys_for(control.frozen or "", {})
-        self.shifted = shifted_stages(scenario)
-        return ControlTrainer(
-            scenario.train, scenario.seed, folder, metadata, device, brain, play, latest_reward, control
-        )
+        context = self.context(folder, metadata, device)
+        return ControllerTrainer(context, scenario.control, agent, play, load_latest_reward)
 
-    def conclude(self, trainer: BaseTrainer) -> dict[str, Any]:
-        return {"shifts": under_shifts(self.shifted, trainer, self.pool), "answers": trainer.metadata["answers"]}
+    def final_evaluation(self, trainer: BaseTrainer, pool: Pool) -> dict[str, Any]:
+        """Compare the best weights with the levers at rest, under each shift."""
+        best_tensors, _ = read_tensors(best_weights_path(trainer.folder))
+        runner = TaskRunner(pool, self._shifted.values())
+        shifts = {}
+        for label, loaded in self._shifted.items():
+            # These seeds played no part in choosing the best weights.
+            seeds = trainer.fixed_seeds("shifts", loaded.scenario.control.shift_episodes)
+            shifts[label] = _compare_with_rest(runner, loaded, trainer.metadata["controller"], best_tensors, seeds)
+        return {"shifts": shifts, "answers": trainer.metadata["answers"]}
+
+    def _policy_weights(self) -> Weights:
+        """The scenario's policy, if that is a training folder or a weights file."""
+        entry = find_entry(self.loaded.scenario.policy_name, self.loaded.policy_class)
+        return entry.name if entry.weights else None
+
+    def _read_start(self, weights: Weights) -> tuple[str, dict[str, Tensor] | None]:
+        """The algorithm to train, and the tensors that it starts from."""
+        entry = find_entry(self.loaded.scenario.policy_name, self.loaded.policy_class)
+        if entry.trainer is None:
+            raise WaimaiError(f"Controller {entry.name} has nothing to train. Use --policy sac, ppo, dqn.")
+        if not weights:
+            return entry.name, None
+        tensors, metadata = read_tensors(best_weights_path(weights))
+        algorithm = entry.name if entry.needs_training else metadata["controller"]
+        return algorithm, tensors
 
 
-def play_day(
-    loaded: LoadedScenario, algorithm: str, weights: dict[str, Tensor] | None, seed: int, exploring: Exploring | None
-) -> Steps:
-    """Without `weights` the levers stay at rest."""
-    field = zone_task_of(loaded)
-    board = field.board
-    rng, progress = (stream(seed, "exploring", exploring[0]), exploring[1]) if exploring else (None, 1.0)
-    controller = Learned(make_agent(algorithm, board, weights), board, field.frozen(board.settings)())
-    share, rows = board.settings.local_share * (board.settings.agents == "zones"), []
+def play_episode(
+    loaded: LoadedScenario, algorithm: str, tensors: dict[str, Tensor] | None, rollout: Rollout
+) -> Transitions:
+    """Play one episode, in this process or in a worker, and return its transitions as [step, agent, …].
+
+    Args:
+        loaded: The scenario.
+        algorithm: "sac", "ppo" or "dqn".
+        tensors: The agent's weights. Without them the levers stay at rest.
+        rollout: The seed, and whether the agent explores.
+    """
+    task = cached_zone_task(loaded)
+    settings = task.context.settings
+    agent = make_agent(algorithm, task.context, tensors)
+    make_frozen = task.load_frozen(settings)
+    controller = LearnedController(agent, task.context, make_frozen())
+    exploration = rollout.exploration()
+    if settings.agents == "zones":
+        agent_count = len(task.context.zones)
+        local_share = settings.local_share
+    else:
+        agent_count = 1
+        local_share = 0.0
+
+    def by_agent(zone_goals: np.ndarray) -> Tensor:
+        return torch.tensor(goals_by_agent(zone_goals, local_share)[:agent_count], dtype=torch.float32)
+
+    steps = []
     with rare_collection():
-        day = ZoneEpisode(field, seed)
-        while day.model.running:
-            action = controller.choose(seen := agents_inputs(day.view, board), rng, progress)
-            outcome = day.step(controller.levers(day.view, action) if weights else Levers())
-            goals, luck = (torch.tensor(for_agents(part, share)[: len(seen)], dtype=torch.float32) for part in outcome)
-            last = torch.full((len(seen),), float(not day.model.running))
-            rows.append((seen, action, goals, luck, agents_inputs(day.view, board), last))
-    return Steps(*map(torch.stack, zip(*rows, strict=True)))
+        episode = ZoneEpisode(task, rollout.seed)
+        observation = controller.observation(episode.view)
+        while not episode.done:
+            action = controller.act(observation, exploration)
+            outcome = episode.step(controller.levers(episode.view, action) if tensors else Levers())
+            step = Transitions(
+                observation=observation,
+                action=action,
+                goals=by_agent(outcome.goals),
+                baseline=by_agent(outcome.baseline),
+                next_observation=controller.observation(episode.view),
+                done=torch.full((agent_count,), float(episode.done)),
+            )
+            steps.append(step)
+            observation = step.next_observation
+    return Transitions._make(torch.stack(column) for column in zip(*steps, strict=True))
 
 
-def shifts_of(scenario: Scenario) -> dict[str, dict[str, Any]]:
-    """The settings of each shift. Tables of the user's cannot be shifted unasked."""
-    if scenario.control.shifts is not None:
-        return {label: flattened(settings) for label, settings in scenario.control.shifts.items()}
-    shifts: dict[str, dict[str, Any]] = {}
-    if not (scenario.demand.file or scenario.map.instance):
-        spots = [spot.model_dump() for spot in scenario.demand.hot_spots]
-        turned = [spot | {key: spots[at - 1][key] for key in ("lon", "lat")} for at, spot in enumerate(spots)]
-        shifts["demand moved"] = {"demand.city_seed": scenario.demand.city_seed + 1, "demand.hot_spots": turned}
-    shifts["rain"] = {"conditions.rain": True}
-    if not (scenario.couriers.file or scenario.map.instance):
-        shifts["fewer couriers"] = {"couriers.count": round(FEWER * scenario.couriers.count)}
-    return shifts
+def _weights_metadata(algorithm: str, task: ZoneTask, folder: Path) -> dict[str, Any]:
+    """What is stored with the weights, so that the controller can be made again from them."""
+    scenario = task.loaded.scenario
+    return {
+        "controller": algorithm,
+        **settings_metadata(scenario.control, folder),
+        "version": version("waimai"),
+        "answers": count_answers(scenario.control),
+        "zones": task.context.zones.digest(),
+        "frozen_keys": scenario.keys_for(scenario.control.frozen or "", {}),
+    }
 
 
-def shifted_stages(scenario: Scenario) -> dict[str, LoadedScenario]:
-    shifts: dict[str, Any] = {"as trained": {}} | shifts_of(scenario) if scenario.control.shift_episodes else {}
-    for label, shift in shifts.items():
-        if any(key.startswith("control.") and key not in ("control.noise", "control.forecast_days") for key in shift):
-            raise WaimaiError(f"control.shifts: {label!r} changes the controller. Shift the world, or control.noise.")
-    stages: dict[str, LoadedScenario] = {}
-    for label, shift in shifts.items():
-        try:
-            zone_task_of(stages.setdefault(label, LoadedScenario(load_scenario(scenario, shift), with_policy=False)))
-        except WaimaiError as error:
-            raise WaimaiError(f"control.shifts, {label!r}: {error}") from error
-    return stages
+def _compare_with_rest(
+    runner: TaskRunner, loaded: LoadedScenario, algorithm: str, tensors: dict[str, Tensor], seeds: list[int]
+) -> dict[str, Any]:
+    """The mean return with the agent and with the levers at rest, and the mean of the agent's goals."""
+    controlled = [(loaded, algorithm, tensors, Rollout(seed)) for seed in seeds]
+    at_rest = [(loaded, algorithm, None, Rollout(seed)) for seed in seeds]
+    episodes = runner.all(play_episode, controlled + at_rest)
+    goals = np.stack([episode.market_goals().numpy() for episode in episodes])  # [episode, step, goal]
 
-
-def under_shifts(stages: dict[str, LoadedScenario], trainer: BaseTrainer, pool: Pool) -> dict[str, dict[str, Any]]:
-    """The best weights against levers at rest, on seeds that picked no checkpoint."""
-    weights, runner, found = read_tensors(best_weights_path(trainer.folder))[0], TaskRunner(pool, stages.values()), {}
-    for label, loaded in stages.items():
-        control = loaded.scenario.control
-        seeds = trainer.worlds("shifts", control.shift_episodes)
-        jobs = [(loaded, trainer.metadata["controller"], one, seed, None) for one in (weights, None) for seed in seeds]
-        goals = np.stack([steps.goals.mean(dim=1).numpy() for steps in runner.all(play_day, jobs)])
-        steered, at_rest = reward_of(control)(goals).sum(axis=1).reshape(2, -1).mean(axis=1).tolist()
-        totals = dict(zip(GOALS, goals[: len(seeds)].sum(axis=1).mean(axis=0).tolist(), strict=True))
-        found[label] = {"reward": steered, "at_rest": at_rest, "goals": totals}
-    return found
+    reward = load_reward(loaded.scenario.control)
+    returns = reward(goals).sum(axis=1)
+    controlled_return, return_at_rest = returns.reshape(2, len(seeds)).mean(axis=1).tolist()
+    mean_goals = goals[: len(seeds)].sum(axis=1).mean(axis=0)
+    return {
+        "reward": controlled_return,
+        "at_rest": return_at_rest,
+        "goals": dict(zip(GOALS, mean_goals.tolist(), strict=True)),
+    }

@@ -1,1 +1,1 @@
-"""The page on which a person says which of two stretches of a run is better."""
+"""The page on which a person says which of two clips is better."""

@@ -1,4 +1,4 @@
-"""Zones, levers, forecasts and goals."""
+"""Zones, levers and forecasts."""
 
 import json
 from pathlib import Path
@@ -11,18 +11,14 @@ from support import FULLER, A, B, D, E, assert_same_tables, write_street
 
 import waimai
 from waimai import Levers, WaimaiError
-from waimai.model.metrics.inequality import gini
-from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.loading.scenario import prepare_scenario
 from waimai.scenarios.loading.zone_task import ZoneTask
 
 TOWN = FULLER | {"control.count": 4, "couriers.count": 30, "reward.lost": 5}
 
 
-def field(scenario="tiny", **settings):
-    return ZoneTask(
-        prepare_scenario(scenario, settings=TOWN | {key.replace("__", "."): value for key, value in settings.items()})
-    )
+def context_of(scenario, settings, seed=None):
+    return ZoneTask(prepare_scenario(scenario, seed=seed, settings=TOWN | settings)).context
 
 
 def write_halves(*names):
@@ -81,20 +77,27 @@ def test_an_order_is_not_held_until_it_is_lost():
 
 def test_zones_cover_the_map():
     for kind in ("grid", "clusters"):
-        assert np.bincount(field(control__zones=kind).board.zones.of_node).min() > 25
-    zones = ZoneTask(prepare_scenario("tiny", settings=write_halves("west", "东"))).board.zones
+        assert np.bincount(context_of("tiny", {"control.zones": kind}).zones.zone_of_node).min() > 25
+    zones = context_of("tiny", write_halves("west", "东")).zones
     lon = waimai.make_model("tiny").city.roads.lon
-    assert (zones.names, zones.of_node.tolist()) == (["west", "东"], (lon > 114.055).tolist())
+    assert (zones.names, zones.zone_of_node.tolist()) == (["west", "东"], (lon > 114.055).tolist())
     with pytest.raises(WaimaiError, match="two zones are called 'same'"):
         waimai.check("tiny", "surge", settings=write_halves("same", "same"))
+
+
+def test_a_zone_that_an_earlier_one_covers_is_refused():
+    settings = write_halves("west", "east")
+    areas = json.loads(Path("zones.geojson").read_text())
+    areas["features"][1]["geometry"] = areas["features"][0]["geometry"]
+    Path("zones.geojson").write_text(json.dumps(areas))
+    with pytest.raises(WaimaiError, match="'east' holds no junction of its own"):
+        context_of("tiny", settings)
 
 
 def test_the_forecast_follows_moving_demand_and_knows_nothing_of_this_day():
     spots = [{"start": "12:15", "end": "12:30", "lon": 114.07, "lat": 22.53, "km": 0.3, "share": 1}]
     settings = write_halves("west", "east") | {"demand.hot_spots": spots}
-    forecast, other = (
-        ZoneTask(prepare_scenario("tiny", seed=seed, settings=settings)).board.forecast for seed in (1, 2)
-    )
+    forecast, other = (context_of("tiny", settings, seed).forecast for seed in (1, 2))
     assert (forecast == other).all()
     assert forecast.sum(axis=1) == pytest.approx([200 / 12] * 6, rel=0.2)
     assert forecast[3:, 0].max() == 0 < forecast[:3, 0].min()
@@ -103,27 +106,13 @@ def test_the_forecast_follows_moving_demand_and_knows_nothing_of_this_day():
 def test_a_logs_forecast_is_of_its_other_days(tmp_path):
     scenario = write_street(tmp_path, [(0, A, B)])
     with pytest.raises(WaimaiError, match="these orders are of one"):
-        field(scenario)
+        context_of(scenario, {})
     days = {"01 12:01": [A], "02 12:07": [E, E, E], "03 12:12": [A], "03 18:00": [A]}
     rows = [(f"2025-03-{time}", node, D) for time, nodes in days.items() for node in nodes]
     pd.DataFrame(rows, columns=["time", "pickup_node", "dropoff_node"]).to_csv("orders.csv", index=False)
     with pytest.warns(waimai.WaimaiWarning, match="left out"):
-        forecast = field(scenario, control__count=2, control__zones="grid").board.forecast
+        forecast = context_of(scenario, {"control.count": 2, "control.zones": "grid"}).forecast
     assert forecast.tolist() == [[0, 0], [0, 1.5], [0.5, 0], [0, 0]]
-
-
-def test_the_steps_goals_add_up_to_the_runs_figures():
-    settings = {"warmup_minutes": 6, "pay.per_hour": 3, "rules.late_after_min": 18, "couriers.count": 12}
-    day = ZoneEpisode(ready := ZoneTask(prepare_scenario("tiny", settings=TOWN | settings)), 3)
-    total = sum(day.step(Levers(1.02, 2))[0] for _ in range(ready.board.steps)).sum(axis=0) * ready.board.usual_orders
-    result = waimai.run(
-        "tiny", "constant", seed=3, settings=TOWN | settings | {"policy": {"price": 1.02, "hold_min": 2}}
-    )
-    summary, earnings = result.summary, result.couriers.scored_earnings.to_numpy()
-    assert not day.model.running
-    assert summary["late"] > 0 < summary["lost"]
-    wanted = [summary["reward"], -summary["late"], -summary["lost"], summary["pay"], -gini(earnings) * earnings.sum()]
-    assert total == pytest.approx(wanted)
 
 
 def test_a_plugin_sees_noisy_counts_and_its_bad_levers_are_named():

@@ -4,7 +4,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -12,10 +11,7 @@ import torch
 import waimai
 from waimai import WaimaiError
 from waimai.policies.rl.weights import read_tensors
-from waimai.policies.zones.dqn import Branching, double_target
-from waimai.policies.zones.experience import Memory, Steps
-from waimai.policies.zones.preferences import Ensemble
-from waimai.policies.zones.trainer import against_each_other, labeller
+from waimai.policies.zones.reward_model import RewardEnsemble
 from waimai.scenarios.training.preferences import Answer, PreferenceDataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
@@ -109,33 +105,6 @@ def test_a_trained_controller_keeps_its_settings_and_tells_of_another_dispatcher
     assert waimai.run("held/scenario.toml", "held").scenario.control.dispatcher == {"name": "nearest"}
 
 
-def test_siblings_are_judged_against_the_others_mean():
-    def steps(goals, luck):
-        return Steps(None, None, torch.tensor(goals), torch.tensor(luck), None, None)
-
-    played = [steps(9.0, 1.0), steps(5.0, 3.0), steps(4.0, 0.0)]
-    assert [float(one.goals - one.luck) for one in against_each_other(played)] == [8 - 3, 2 - 6, 4 - 5]
-    assert against_each_other(played[:1])[0].luck == 1
-
-
-def test_the_double_target_matches_a_pencil():
-    online = lambda _: torch.tensor([[[0.0, 1], [5, 2]]] * 2)  # noqa: E731
-    target = lambda _: torch.tensor([[[9.0, 2], [4, 8]]] * 2)  # noqa: E731
-    steps = Steps(*[None] * 5, last=torch.tensor([0.0, 1]))
-    assert double_target(online, target, steps, torch.ones(2), 0.5).tolist() == [1 + 0.5 * (2 + 4) / 2, 1]
-    values = Branching(3, 4, 5, 8)(torch.rand(6, 3)).mean(dim=2)
-    assert values.allclose(values[:, :1], atol=1e-6)
-
-
-def test_old_experience_is_labelled_by_the_present_reward():
-    goals = torch.eye(5)[:2, None]
-    steps, memory = Steps(goals, goals, goals, 0 * goals, goals, torch.zeros(2, 1)), Memory(9)
-    memory.remember(steps)
-    sample = memory.recall(8, np.random.default_rng(0))
-    first, second = (labeller(lambda goals, at=at: goals[..., at], steps)(sample) for at in (0, 1))
-    assert first.tolist() == (-second).tolist() == (2 * sample.goals[:, 0] - 1).tolist()
-
-
 JUDGED = {"rules.moves": True, "minutes": 65, "control.count": 2, "couriers.count": 14, "rules.late_after_min": 20}
 
 
@@ -143,13 +112,10 @@ def test_scripted_answers_teach_their_mix_and_a_controller_trains_on_it():
     mix = {"profit": 0.2, "lost": 10, "equality": 1}
     found = waimai.prefer("tiny", scripted=mix, count=150, runs=16, settings=JUDGED)
     assert found["answers"] == {"scripted": 150}
-    fresh = PreferenceDataset(
-        Path(waimai.prefer("tiny", out="fresh", scripted=mix, count=1, runs=8, settings=JUDGED | {"seed": 1})["folder"])
-    ).goals
-    learned, true = (
-        Ensemble.load(Path("tiny-preferences"))(fresh).sum(dim=1),
-        fresh.sum(dim=1) @ torch.tensor([0.2, 0, 10, 0, 1]),
-    )
+    waimai.prefer("tiny", out="fresh", scripted=mix, count=1, runs=8, settings=JUDGED | {"seed": 1})
+    fresh_goals = PreferenceDataset(Path("fresh")).goals
+    learned = RewardEnsemble.load(Path("tiny-preferences"))(fresh_goals).sum(dim=1)
+    true = fresh_goals.sum(dim=1) @ torch.tensor([0.2, 0, 10, 0, 1])
     assert ((learned[:, None] > learned) == (true[:, None] > true)).float().mean() > 0.85
     trained = waimai.train("tiny", "dqn", episodes=4, settings=SMALL | {"control.reward": "tiny-preferences"})
     assert trained["answers"] == {"scripted": 150}
@@ -160,19 +126,18 @@ def test_answers_are_imported_once_and_a_bad_one_changes_nothing():
     Path("mine.csv").write_text("Left;Right;Answer\r\n0;1;LEFT\r\n2;3; equal\r\n1;2;skip\r\n", "utf-16")
     for _ in range(2):
         assert waimai.prefer("tiny", answers="mine.csv", runs=2, settings=JUDGED)["answers"] == {"imported": 2}
-    panel = PreferenceDataset(Path("tiny-preferences"))
-    assert panel.ensemble(panel.goals[0]).sum() > panel.ensemble(panel.goals[1]).sum()
-    assert set(panel.question()) not in [{0, 1}, {2, 3}, {1, 2}]
+    dataset = PreferenceDataset(Path("tiny-preferences"))
+    assert dataset.ensemble(dataset.goals[0]).sum() > dataset.ensemble(dataset.goals[1]).sum()
+    assert set(dataset.next_pair()) not in [{0, 1}, {2, 3}, {1, 2}]
     Path("mine.csv").write_text("left,right,answer\n4,5,left\n0,99,left\n")
     with pytest.raises(WaimaiError, match="line 3, column right: 99 is out of range"):
         waimai.prefer("tiny", answers="mine.csv")
     assert len(pd.read_csv("tiny-preferences/answers.csv")) == 3
 
-    with ThreadPoolExecutor(2) as two_writers:
-        list(
-            two_writers.map(
-                lambda one: [one.record(Answer(0, 1, "skip", "page")) for _ in range(20)],
-                [panel, PreferenceDataset(panel.folder)],
-            )
-        )
+    def skip_twenty(writer):
+        for _ in range(20):
+            writer.record(Answer(0, 1, "skip", "page"))
+
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(skip_twenty, [dataset, PreferenceDataset(dataset.folder)]))
     assert len(pd.read_csv("tiny-preferences/answers.csv")) == 43

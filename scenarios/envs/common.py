@@ -1,0 +1,24 @@
+"""What the Gymnasium and PettingZoo environments share: those optional libraries, and the choice of a seed."""
+
+import numpy as np
+
+from waimai.model.errors import WaimaiError
+from waimai.policies.rl.seeds import draw_seed
+
+try:
+    import gymnasium as gymnasium
+    from gymnasium.spaces import Box as Box
+    from pettingzoo import ParallelEnv as ParallelEnv
+except ImportError:
+    raise WaimaiError("The environments need Gymnasium and PettingZoo: pip install 'waimai[learning]'") from None
+
+
+def episode_seed(requested: int | None, rng: np.random.Generator) -> int:
+    """The seed of the episode that `reset(seed=requested)` starts.
+
+    `reset(seed=N)` plays the same world as `waimai run --seed N`. Without a seed, it draws one from the range kept for
+    training, so an agent does not train on the seeds that results are reported on.
+    """
+    if requested is not None:
+        return requested
+    return draw_seed(rng)
