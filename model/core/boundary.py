@@ -61,7 +61,7 @@ class Boundary:
         self.economics = economics
         self.demand = demand
         self.prior = _prior(config)
-        self.terms = _kernel_terms(config)
+        self.route_rules = _route_rules(config)
         # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
         self.rng = np.random.default_rng(stream(config.seed, "policy").integers(2**63))
         self._summary: Summary | None = None
@@ -73,20 +73,20 @@ class Boundary:
         minute = round_ * config.rules.dispatch_every
         rows, ids = self._rows_and_ids(round_, present)
         routes = self._routes(rows, minute)
-        riders = self._riders(rows, routes, minute, blurred=bool(self._blur))
-        planned = self._schedule(riders)
-        couriers = self._couriers(rows, ids, riders, routes, minute + planned[0])
+        states = self._courier_states(rows, routes, minute, blurred=bool(self._blur))
+        planned = self._schedule(states)
+        couriers = self._couriers(rows, ids, states, routes, minute + planned[0])
         orders, order_node, order_min = self._orders(minute)
         quoter = Quoter(
             minute=minute,
             couriers=couriers,
             orders=orders,
             table=self.router.table,
-            riders=riders,
+            states=states,
             planned=planned,
             order_node=order_node,
             order_min=order_min,
-            terms=self.terms,
+            route_rules=self.route_rules,
             economics=self.economics,
             reference_wage=config.couriers.reference_wage,
         )
@@ -113,8 +113,8 @@ class Boundary:
         """The quoted jobs, on their quoted routes, from where the couriers really are. No policy may see this."""
         if not self._blur:
             return quotes
-        riders = self._riders(rows, self._routes(rows, market.minute), market.minute, blurred=False)
-        quoter = replace(market._quoter, riders=riders, planned=self._schedule(riders))
+        states = self._courier_states(rows, self._routes(rows, market.minute), market.minute, blurred=False)
+        quoter = replace(market._quoter, states=states, planned=self._schedule(states))
         return quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
 
     def _rows_and_ids(self, round_: int, present: Bools) -> tuple[Ints, Ints]:
@@ -140,7 +140,7 @@ class Boundary:
         is_pickup = planned & (stops & 1 == 0)
         return _Routes(planned, is_pickup, np.flatnonzero(planned), stop, self.book.seen_ready(stop >> 1, minute))
 
-    def _riders(self, rows: Ints, routes: _Routes, minute: float, *, blurred: bool) -> kernel.Riders:
+    def _courier_states(self, rows: Ints, routes: _Routes, minute: float, *, blurred: bool) -> kernel.CourierStates:
         """The couriers as the kernel sees them. A withholder is taken to ride at the middle of the fleet's speeds."""
         fleet, book = self.fleet, self.book
         node = fleet.node[rows]
@@ -157,7 +157,7 @@ class Boundary:
         load = stop_count - 2 * pickup_count
         late_min = book.due_min[routes.stop >> 1] + kernel.LATE_TOLERANCE_MIN
         stop_min = np.where(routes.stop & 1, late_min, routes.ready_min) - minute
-        riders = kernel.Riders(
+        states = kernel.CourierStates(
             node=node,
             to_go=to_go,
             busy_min=busy_min,
@@ -169,7 +169,7 @@ class Boundary:
             stop_is_pickup=routes.is_pickup,
             stop_min=routes.table(stop_min, np.nan),
         )
-        return kernel.Riders._make(map(frozen, riders))
+        return kernel.CourierStates._make(map(frozen, states))
 
     def _busy_min(self, rows: Ints, minute: float) -> Floats:
         """How much longer each is being served at a stop, as far as the platform can tell."""
@@ -185,33 +185,35 @@ class Boundary:
         busy_min[waiting] = np.maximum(expected_min, fleet.counter_free_min[rows[waiting]]) - minute + 1e-6
         return busy_min
 
-    def _schedule(self, riders: kernel.Riders) -> tuple[Floats, Floats]:
+    def _schedule(self, states: kernel.CourierStates) -> tuple[Floats, Floats]:
         """Minutes from now until each stop's meal changes hands, and until each route ends."""
-        handover_min, route_end_min = kernel.schedule(self.router.table, riders, self.terms)
+        handover_min, route_end_min = kernel.schedule(self.router.table, states, self.route_rules)
         return frozen(handover_min), frozen(route_end_min)
 
-    def _couriers(self, rows: Ints, ids: Ints, riders: kernel.Riders, routes: _Routes, eta_min: Floats) -> Couriers:
+    def _couriers(
+        self, rows: Ints, ids: Ints, states: kernel.CourierStates, routes: _Routes, eta_min: Floats
+    ) -> Couriers:
         fleet, roads, rules = self.fleet, self.router.roads, self.config.rules
         shares = fleet.choice[rows] == Choice.SHARE.value
 
         def if_shared(column: np.ndarray) -> Floats:
             return np.where(shares, column[rows], np.nan)
 
-        load = fleet.capacity[rows] - riders.room
-        pickup_count = (riders.stops - load) // 2
-        free_slots = riders.room + rules.queue - pickup_count
+        load = fleet.capacity[rows] - states.room
+        pickup_count = (states.stops - load) // 2
+        free_slots = states.room + rules.queue - pickup_count
         return Couriers(
             id=ids,
             shares=shares,
             available=(free_slots > 0) & (rules.offers_en_route | (pickup_count == 0)),
-            idle=(riders.stops == 0) & (riders.busy_min <= 1e-9),
+            idle=(states.stops == 0) & (states.busy_min <= 1e-9),
             free_slots=free_slots,
             load=load,
-            node=roads.ids[riders.node],
-            x_km=roads.xy_km[riders.node, 0],
-            y_km=roads.xy_km[riders.node, 1],
-            leaves_in_min=riders.busy_min + riders.to_go / riders.speed,
-            at_counter=riders.at_counter,
+            node=roads.ids[states.node],
+            x_km=roads.xy_km[states.node, 0],
+            y_km=roads.xy_km[states.node, 1],
+            leaves_in_min=states.busy_min + states.to_go / states.speed,
+            at_counter=states.at_counter,
             off_min=if_shared(fleet.planned_end_min),
             speed=if_shared(fleet.speed),
             capacity=if_shared(fleet.capacity),
@@ -267,7 +269,7 @@ class Boundary:
             direct_min=direct_min,
             revenue=self.economics.order_revenue(minute, direct_min, direct_km),
         )
-        if self.terms.trips:
+        if self.route_rules.trips:
             ready_min = np.maximum(ready_min, minute)
         nodes = np.column_stack([pickup, dropoff])
         times = np.column_stack([ready_min, orders.due_min + kernel.LATE_TOLERANCE_MIN]) - minute
@@ -301,14 +303,14 @@ def _prior(config: SimulationConfig) -> Prior:
     )
 
 
-def _kernel_terms(config: SimulationConfig) -> kernel.Terms:
+def _route_rules(config: SimulationConfig) -> kernel.RouteRules:
     """The study takes the quickest route, and a flexible one is the cheapest. The tiny weights break ties."""
     rules, reward = config.rules, config.reward
     pickup_first = rules.route == "pickup-first"
     quickest = (1.0, 0.0, 1e-4)
     cheapest = (reward.pay * config.couriers.reference_wage + 1e-4, reward.late, reward.delay + 1e-6)
     per_work_min, per_late_order, per_delay_min = quickest if pickup_first else cheapest
-    return kernel.Terms(
+    return kernel.RouteRules(
         float(rules.counter_min),
         float(rules.door_min),
         pickup_first,

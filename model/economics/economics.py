@@ -59,7 +59,10 @@ class Economics:
 
     def quoted_extras(self, jobs: QuotedJobs) -> Floats:
         """What a courier can expect from each job beside the offer's own pay, such as a tip."""
-        return sum((money.pay + money.tip for money in self._plugins_quotes(jobs)), np.zeros(len(jobs)))
+        extras = np.zeros(len(jobs))
+        for money in self._plugins_quotes(jobs):
+            extras += money.pay + money.tip
+        return extras
 
     def order_revenue(self, minute: float, work_min: Floats, direct_km: Floats) -> Floats:
         """What each order brings before its pay and delay: the delivery fee, and what users' components expect.
@@ -81,7 +84,10 @@ class Economics:
             base_pay=self.job_pay.base_pay(work_min, orders, direct_km),
             price=np.ones(len(fee)),
         )
-        return sum(map(self.reward_of, self._plugins_quotes(jobs)), fee)
+        revenue = fee.copy()
+        for money in self._plugins_quotes(jobs):
+            revenue += self.reward_of(money)
+        return revenue
 
     def settle(self, events: Events) -> list[Money]:
         """What all the components book for some events."""

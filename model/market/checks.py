@@ -43,7 +43,8 @@ def rows_of(ids: Ints, wanted: ArrayLike, kind: Literal["courier", "order"]) -> 
     wanted = np.ravel(wanted)
     if len(wanted) and wanted.dtype.kind not in "iu":
         raise DecisionError(f"market.quotes takes {kind} ids, not {wanted.dtype} values. Pass market.{kind}s.id[mask].")
-    if len(unknown := wanted[~np.isin(wanted, ids)]):
+    unknown = wanted[~np.isin(wanted, ids)]
+    if len(unknown):
         raise DecisionError(f"market.quotes: {_UNKNOWN[kind].format(unknown[0])}.")
     rising = ids.argsort()
     return rising[np.searchsorted(ids, wanted, sorter=rising)]
@@ -53,17 +54,23 @@ class Checker:
     """Checks one list of decisions. With `exclusive`, each courier and order may appear in it only once."""
 
     def __init__(self, market: "Market", *, exclusive: bool) -> None:
-        self.market, self.exclusive, self.bundle = market, exclusive, market.rules.bundle
-        self.courier_row = dict(zip(market.couriers.id.tolist(), range(len(market.couriers)), strict=True))
-        self.order_row = dict(zip(market.orders.id.tolist(), range(len(market.orders)), strict=True))
+        self.market = market
+        self.exclusive = exclusive
+        self.bundle = market.rules.bundle
+        self.courier_row = _rows_by_id(market.couriers.id)
+        self.order_row = _rows_by_id(market.orders.id)
         self.used_couriers: set[int] = set()
         self.used_orders: set[int] = set()
 
     def check(self, decisions: Iterable[Offer | Move]) -> Jobs:
+        """The decisions in the market's rows. The first that breaks a rule raises `DecisionError`."""
         if not isinstance(decisions, Iterable):
             raise DecisionError(f"{decisions!r} is not a list of Offers and Moves. Return [] to do nothing.")
         couriers: list[int] = []
-        orders, prices, routes, moves = [], [], {}, []
+        orders: list[int] = []
+        prices = []
+        routes = {}
+        moves = []
         for decision in decisions:
             try:
                 if isinstance(decision, Offer):
@@ -81,14 +88,15 @@ class Checker:
             except WaimaiError as error:
                 raise DecisionError(f"{_describe(decision)}: {str(error).rstrip('.')}.") from None
 
-        laid_out = np.full((len(couriers), self.market.couriers.stops.node.shape[1]), -1)
+        route_table = np.full((len(couriers), self.market.couriers.stops.node.shape[1]), -1)
         for job, route in routes.items():
-            laid_out[job, : len(route)] = route
+            route_table[job, : len(route)] = route
         order_rows = np.array(orders, int).reshape(-1, self.bundle)
-        return Jobs(np.array(couriers, int), order_rows, np.array(prices, float), laid_out, moves)
+        return Jobs(np.array(couriers, int), order_rows, np.array(prices, float), route_table, moves)
 
     def _courier(self, decision: Offer | Move) -> int:
-        if (row := self.courier_row.get(_whole(decision.courier, "courier"))) is None:
+        row = self.courier_row.get(_whole(decision.courier, "courier"))
+        if row is None:
             raise DecisionError(_UNKNOWN["courier"].format(decision.courier))
         if self.exclusive and row in self.used_couriers:
             raise DecisionError("this courier already has a decision this round. Make one for each, or bundle orders")
@@ -102,7 +110,8 @@ class Checker:
             raise DecisionError("`orders` must be a list. Write orders=[order]") from None
         rows = []
         for order in offer.orders:
-            if (row := self.order_row.get(_whole(order, "order"))) is None:
+            row = self.order_row.get(_whole(order, "order"))
+            if row is None:
                 raise DecisionError(_UNKNOWN["order"].format(order))
             if row in rows or (self.exclusive and row in self.used_orders):
                 raise DecisionError(f"order {order} is already taken by an offer this round. Offer each order once")
@@ -112,45 +121,57 @@ class Checker:
             raise DecisionError(f"an offer holds from 1 to rules.bundle = {self.bundle} orders, and this has {count}")
         if not self.market.couriers.available.item(courier):
             raise DecisionError("this courier is full, or bound for a pickup. Choose from market.couriers.available")
-        if count > (free := self.market.couriers.free_slots.item(courier)):
-            raise DecisionError(f"this courier has room for {free} more. Keep within market.couriers.free_slots")
+        free_slots = self.market.couriers.free_slots.item(courier)
+        if count > free_slots:
+            raise DecisionError(f"this courier has room for {free_slots} more. Keep within market.couriers.free_slots")
         return rows
 
     def _route(self, offer: Offer, courier: int) -> list[int]:
-        market, stops = self.market, self.market.couriers.stops
+        """The offer's `stops` as the kernel numbers them: the courier's own, and then each new order's two."""
+        market = self.market
+        stops = market.couriers.stops
         if market.rules.route == "pickup-first":
             raise DecisionError('these rules fix the route. Leave out `stops`, or set rules.route = "flexible"')
-        own = int(stops.planned[courier].sum())
-        names: list[Any] = [*range(own), *((end, int(o)) for o in offer.orders for end in ("pickup", "dropoff"))]
-        try:
-            route = [names.index(tuple(stop) if isinstance(stop, tuple | list) else stop) for stop in offer.stops or ()]
-        except (ValueError, TypeError):
-            route = []
-        if sorted(route) != list(range(len(names))):
-            raise DecisionError(f"`stops` must hold each of {names} once")
+        own_count = int(stops.planned[courier].sum())
+        names: list[Any] = list(range(own_count))
+        for order in offer.orders:
+            names += [("pickup", int(order)), ("dropoff", int(order))]
+        route = _numbered(offer.stops or (), names)
 
-        dropoff_of = {stop: stop + 1 for stop in range(own, len(names), 2)}
-        dropoff_of |= {stop: int(to) for stop, to in enumerate(stops.dropoff[courier, :own]) if to != stop}
-        room = int(market._quoter.riders.room[courier])
+        dropoff_of = {pickup: pickup + 1 for pickup in range(own_count, len(names), 2)}
+        for pickup in np.flatnonzero(stops.is_pickup[courier, :own_count]).tolist():
+            dropoff_of[pickup] = int(stops.dropoff[courier, pickup])
+        room = int(market._quoter.states.room[courier])
         for at, stop in enumerate(route):
-            if stop in dropoff_of and dropoff_of[stop] not in route[at:]:
+            is_pickup = stop in dropoff_of
+            if is_pickup and dropoff_of[stop] not in route[at:]:
                 raise DecisionError(f"stop {names[stop]} is a pickup that comes after its drop-off. Put it before")
-            if (room := room + (-1 if stop in dropoff_of else 1)) < 0:
+            room += -1 if is_pickup else 1
+            if room < 0:
                 raise DecisionError(f"at stop {names[stop]} the courier is over capacity. Put a drop-off first")
         if market.rules.route == "trips":
-            pickups = market.orders.pickup_node[[self.order_row[int(order)] for order in offer.orders]]
-            self._one_counter_a_trip(courier, [*stops.node[courier, :own], *pickups.repeat(2)], route, dropoff_of)
+            order_rows = [self.order_row[int(order)] for order in offer.orders]
+            new_nodes = market.orders.pickup_node[order_rows].repeat(2)  # Only the pickups' are read.
+            self._check_one_counter_a_trip(courier, [*stops.node[courier, :own_count], *new_nodes], route, dropoff_of)
         return route
 
-    def _one_counter_a_trip(self, courier: int, nodes: list[int], route: list[int], pickups: Container[int]) -> None:
+    def _check_one_counter_a_trip(
+        self, courier: int, nodes: list[int], route: list[int], pickups: Container[int]
+    ) -> None:
         couriers = self.market.couriers
-        load, counter = couriers.load[courier], couriers.node[courier] if couriers.at_counter[courier] else None
+        load = couriers.load[courier]
+        counter = couriers.node[courier] if couriers.at_counter[courier] else None
         for stop in route:
-            if stop in pickups and load and nodes[stop] != counter:
+            if stop not in pickups:
+                load -= 1
+                counter = None
+                continue
+            if load and nodes[stop] != counter:
                 raise DecisionError(
                     "a trip collects at one restaurant. Put every drop-off before the next trip's pickups"
                 )
-            load, counter = (load + 1, nodes[stop]) if stop in pickups else (load - 1, None)
+            load += 1
+            counter = nodes[stop]
 
     def _move(self, move: Move) -> tuple[int, int]:
         if not self.market.rules.moves:
@@ -159,9 +180,25 @@ class Checker:
         if not self.market.couriers.idle[courier]:
             raise DecisionError("this courier is working. Choose from market.couriers.idle")
         router = self.market._router
-        if not router.takes_moves(node := int(router.roads.rows(_whole(move.node, "node")))):
+        node = int(router.roads.rows(_whole(move.node, "node")))
+        if not router.takes_moves(node):
             raise DecisionError("here a courier can be sent only to a restaurant. Give an order's pickup_node")
         return courier, node
+
+
+def _rows_by_id(ids: Ints) -> dict[int, int]:
+    return dict(zip(ids.tolist(), range(len(ids)), strict=True))
+
+
+def _numbered(stops: Iterable[Any], names: list[Any]) -> list[int]:
+    """Each stop's place among `names`, all of which must be there once."""
+    try:
+        route = [names.index(tuple(stop) if isinstance(stop, tuple | list) else stop) for stop in stops]
+    except (ValueError, TypeError):
+        route = []
+    if sorted(route) != list(range(len(names))):
+        raise DecisionError(f"`stops` must hold each of {names} once")
+    return route
 
 
 def _whole(value: Any, name: str) -> int:

@@ -9,11 +9,15 @@ Stop = SupportsIndex | tuple[Literal["pickup", "dropoff"], SupportsIndex]
 
 @dataclass(slots=True)
 class Offer:
-    """Offer `orders` to `courier`, for `price` times the job's base pay. Both are named by this round's ids.
+    """Offer a job to a courier, who may refuse it.
 
-    `stops` gives the whole new route, where the rules allow it: `("pickup", order)` and `("dropoff", order)` for the
-    new orders, and for each stop that the courier already has, its column in `market.couriers.stops`.
-    Without it, the route is the one that `market.quotes()` assumed.
+    Attributes:
+        courier: The courier's id in this round.
+        orders: The ids of one or more open orders.
+        price: The multiplier on the job's base pay.
+        stops: The whole new route, where the rules allow one: `("pickup", order)` and `("dropoff", order)` for the
+            new orders, and for each stop that the courier already has, its column in `market.couriers.stops`.
+            Without it, the route is the one that `market.quotes()` assumed.
     """
 
     courier: SupportsIndex
@@ -24,7 +28,12 @@ class Offer:
 
 @dataclass(slots=True)
 class Move:
-    """Send an idle `courier` to `node`, unpaid. The courier can take offers on the way."""
+    """Send an idle courier somewhere, unpaid. The courier can take offers on the way.
+
+    Attributes:
+        courier: The courier's id in this round.
+        node: A node of the map.
+    """
 
     courier: SupportsIndex
     node: SupportsIndex

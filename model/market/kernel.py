@@ -18,12 +18,12 @@ LATE_TOLERANCE_MIN = 1e-4  # Quotes are single precision, and must agree with th
 
 # What is tracked along a route, and also the rows of the kernel's result.
 WORK, DELAY, LATE, PICKUP, WAIT, DROPOFF = range(6)
-FIGURES = 6
+ESTIMATES = 6
 _CLOCK, _COST = 6, 7
 _NEVER = 1e9
 
 
-class Terms(NamedTuple):
+class RouteRules(NamedTuple):
     """The rules, and the weights by which one route is preferred to another."""
 
     counter_min: float
@@ -35,8 +35,21 @@ class Terms(NamedTuple):
     delay_weight: float
 
 
-class Riders(NamedTuple):
-    """A row a courier. `stop_min` is when a pickup's meal is ready, or when a drop-off turns late."""
+class CourierStates(NamedTuple):
+    """The couriers as the kernel sees them, a row each.
+
+    Attributes:
+        node: The junction that they are at, or come to next.
+        to_go: Riding minutes to that junction, at speed factor 1.
+        busy_min: How much longer they are being served at a stop.
+        at_counter: Whether that stop is a restaurant.
+        speed: Their speed factor.
+        room: How many more meals they can carry now.
+        stops: How many stops they have ahead.
+        stop_node: Those stops, as [courier, stop].
+        stop_is_pickup: For each of those.
+        stop_min: When a pickup's meal is ready, or when a drop-off turns late.
+    """
 
     node: Ints
     to_go: Floats
@@ -60,43 +73,52 @@ def collect(arrive: float, ready: float, half_service: float, same_counter: bool
 
 
 @compiled
-def schedule(table: Table, riders: Riders, terms: Terms) -> tuple[Floats, Floats]:
-    """When each planned stop will be done, and when each route would end at speed factor 1."""
-    done, end = np.full(riders.stop_min.shape, np.nan), np.empty(len(riders.node))
-    for rider in range(len(riders.node)):
-        pace, node, at_counter = 1 / riders.speed[rider], riders.node[rider], riders.at_counter[rider]
-        clock, plain = riders.busy_min[rider] + riders.to_go[rider] * pace, riders.busy_min[rider] + riders.to_go[rider]
-        for stop in range(riders.stops[rider]):
-            leg = table[riders.stop_node[rider, stop], node]
-            if riders.stop_is_pickup[rider, stop]:
-                ready, same = riders.stop_min[rider, stop], at_counter and leg == 0
-                done[rider, stop], clock = collect(clock + leg * pace, ready, terms.counter_min / 2, same)
-                plain = collect(plain + leg, ready, terms.counter_min / 2, same)[1]
+def schedule(table: Table, couriers: CourierStates, rules: RouteRules) -> tuple[Floats, Floats]:
+    """When each planned stop's meal will change hands, and when each route would end at speed factor 1."""
+    handover = np.full(couriers.stop_min.shape, np.nan)
+    route_end = np.empty(len(couriers.node))
+    half_counter = rules.counter_min / 2
+    for row in range(len(couriers.node)):
+        pace = 1 / couriers.speed[row]
+        node = couriers.node[row]
+        at_counter = couriers.at_counter[row]
+        clock = couriers.busy_min[row] + couriers.to_go[row] * pace
+        work = couriers.busy_min[row] + couriers.to_go[row]  # The clock at speed factor 1.
+        for stop in range(couriers.stops[row]):
+            leg = table[couriers.stop_node[row, stop], node]
+            if couriers.stop_is_pickup[row, stop]:
+                ready = couriers.stop_min[row, stop]
+                same_counter = at_counter and leg == 0
+                handover[row, stop], clock = collect(clock + leg * pace, ready, half_counter, same_counter)
+                _, work = collect(work + leg, ready, half_counter, same_counter)
             else:
-                clock, plain = clock + leg * pace + terms.door_min, plain + leg + terms.door_min
-                done[rider, stop] = clock - terms.door_min / 2
-            node, at_counter = riders.stop_node[rider, stop], riders.stop_is_pickup[rider, stop]
-        end[rider] = plain if riders.stops[rider] else riders.busy_min[rider]
-    return done, end
+                clock = clock + leg * pace + rules.door_min
+                work = work + leg + rules.door_min
+                handover[row, stop] = clock - rules.door_min / 2
+            node = couriers.stop_node[row, stop]
+            at_counter = couriers.stop_is_pickup[row, stop]
+        route_end[row] = work if couriers.stops[row] else couriers.busy_min[row]
+    return handover, route_end
 
 
 @compiled(fastmath=True)
-def reach(table: Table, riders: Riders, couriers: Ints, pickups: Ints) -> Floats:
+def reach(table: Table, couriers: CourierStates, rows: Ints, pickups: Ints) -> Floats:
     """[pickup, courier]: minutes to the pickup from the closest of the courier's position and planned stops."""
-    places = np.empty((len(couriers) * (riders.stop_node.shape[1] + 1), 2), np.uint32)  # Node and column.
+    places = np.empty((len(rows) * (couriers.stop_node.shape[1] + 1), 2), np.uint32)  # Node and column.
     count = 0
-    for stop in range(-1, riders.stop_node.shape[1]):
-        for column in range(len(couriers)):
-            rider = couriers[column]
-            if stop < riders.stops[rider]:
-                places[count, 0] = riders.node[rider] if stop < 0 else riders.stop_node[rider, stop]
+    for stop in range(-1, couriers.stop_node.shape[1]):
+        for column in range(len(rows)):
+            row = rows[column]
+            if stop < couriers.stops[row]:
+                places[count, 0] = couriers.node[row] if stop < 0 else couriers.stop_node[row, stop]
                 places[count, 1] = column
                 count += 1
-    minutes = np.empty((len(pickups), len(couriers)), np.float32)
-    for row in range(len(pickups)):
+    minutes = np.empty((len(pickups), len(rows)), np.float32)
+    for pickup in range(len(pickups)):
         for at in range(count):
-            leg, column = table[np.uint32(pickups[row]), places[at, 0]], places[at, 1]
-            minutes[row, column] = leg if at < len(couriers) else min(leg, minutes[row, column])
+            leg = table[np.uint32(pickups[pickup]), places[at, 0]]
+            column = places[at, 1]
+            minutes[pickup, column] = leg if at < len(rows) else min(leg, minutes[pickup, column])
     return minutes
 
 
@@ -113,7 +135,8 @@ def _next_permutation(route: Ints, first: int, size: int) -> bool:
         other -= 1
     route[pivot], route[other] = route[other], route[pivot]
     for step in range((size - 1 - pivot) // 2):
-        low, high = pivot + 1 + step, size - 1 - step
+        low = pivot + 1 + step
+        high = size - 1 - step
         route[low], route[high] = route[high], route[low]
     return True
 
@@ -140,11 +163,25 @@ def _insert(route: Ints, base: Ints, size: int, pickup_at: int, dropoff_at: int)
     """Lay out `base` with the last two of `size` stops at the given places."""
     for at in range(size):
         route[at] = base[at - (at > pickup_at) - (at > dropoff_at)]
-    route[pickup_at], route[dropoff_at] = size - 2, size - 1
+    route[pickup_at] = size - 2
+    route[dropoff_at] = size - 1
 
 
 class _Block(NamedTuple):
-    """Working space for one courier's block of jobs. The last axis is the lane, and the last `node` is the start."""
+    """Working space for one courier's block of jobs. Where an array has lanes, they are its last axis.
+
+    Attributes:
+        node: Each stop's node. The last row is where the courier starts.
+        stop_min: When a pickup's meal is ready, or when a drop-off turns late.
+        is_pickup: For each stop.
+        legs: Riding minutes, as [from stop, to stop, lane].
+        known: Which legs have been looked up.
+        now: The estimates of the route being tried, with its clock.
+        best: Those of the cheapest route so far, with its cost.
+        route: The route being tried.
+        base: The route into which the next order is inserted.
+        chosen: The first lane's cheapest route.
+    """
 
     node: Ints
     stop_min: Floats
@@ -181,18 +218,21 @@ def _padded(lanes: int) -> int:
 
 
 @inlined
-def _load_own_stops(block: _Block, riders: Riders, done: Floats, rider: int, lanes: int) -> float:
+def _load_own_stops(block: _Block, couriers: CourierStates, handover: Floats, row: int, lanes: int) -> float:
     """Returns the sum of the delivery times as they are planned."""
-    planned_delay, block.node[len(block.node) - 1, 0] = 0.0, riders.node[rider]
+    planned_delay = 0.0
+    block.node[len(block.node) - 1, 0] = couriers.node[row]
     for last in range(len(block.known)):
         for stop in range(block.known.shape[1]):
             block.known[last, stop] = False
-    for stop in range(riders.stops[rider]):
-        block.is_pickup[stop], block.base[stop] = riders.stop_is_pickup[rider, stop], stop
-        block.node[stop, 0], minute = riders.stop_node[rider, stop], riders.stop_min[rider, stop]
+    for stop in range(couriers.stops[row]):
+        block.is_pickup[stop] = couriers.stop_is_pickup[row, stop]
+        block.base[stop] = stop
+        block.node[stop, 0] = couriers.stop_node[row, stop]
+        minute = couriers.stop_min[row, stop]
         if not block.is_pickup[stop]:
-            planned_delay += done[rider, stop]
-            if done[rider, stop] > minute:
+            planned_delay += handover[row, stop]
+            if handover[row, stop] > minute:
                 minute = _NEVER  # Late already, so this offer cannot make it so.
         for lane in range(_padded(lanes)):
             block.stop_min[stop, lane] = minute
@@ -207,11 +247,14 @@ def _load_new_stops(
     stops = own
     for member in range(orders.shape[1]):
         if orders[job, member] >= 0:
-            block.is_pickup[stops], block.is_pickup[stops + 1] = True, False
+            block.is_pickup[stops] = True
+            block.is_pickup[stops + 1] = False
             for lane in range(lanes):
                 order = np.uint64(orders[np.uint64(job + lane), member])
-                block.node[stops, lane], block.stop_min[stops, lane] = order_node[order, 0], order_min[order, 0]
-                block.node[stops + 1, lane], block.stop_min[stops + 1, lane] = order_node[order, 1], order_min[order, 1]
+                block.node[stops, lane] = order_node[order, 0]
+                block.stop_min[stops, lane] = order_min[order, 0]
+                block.node[stops + 1, lane] = order_node[order, 1]
+                block.stop_min[stops + 1, lane] = order_min[order, 1]
             stops += 2
     return stops
 
@@ -219,8 +262,11 @@ def _load_new_stops(
 @inlined
 def _look_up_leg(block: _Block, table: Table, last: int, stop: int, own: int, lanes: int) -> None:
     """Only new stops differ from lane to lane."""
-    node, legs, to_new, from_new = block.node, block.legs, stop >= own, own <= last < len(block.node) - 1
-    to, origin = node[stop, 0], node[last, 0]
+    node, legs = block.node, block.legs
+    to_new = stop >= own
+    from_new = own <= last < len(block.node) - 1
+    to = node[stop, 0]
+    origin = node[last, 0]
     if to_new and from_new:
         for lane in range(lanes):
             legs[last, stop, lane] = table[node[stop, lane], node[last, lane]]
@@ -238,19 +284,29 @@ def _look_up_leg(block: _Block, table: Table, last: int, stop: int, own: int, la
 
 
 @inlined
-def _walk(block: _Block, table: Table, riders: Riders, terms: Terms, rider: int, size: int, lanes: int) -> None:
+def _walk(
+    block: _Block, table: Table, couriers: CourierStates, rules: RouteRules, row: int, size: int, lanes: int
+) -> None:
     """Follow `block.route` in every lane, into `block.now`."""
-    now, legs, stop_min, own, width = block.now, block.legs, block.stop_min, riders.stops[rider], _padded(lanes)
-    zero, one, pace = np.float32(0), np.float32(1), np.float32(1 / riders.speed[rider])
-    half_counter, half_door = np.float32(terms.counter_min / 2), np.float32(terms.door_min / 2)
-    plain_start = np.float32(riders.busy_min[rider] + riders.to_go[rider])
-    clock_start = np.float32(riders.busy_min[rider] + riders.to_go[rider] * pace)
+    now, legs, stop_min = block.now, block.legs, block.stop_min
+    own = couriers.stops[row]
+    width = _padded(lanes)
+    zero, one = np.float32(0), np.float32(1)
+    pace = np.float32(1 / couriers.speed[row])
+    half_counter = np.float32(rules.counter_min / 2)
+    half_door = np.float32(rules.door_min / 2)
+    work_start = np.float32(couriers.busy_min[row] + couriers.to_go[row])
+    clock_start = np.float32(couriers.busy_min[row] + couriers.to_go[row] * pace)
     for lane in range(width):
-        now[WORK, lane], now[_CLOCK, lane], now[PICKUP, lane] = plain_start, clock_start, _NEVER
-        now[DELAY, lane], now[LATE, lane], now[WAIT, lane] = zero, zero, zero
+        now[WORK, lane] = work_start
+        now[_CLOCK, lane] = clock_start
+        now[PICKUP, lane] = _NEVER
+        now[DELAY, lane] = now[LATE, lane] = now[WAIT, lane] = zero
 
-    last, at_counter, load = len(block.node) - 1, riders.at_counter[rider], 0
-    for at in range(size if terms.trips else 0):
+    last = len(block.node) - 1
+    at_counter = couriers.at_counter[row]
+    load = 0  # Only the rule of one counter a trip needs it.
+    for at in range(size if rules.trips else 0):
         load += -1 if block.is_pickup[block.route[at]] else 1
     for at in range(size):
         stop = block.route[at]
@@ -258,14 +314,16 @@ def _walk(block: _Block, table: Table, riders: Riders, terms: Terms, rider: int,
             _look_up_leg(block, table, last, stop, own, lanes)
         if block.is_pickup[stop]:
             for lane in range(width):
-                leg, ready = legs[last, stop, lane], stop_min[stop, lane]
-                arrive, same = now[_CLOCK, lane] + leg * pace, at_counter & (leg == zero)
+                leg = legs[last, stop, lane]
+                ready = stop_min[stop, lane]
+                arrive = now[_CLOCK, lane] + leg * pace
+                same = at_counter & (leg == zero)
                 now[_CLOCK, lane] = collect(arrive, ready, half_counter, same)[1]
                 now[WORK, lane] = collect(now[WORK, lane] + leg, ready, half_counter, same)[1]
                 if stop >= own:
                     now[PICKUP, lane] = min(now[PICKUP, lane], arrive)
                     now[WAIT, lane] += max(zero, ready - arrive - half_counter)
-            for lane in range(width if terms.trips and load else 0):  # A trip collects at one counter only.
+            for lane in range(width if rules.trips and load else 0):  # A trip collects at one counter only.
                 now[WORK, lane] += zero if at_counter & (legs[last, stop, lane] == zero) else np.float32(_NEVER)
         else:
             for lane in range(width):
@@ -277,21 +335,26 @@ def _walk(block: _Block, table: Table, riders: Riders, terms: Terms, rider: int,
                 now[LATE, lane] += one if handed > stop_min[stop, lane] else zero
                 if stop >= own:
                     now[DROPOFF, lane] = handed
-        last, at_counter = stop, block.is_pickup[stop]
+        last = stop
+        at_counter = block.is_pickup[stop]
         load += 1 if at_counter else -1
 
 
 @inlined
-def _keep_better(block: _Block, terms: Terms, size: int, lanes: int) -> None:
-    """Keep each lane's cheaper figures, and the first lane's cheaper route."""
-    now, best, before = block.now, block.best, block.best[_COST, 0]
-    work, late, delay = np.float32(terms.work_weight), np.float32(terms.late_weight), np.float32(terms.delay_weight)
+def _keep_better(block: _Block, rules: RouteRules, size: int, lanes: int) -> None:
+    """Keep each lane's cheaper estimates, and the first lane's cheaper route."""
+    now, best = block.now, block.best
+    before = best[_COST, 0]
+    work = np.float32(rules.work_weight)
+    late = np.float32(rules.late_weight)
+    delay = np.float32(rules.delay_weight)
     for lane in range(_padded(lanes)):
         cost = work * now[WORK, lane] + delay * now[DELAY, lane] + late * now[LATE, lane]
         better = cost < best[_COST, lane]
-        for figure in range(FIGURES):
-            tried, kept = now[figure, lane], best[figure, lane]
-            best[figure, lane] = tried if better else kept
+        for estimate in range(ESTIMATES):
+            tried = now[estimate, lane]  # Both are read first, so that the choice needs no branch.
+            kept = best[estimate, lane]
+            best[estimate, lane] = tried if better else kept
         best[_COST, lane] = min(cost, best[_COST, lane])
     if best[_COST, 0] < before:
         for at in range(size):
@@ -300,6 +363,7 @@ def _keep_better(block: _Block, terms: Terms, size: int, lanes: int) -> None:
 
 @inlined
 def _fits(block: _Block, room: int, size: int) -> bool:
+    """Whether the courier stays within their capacity all along `block.route`."""
     least = room
     for at in range(size):
         room += -1 if block.is_pickup[block.route[at]] else 1
@@ -309,28 +373,39 @@ def _fits(block: _Block, room: int, size: int) -> bool:
 
 @inlined
 def _search(
-    block: _Block, table: Table, riders: Riders, terms: Terms, rider: int, size: int, lanes: int, given: bool
+    block: _Block,
+    table: Table,
+    couriers: CourierStates,
+    rules: RouteRules,
+    row: int,
+    size: int,
+    lanes: int,
+    given: bool,
 ) -> None:
     """Try the given route, or every order of the drop-offs, or every place for the last order's two stops."""
-    pickups, pickup_at, dropoff_at, more = 0, 0, 1, True
-    if terms.pickup_first and not given:
-        pickups = _pickups_first(block.route, block.is_pickup, riders.stops[rider], size)
+    pickups = 0
+    pickup_at = 0
+    dropoff_at = 1
+    more = True
+    if rules.pickup_first and not given:
+        pickups = _pickups_first(block.route, block.is_pickup, couriers.stops[row], size)
     for lane in range(_padded(lanes)):
         block.best[_COST, lane] = 1e30
     while more:
-        if not given and not terms.pickup_first:
+        if not given and not rules.pickup_first:
             _insert(block.route, block.base, size, pickup_at, dropoff_at)
-        if _fits(block, riders.room[rider], size):
-            _walk(block, table, riders, terms, rider, size, lanes)
-            _keep_better(block, terms, size, lanes)
+        if _fits(block, couriers.room[row], size):
+            _walk(block, table, couriers, rules, row, size, lanes)
+            _keep_better(block, rules, size, lanes)
         if given:
             more = False
-        elif terms.pickup_first:
+        elif rules.pickup_first:
             more = _next_permutation(block.route, pickups, size)
         elif dropoff_at + 1 < size:
             dropoff_at += 1
         else:
-            pickup_at, dropoff_at = pickup_at + 1, pickup_at + 2
+            pickup_at += 1
+            dropoff_at = pickup_at + 1
             more = dropoff_at < size
     for at in range(size):
         block.base[at] = block.chosen[at]
@@ -339,45 +414,50 @@ def _search(
 @compiled(fastmath=True, error_model="numpy")
 def quote(
     table: Table,
-    riders: Riders,
+    couriers: CourierStates,
     planned: tuple[Floats, Floats],
     order_node: Ints,
     order_min: Floats,
-    terms: Terms,
-    courier: Ints,
+    rules: RouteRules,
+    courier_row: Ints,
     orders: Ints,
     routes: Ints,
 ) -> Floats:
-    """Quote jobs: `courier[job]` takes `orders[job]` (padded with -1). Returns [figure, job].
+    """Quote jobs: `courier_row[job]` takes `orders[job]` (padded with -1). Returns [estimate, job].
 
     `order_node` and `order_min` are [order, pickup or drop-off]. If `routes` has a row for each job, a row that is
     filled in is followed, and a row of -1 receives the best route. If it has no rows, jobs are single orders, and
     those of one courier that stand together are quoted together.
     """
-    done, planned_end = planned
-    block = _new_block(riders.stop_node.shape[1] + 2 * orders.shape[1])
-    result, best, job = np.empty((FIGURES, len(courier)), np.float32), block.best, 0
-    while job < len(courier):
-        rider, lanes = courier[job], 1
-        while not len(routes) and lanes < LANES and job + lanes < len(courier) and courier[job + lanes] == rider:
+    handover, planned_end = planned
+    block = _new_block(couriers.stop_node.shape[1] + 2 * orders.shape[1])
+    result = np.empty((ESTIMATES, len(courier_row)), np.float32)
+    best = block.best
+    job = 0
+    while job < len(courier_row):
+        row = courier_row[job]
+        lanes = 1
+        while not len(routes) and lanes < LANES and job + lanes < len(courier_row) and courier_row[job + lanes] == row:
             lanes += 1
-        own, planned_delay = riders.stops[rider], _load_own_stops(block, riders, done, rider, lanes)
+        own = couriers.stops[row]
+        planned_delay = _load_own_stops(block, couriers, handover, row, lanes)
         stops = _load_new_stops(block, order_node, order_min, orders, job, lanes, own)
 
         given = len(routes) > 0 and routes[job, 0] >= 0
         for at in range(stops if given else 0):
             block.route[at] = routes[job, at]
         # A flexible route takes in a bundle's orders one by one; the other kinds are searched whole.
-        for size in range(stops if given or terms.pickup_first else own + 2, stops + 1, 2):
-            _search(block, table, riders, terms, rider, size, lanes, given)
+        for size in range(stops if given or rules.pickup_first else own + 2, stops + 1, 2):
+            _search(block, table, couriers, rules, row, size, lanes, given)
 
-        end, delay = np.float32(planned_end[rider]), np.float32(planned_delay)
+        end = np.float32(planned_end[row])
+        delay = np.float32(planned_delay)
         for lane in range(_padded(lanes)):
             best[WORK, lane] = max(np.float32(0), best[WORK, lane] - end)
             best[DELAY, lane] -= delay
-        for figure in range(FIGURES):
+        for estimate in range(ESTIMATES):
             for lane in range(lanes):
-                result[figure, np.uint64(job + lane)] = best[figure, lane]
+                result[estimate, np.uint64(job + lane)] = best[estimate, lane]
         for at in range(stops if len(routes) else 0):
             routes[job, at] = block.chosen[at]
         job += lanes

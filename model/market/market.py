@@ -25,8 +25,20 @@ MOST_PAIRS = 4_000_000  # Beyond this, `quotes` goes by neighbourhood on any map
 class Market:
     """A read-only copy of what the platform may know, with no path back to the model.
 
-    `minute` is on the run's clock, where demand stops at `horizon_min`. `rng` is the policy's own random stream.
-    `speed_factor` is what the hour and the rain now do to everybody's speed.
+    Attributes:
+        minute: The time of this round, on the run's clock.
+        horizon_min: When demand stops, on that clock.
+        couriers: A row for each courier who is online.
+        orders: A row for each open order.
+        summary: The whole market in a few numbers.
+        outcomes: The answers to last round's offers.
+        raining: Whether it rains now.
+        speed_factor: What the hour and the rain now do to everybody's speed.
+        rules: The scenario's `[rules]`.
+        reward: The scenario's `[reward]`.
+        regulation: The scenario's `[regulation]`.
+        prior: What is commonly known about couriers in general.
+        rng: The policy's own random stream.
     """
 
     minute: float
@@ -48,10 +60,14 @@ class Market:
     def quotes(
         self, couriers: ArrayLike | None = None, orders: ArrayLike | None = None, nearest: int | None = None
     ) -> Quotes:
-        """Quote every available courier for every open order, or only those with the given ids.
+        """Quote every available courier for every open order. Rows are grouped by courier.
 
-        `nearest` keeps so many couriers for each order: those who are, or will stop, closest to its pickup.
-        On a city-scale map an order is quoted only for the couriers of its neighbourhood. Rows are grouped by courier.
+        On a city-scale map an order is quoted only for the couriers of its neighbourhood.
+
+        Args:
+            couriers: Only the couriers of these ids.
+            orders: Only the orders of these ids.
+            nearest: Keep so many couriers for each order: those who are, or will stop, closest to its pickup.
         """
         courier_row = np.flatnonzero(self.couriers.available)
         if couriers is not None:
@@ -68,34 +84,62 @@ class Market:
         return self._quoter.nearest(courier_row, order_row, nearest)
 
     def only(self, orders: ArrayLike) -> "Market":
-        """This market with just the orders of these ids, for a policy that hands part of its work to another."""
+        """Return this market with fewer orders, for a policy that hands part of its work to another.
+
+        Args:
+            orders: The ids of the orders to keep.
+        """
         rows = np.unique(rows_of(self.orders.id, orders, "order"))
-        kept, quoter = Orders(*(column[rows] for column in vars(self.orders).values())), self._quoter
-        order_node, order_min = frozen(quoter.order_node[rows]), frozen(quoter.order_min[rows])
-        return replace(
-            self, orders=kept, _quoter=replace(quoter, orders=kept, order_node=order_node, order_min=order_min)
+        kept = Orders(*(column[rows] for column in vars(self.orders).values()))
+        quoter = replace(
+            self._quoter,
+            orders=kept,
+            order_node=frozen(self._quoter.order_node[rows]),
+            order_min=frozen(self._quoter.order_min[rows]),
         )
+        return replace(self, orders=kept, _quoter=quoter)
 
     def quote_pairs(self, courier_row: ArrayLike, order_row: ArrayLike) -> Quotes:
-        """Quote chosen pairs, given as rows of the market's tables, in that order. The couriers must be available."""
+        """Quote chosen pairs, in the order given. The arguments broadcast.
+
+        Args:
+            courier_row: Rows of `couriers`, who must be available.
+            order_row: Rows of `orders`.
+        """
         rows, columns = (np.array(part, int).ravel() for part in np.broadcast_arrays(courier_row, order_row))
-        known = ((rows >= 0) & (rows < len(self.couriers)) & (columns >= 0) & (columns < len(self.orders))).all()
+        is_courier = (rows >= 0) & (rows < len(self.couriers))
+        is_order = (columns >= 0) & (columns < len(self.orders))
+        known = (is_courier & is_order).all()
         if not known or not self.couriers.available[rows].all():
             raise DecisionError("market.quote_pairs takes rows of available couriers and of open orders, not ids.")
         return self._quoter.pairs(rows, columns)
 
     def quote(self, offers: Iterable[Offer]) -> Quotes:
-        """Quote bundles and custom routes, a row an offer. These offers may compete for couriers and orders."""
+        """Quote bundles and custom routes, a row an offer.
+
+        Args:
+            offers: They may compete for couriers and orders. Their prices are not used.
+        """
         jobs = Checker(self, exclusive=False).check(offers)
         return self._quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
 
     def base_pay(self, work_min: float, direct_km: float) -> float:
-        """The base pay of an imagined job of one order."""
+        """Return the base pay of an imagined job of one order.
+
+        Args:
+            work_min: The job's added work.
+            direct_km: The road distance from its pickup to its drop-off.
+        """
         pay = self.economics.job_pay.scheme.base_pay(np.array([work_min]), np.array([1]), np.array([direct_km]))
         return float(np.ravel(pay)[0])
 
     def revenue(self, work_min: float, direct_km: float) -> float:
-        """What an imagined job of one order would bring in."""
+        """Return what an imagined job of one order would bring in.
+
+        Args:
+            work_min: The job's added work.
+            direct_km: The road distance from its pickup to its drop-off.
+        """
         return self.economics.order_revenue(self.minute, np.array([work_min]), np.array([direct_km])).item()
 
     @property
@@ -104,17 +148,36 @@ class Market:
         return self._quoter.economics
 
     def travel_min(self, origin: ArrayLike, destination: ArrayLike) -> Floats:
-        """Riding time between nodes at speed factor 1. The arguments broadcast."""
+        """Return riding times in minutes, at speed factor 1. The arguments broadcast.
+
+        Args:
+            origin: Nodes of the map.
+            destination: Nodes of the map.
+        """
         roads = self._router.roads
         return self._router.minutes(roads.rows(origin), roads.rows(destination))
 
     def travel_table(self, nodes: ArrayLike) -> tuple[Table, Ints]:
-        """For compiled code: a table, and each node's place in it. `table[to, origin]` is as `travel_min` gives it."""
+        """Return riding times for compiled code, which reads `table[to, origin]`.
+
+        Args:
+            nodes: Nodes of the map.
+
+        Returns:
+            The table of `travel_min`, and each node's place in it.
+        """
         return self._router.table, self._router.roads.rows(nodes)
 
     def nearest_node(self, lon: ArrayLike, lat: ArrayLike) -> Ints:
+        """Return the node of the map that is nearest to each point.
+
+        Args:
+            lon: Degrees east.
+            lat: Degrees north.
+        """
         roads = self._router.roads
-        return roads.ids[roads.snap(lon, lat)[0]]
+        rows, _ = roads.snap(lon, lat)
+        return roads.ids[rows]
 
     @property
     def city_scale(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints, frozen
 from waimai.model.economics.economics import Economics
 from waimai.model.market import kernel
-from waimai.model.market.neighbours import USUAL, neighbourhoods
+from waimai.model.market.neighbours import DEFAULT_COUNT, neighbourhoods
 from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Couriers, Orders
 from waimai.model.roads.labels import Table
@@ -25,11 +25,11 @@ class Quoter:
     couriers: Couriers
     orders: Orders
     table: Table
-    riders: kernel.Riders
+    states: kernel.CourierStates
     planned: tuple[Floats, Floats]
     order_node: Ints
     order_min: Floats
-    terms: kernel.Terms
+    route_rules: kernel.RouteRules
     economics: Economics
     reference_wage: float
 
@@ -37,11 +37,11 @@ class Quoter:
         """Quote each courier with a bundle of orders. Rows of `routes` that hold -1 receive the quoted route."""
         estimates = kernel.quote(
             self.table,
-            self.riders,
+            self.states,
             self.planned,
             self.order_node,
             self.order_min,
-            self.terms,
+            self.route_rules,
             frozen(courier_row),
             frozen(order_rows),
             routes,
@@ -60,16 +60,16 @@ class Quoter:
     def nearby(self, courier_row: Ints, order_row: Ints, count: int | None) -> Quotes:
         """Each order with the couriers of its neighbourhood; with a `count`, that many, even at a hot spot."""
         pickups_km = np.column_stack([self.orders.pickup_x_km, self.orders.pickup_y_km])[order_row]
-        by_stops = not self.terms.pickup_first
+        by_stops = not self.route_rules.pickup_first
         which_order, courier = neighbourhoods(
-            self.couriers, courier_row, pickups_km, count or USUAL, by_stops=by_stops, widen=count is None
+            self.couriers, courier_row, pickups_km, count or DEFAULT_COUNT, by_stops=by_stops, widen=count is None
         )
         return replace(self.pairs(courier, order_row[which_order]), by_neighbourhood=True)
 
     def nearest(self, courier_row: Ints, order_row: Ints, count: int) -> Quotes:
         """Each order with the `count` couriers who pass closest to its pickup, grouped by courier."""
         pickups, pickup_of_order = np.unique(self.order_node[order_row, 0], return_inverse=True)
-        minutes = kernel.reach(self.table, self.riders, courier_row, pickups)
+        minutes = kernel.reach(self.table, self.states, courier_row, pickups)
         closest = minutes.argpartition(count - 1, axis=1)[:, :count]
         cells = closest[pickup_of_order] * len(order_row) + np.arange(len(order_row))[:, None]
         which_courier, which_order = np.divmod(np.sort(cells, axis=None), max(len(order_row), 1))
@@ -77,19 +77,19 @@ class Quoter:
 
     def last_pickup_min(self, courier_row: Ints, order_rows: Ints, routes: Ints) -> Floats:
         """For each job on its route: the minutes from now until the last meal is picked up."""
-        riders = kernel.Riders._make(column[courier_row] for column in self.riders)
+        states = kernel.CourierStates._make(column[courier_row] for column in self.states)
         new_stops = (order_rows[:, :, None] * 2 + (0, 1)).reshape(len(routes), -1)
-        own_count = riders.stops[:, None]
+        own_count = states.stops[:, None]
         column = np.where(routes < own_count, routes, routes - own_count + routes.shape[1])
 
         def along_route(own: np.ndarray, new: np.ndarray) -> np.ndarray:
             return np.take_along_axis(np.hstack([own, new]), column, 1).astype(own.dtype)
 
-        riders = riders._replace(
+        states = states._replace(
             stops=(routes >= 0).sum(axis=1),
-            stop_node=along_route(riders.stop_node, self.order_node.ravel()[new_stops]),
-            stop_is_pickup=along_route(riders.stop_is_pickup, new_stops % 2 == 0),
-            stop_min=along_route(riders.stop_min, self.order_min.ravel()[new_stops]),
+            stop_node=along_route(states.stop_node, self.order_node.ravel()[new_stops]),
+            stop_is_pickup=along_route(states.stop_is_pickup, new_stops % 2 == 0),
+            stop_min=along_route(states.stop_min, self.order_min.ravel()[new_stops]),
         )
-        handover_min, _ = kernel.schedule(self.table, kernel.Riders._make(map(frozen, riders)), self.terms)
-        return np.where(riders.stop_is_pickup & (routes >= 0), handover_min, -np.inf).max(axis=1)
+        handover_min, _ = kernel.schedule(self.table, kernel.CourierStates._make(map(frozen, states)), self.route_rules)
+        return np.where(states.stop_is_pickup & (routes >= 0), handover_min, -np.inf).max(axis=1)

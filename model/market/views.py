@@ -1,5 +1,7 @@
-"""The tables inside a `Market`: read-only numpy columns, copied from the model. Times ending in `_min` are on the
-run's clock unless a docstring says otherwise; `x_km` and `y_km` are east and north of the map's centre."""
+"""The tables inside a `Market`: read-only numpy columns, copied from the model.
+
+A moment is in minutes on the run's clock. `x_km` and `y_km` are east and north of the map's centre.
+"""
 
 from dataclasses import dataclass
 
@@ -11,8 +13,18 @@ from waimai.model.behaviour.acceptance import Curve
 class Stops(ReadOnly):
     """Each courier's route ahead, as [courier, stop]. Where `planned` is False, the other columns mean nothing.
 
-    `order` is -1 and `price` is NaN for a courier who withholds. `eta_min` is when the meal will change hands.
-    `dropoff` is the column of the same order's drop-off.
+    Attributes:
+        planned: Whether there is a stop in this cell.
+        is_pickup: Whether it is at a restaurant.
+        dropoff: The column of the same order's drop-off.
+        node: Where it is.
+        x_km: The same, east of the centre.
+        y_km: The same, north of the centre.
+        order: The order's id, or -1 for a courier who withholds.
+        price: The price at which it was accepted, or NaN for a courier who withholds.
+        placed_min: When the order was placed.
+        ready_min: When its meal was ready, or is expected to be.
+        eta_min: When the meal will change hands here.
     """
 
     planned: Bools
@@ -32,9 +44,26 @@ class Stops(ReadOnly):
 class Couriers(ReadOnly):
     """A row for each courier on shift: those who share in order, with those who withhold shuffled in among them.
 
-    `id` names the courier in an offer. A sharer's lasts; a withholder's is new each round. A withholder's `off_min`,
-    `speed`, `capacity`, `accepted_mean` and `refused_mean` are NaN. The position is the junction that the courier is at
-    or comes to next, and can leave in `leaves_in_min` minutes. `off_min` is when the shift is planned to end.
+    A withholder's `off_min`, `speed`, `capacity`, `accepted_mean` and `refused_mean` are NaN.
+
+    Attributes:
+        id: Names the courier in an offer. A sharer's lasts, and a withholder's is new each round.
+        shares: Whether they share their data.
+        available: Whether they may be made an offer.
+        idle: Whether they have no stop ahead, and are not being served at one.
+        free_slots: How many more orders they may accept.
+        load: How many meals they carry.
+        node: The junction that they are at, or come to next.
+        x_km: The same, east of the centre.
+        y_km: The same, north of the centre.
+        leaves_in_min: In how many minutes they can leave that junction.
+        at_counter: Whether they are being served at a restaurant.
+        off_min: When their shift is planned to end.
+        speed: The factor on the streets' speeds at which they ride.
+        capacity: How many meals they can carry.
+        accepted_mean: The running mean of the wages that they accepted, in reference wages.
+        refused_mean: That of the wages that they refused.
+        stops: Their routes ahead.
     """
 
     id: Ints
@@ -61,7 +90,24 @@ class Couriers(ReadOnly):
 
 @dataclass(frozen=True, eq=False)
 class Orders(ReadOnly):
-    """A row for each open order, oldest first. One is lost at `expires_min`, and late if delivered after `due_min`."""
+    """A row for each open order, oldest first.
+
+    Attributes:
+        id: Names the order in an offer.
+        placed_min: When it was placed.
+        ready_min: When its meal was ready, or is expected to be.
+        expires_min: When it is lost, unless a courier has accepted it.
+        due_min: It is late if it is delivered after this.
+        pickup_node: The restaurant's junction.
+        pickup_x_km: The same, east of the centre.
+        pickup_y_km: The same, north of the centre.
+        dropoff_node: The customer's junction.
+        dropoff_x_km: The same, east of the centre.
+        dropoff_y_km: The same, north of the centre.
+        direct_km: The road distance between the two.
+        direct_min: The riding time between the two, at speed factor 1.
+        revenue: What the platform earns by delivering it.
+    """
 
     id: Ints
     placed_min: Floats
@@ -84,7 +130,14 @@ class Orders(ReadOnly):
 
 @dataclass(frozen=True, eq=False)
 class Summary(ReadOnly):
-    """The market in a few numbers: sharers in ten `bands` of estimated reservation value, and the level of demand."""
+    """The market in a few numbers.
+
+    Attributes:
+        bands: How many sharers fall in each of ten bands of estimated reservation value.
+        withholding: How many couriers withhold their data.
+        fleet: How many couriers there are, with those at home.
+        orders_per_hour: The level of demand.
+    """
 
     bands: Ints
     withholding: int
@@ -94,7 +147,15 @@ class Summary(ReadOnly):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes(ReadOnly):
-    """Last round's offers, in the order they were made and under that round's ids. `orders` is padded with -1."""
+    """Last round's offers, in the order they were made and under that round's ids.
+
+    Attributes:
+        courier: Who was asked.
+        orders: The offer's orders, padded with -1.
+        price: The multiplier on base pay, as the law left it.
+        pay: What was offered, in the scenario's currency.
+        accepted: The answer.
+    """
 
     courier: Ints
     orders: Ints
@@ -110,8 +171,13 @@ class Outcomes(ReadOnly):
 class Prior:
     """What is commonly known about couriers in general.
 
-    `reservation`, `capacity` and `speed` are the fleet's ranges, `trial_sigma` is the spread of the trial prices (None
-    after a cold start), and `curve.at(wage, reservation)` is the platform's belief about acceptance.
+    Attributes:
+        reservation: The fleet's lowest and highest reservation value, in reference wages.
+        capacity: Its lowest and highest capacity.
+        speed: Its lowest and highest speed factor.
+        reference_wage: Money a minute.
+        trial_sigma: The spread of the trial prices behind the price means, or None after a cold start.
+        curve: `curve.at(wage, reservation)` is the platform's belief about acceptance.
     """
 
     reservation: tuple[float, float]
