@@ -22,6 +22,7 @@ nav:
       - viewer.md
   - The model:
       - model.md
+      - economics.md
   - Policies:
       - policies.md
       - planners.md
