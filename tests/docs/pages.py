@@ -1,4 +1,4 @@
-"""Reading the examples out of README.md and docs/. docs/writing-docs.md gives the rules."""
+"""Reading the examples out of the READMEs and docs/. docs/writing-docs.md gives the rules."""
 
 import re
 import shlex
@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from support import ROOT
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES["examples"] = ROOT / "examples" / "README.md"
 # The languages that a block may have, with the suffixes of the files that it may be saved as.
 SUFFIXES = {
     "sh": (".sh",),
