@@ -1,0 +1,35 @@
+"""Small stand-ins for the bundled scenarios, so that a long command can be tested just as it is written."""
+
+import tomllib
+from pathlib import Path
+
+import tomli_w
+
+from waimai.scenarios.config import loader
+
+FUTIAN_EXTENT = [113.986, 22.505, 114.100, 22.590]
+SMALL_TIMES = {"minutes": 15, "warmup_minutes": 0, "cooldown_minutes": 0}
+SMALL_TABLES = {
+    "demand": {"orders_per_hour": 60, "restaurants": 10, "hot_spots": []},
+    "couriers": {"count": 20, "shifts": []},
+    "train": {"episodes": 2, "together": 2, "evaluation_episodes": 1, "threads": 1},
+    "control": {"every_min": 2.5, "forecast_days": 2, "shift_episodes": 0},
+    "options": {"unseen_episodes": 1},
+    "choice": {"episodes": 100},  # The fewest from which a study judges whether the choices have settled.
+    "study": {"seeds": 2, "inference_seeds": 0, "regret_seeds": 2, "finetune_episodes": 0},
+}
+
+
+def small_scenarios(request):
+    """For the rest of the page, each bundled name means a short run of a few couriers in a generated town."""
+    folder = Path("small-scenarios").resolve()
+    folder.mkdir()
+    for path in loader.BUNDLED.glob("*.toml"):
+        settings = tomllib.loads(path.read_text("utf-8"))
+        settings |= SMALL_TIMES
+        if "map" in settings:
+            settings["map"] = {"generated": True, "extent": FUTIAN_EXTENT, "junctions": 300}
+        for table, keys in SMALL_TABLES.items():
+            settings[table] = settings.get(table, {}) | keys
+        (folder / path.name).write_text(tomli_w.dumps(settings), "utf-8")
+    request.getfixturevalue("monkeypatch").setattr(loader, "BUNDLED", folder)
