@@ -12,7 +12,6 @@ from waimai.model.errors import WaimaiError
 from waimai.model.market.decisions import Offer
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
-from waimai.model.metrics.accounts import entries
 from waimai.policies.dispatch.matching import match_sparse
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.envs.common import Box, episode_seed, gymnasium
@@ -38,12 +37,16 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
     is shown. An action is [2, order, courier], from -1 to 1: a score for each pair, and its price. The best matching
     of the pairs that score above 0 is offered.
 
+    A pair's ten features are its quote's `pickup_min`, `wait_min`, `work_min`, `delay_min`, `late`, `base_pay` and
+    `reward`, the minutes until the order is lost, the courier's load, and the midpoint of the mean prices that they
+    have accepted and refused. Minutes and money are divided by ten.
+
     Args:
         scenario: A bundled scenario's name, a scenario file, or a loaded scenario.
         settings: Changes to the scenario, such as `{"couriers.count": 50}`.
         orders: How many open orders are shown. They are those closest to being lost.
         nearest: How many couriers are shown for each order. They are those who would reach it first.
-        price_range: The prices that the actions -1 and 1 stand for.
+        price_range: The prices, as multiples of base pay, that the actions -1 and 1 stand for.
 
     Attributes:
         market: The present round's whole `Market`.
@@ -78,12 +81,30 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
         self.action_space = Box(-1, 1, (2, *self._shape))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, Floats], dict[str, Any]]:
+        """Start a run.
+
+        Args:
+            seed: Plays the world of `waimai run --seed SEED`, and fixes the worlds of later resets without one.
+            options: Unused.
+
+        Returns:
+            The first round's observation, and an empty info.
+        """
         super().reset(seed=seed)
         self._model = self._loaded.episode(episode_seed(seed, self.np_random))
         self._reward_so_far = 0.0
         return self._observe(self._model), {}
 
     def step(self, action: Floats) -> tuple[dict[str, Floats], float, bool, bool, dict[str, Any]]:
+        """Make one round's offers. After the last round, every delivery is finished.
+
+        Args:
+            action: [2, order, courier], from -1 to 1: the pairs' scores, and then their prices.
+
+        Returns:
+            The next observation, the reward in the scenario's currency, whether the run is over, False for
+            `truncated`, and an empty info.
+        """
         model = self._model
         if model is None or not model.running:
             raise WaimaiError("There is no run under way. Call reset().")
@@ -91,8 +112,9 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
             raise WaimaiError(f"Give an action of finite numbers, in the shape {self.action_space.shape}.")
         model.apply(self._offers(np.asarray(action)))
         reward_before = self._reward_so_far
-        self._reward_so_far = sum(float(rows.amount[rows.scored].sum()) for _, rows in entries(model))
-        return self._observe(model), self._reward_so_far - reward_before, not model.running, False, {}
+        self._reward_so_far = model.ledger.running_reward()
+        reward = self._reward_so_far - reward_before
+        return self._observe(model), reward, not model.running, False, {}
 
     def _offers(self, action: Floats) -> list[Offer]:
         is_shown = self.cells >= 0

@@ -1,7 +1,7 @@
 """One courier's pursuit of a quest, in the live market, as a Gymnasium environment."""
 
 from collections.abc import Generator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from waimai.model.arrays import Bools, Floats
 from waimai.model.config.quests.automaton import DEAD, GOAL
 from waimai.model.config.quests.events import in_words
 from waimai.model.errors import WaimaiError
+from waimai.model.quests.followers import Followers
 from waimai.model.quests.situations import MOST_SEEN, REFUSE, WAIT, actions_of, features_of
 from waimai.scenarios.config.loader import Overrides, Source
 from waimai.scenarios.envs.common import Box, episode_seed, gymnasium
@@ -21,8 +22,8 @@ OUTCOME_REWARDS = {GOAL: 1.0, DEAD: -1.0}
 class ShiftEnv(gymnasium.Env[Any, Any]):
     """`waimai/Shift-v0`: the agent is the quest's first follower, and a step lasts until their next decision.
 
-    The reward is 1 on reaching the goal, -1 at a dead end, and otherwise 0. `info` has the step's `events` and
-    `minutes`, the quest's `outcome`, and the `action_mask`. An action that the mask forbids refuses or waits.
+    The reward is 1 on reaching the goal, -1 at a dead end, and otherwise 0. `info` has the step's `events`, its
+    length in `minutes`, the quest's `outcome`, and the `action_mask`. An action that the mask forbids refuses or waits.
 
     Args:
         scenario: A bundled scenario's name, a scenario file, or a loaded scenario. It must have a quest.
@@ -49,11 +50,21 @@ class ShiftEnv(gymnasium.Env[Any, Any]):
         self._shift: Generator[None, int, None] | None = None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Floats, dict[str, Any]]:
+        """Start a run, and play it up to the courier's first decision.
+
+        Args:
+            seed: Plays the world of `waimai run --seed SEED`, and fixes the worlds of later resets without one.
+            options: Unused.
+
+        Returns:
+            The first observation, and the info.
+        """
         super().reset(seed=seed)
         loaded = self._loaded
-        self.model: Any = loaded.episode(episode_seed(seed, self.np_random), policy=loaded.factory.make())
+        self.model = loaded.episode(episode_seed(seed, self.np_random), policy=loaded.factory.make())
+        self._followers = cast(Followers, self.model.hook(Followers))  # Every scenario with a quest has them.
         self.courier = self._first_working_follower()
-        self.model.followers.keen[self.courier] = True
+        self._followers.controlled[self.courier] = True
 
         # What is reported if the courier never has to decide.
         self._situation = np.zeros(len(features_of(loaded.scenario)))
@@ -65,6 +76,14 @@ class ShiftEnv(gymnasium.Env[Any, Any]):
         return self._observation(), self._take_info()
 
     def step(self, action: int) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        """Take a decision, and play the market up to the courier's next one.
+
+        Args:
+            action: A position in `actions`.
+
+        Returns:
+            The next observation, the reward, whether the quest or the run is over, False for `truncated`, and the info.
+        """
         if self._shift is None:
             raise WaimaiError("There is no shift under way. Call reset().")
         if not self.action_space.contains(action):
@@ -82,7 +101,7 @@ class ShiftEnv(gymnasium.Env[Any, Any]):
         return self._allowed.copy()
 
     def _first_working_follower(self) -> int:
-        candidates = self.model.followers.order
+        candidates = self._followers.order
         is_working = self.model.fleet.works(self._loaded.scenario.scored_span)
         working = candidates[is_working[candidates]]
         if not len(working):
@@ -97,30 +116,28 @@ class ShiftEnv(gymnasium.Env[Any, Any]):
     def _play_shift(self) -> Generator[None, int, None]:
         """Run the market until the courier's quest is over. It pauses at each of their decisions, to be sent one."""
         model = self.model
-        followers = model.followers
-        while model.running and followers.pursuing[self.courier]:
-            for situations, actions in model._play(model.decide()):
-                actions[:] = followers.answer(situations)
+        while model.running and self._followers.pursuing[self.courier]:
+            for situations, actions in model.play_round(model.decide()):
                 for row in np.flatnonzero(situations.courier == self.courier):
                     self._situation = situations.seen[row]
                     self._allowed = situations.allowed[row]
                     actions[row] = yield
 
     def _observation(self) -> Floats:
-        present_state = self.model.quest.state[self.courier]
+        present_state = self._followers.progress.state[self.courier]
         is_present = [state == present_state for state in self._visible_states]
         return np.r_[self._situation, is_present].astype(np.float32)
 
     def _take_info(self) -> dict[str, Any]:
         """The `info` about what has happened since the last call."""
-        quest = self.model.quest
-        events = quest.traces[self.courier][self._reported_events :]
+        progress = self._followers.progress
+        events = progress.traces[self.courier][self._reported_events :]
         minutes = self.model.minute - self._reported_min
         self._reported_events += len(events)
         self._reported_min = self.model.minute
         return {
             "events": [tuple(in_words(event)) for event in events],
             "minutes": minutes,
-            "outcome": quest.outcome(self.courier),
+            "outcome": progress.outcome(self.courier),
             "action_mask": self._allowed.astype(np.int8),
         }

@@ -43,6 +43,7 @@ class ZoneEpisode:
 
     @property
     def done(self) -> bool:
+        """Whether the run is over."""
         return not self.model.running
 
     def step(self, levers: Levers) -> StepOutcome:
@@ -60,4 +61,5 @@ class ZoneEpisode:
         return StepOutcome(goals=self._totals.goals - before.goals, baseline=self._totals.baseline - before.baseline)
 
     def _play_round(self) -> None:
+        """A subclass extends this to look at every round."""
         self.model.step()

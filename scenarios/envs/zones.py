@@ -85,11 +85,29 @@ class ZonesEnv(gymnasium.Env[Any, Any]):
         self.action_space = Box(-1, 1, (len(self.zones) * self._simulation.lever_count,))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Floats, dict[str, Any]]:
+        """Start a run.
+
+        Args:
+            seed: Plays the world of `waimai run --seed SEED`, and fixes the worlds of later resets without one.
+            options: Unused.
+
+        Returns:
+            The first observation, and an empty info.
+        """
         super().reset(seed=seed)
         features = self._simulation.reset(episode_seed(seed, self.np_random))
         return features.ravel(), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        """Play one control step of `control.every_min` minutes. The last step lasts until all is delivered.
+
+        Args:
+            action: From -1 to 1, for each zone in turn and each of `control.levers`.
+
+        Returns:
+            The next observation, the reward, whether the run is over, False for `truncated`, and the info. The reward
+            and `info["goals"]` are in money or orders, divided by `usual_orders`.
+        """
         features, zone_goals, terminated = self._simulation.step(action)
         market_goals = zone_goals.sum(axis=0)
         reward = float(self._simulation.reward(market_goals))
@@ -172,7 +190,7 @@ class ParallelZones(ParallelEnv[str, Any, Any]):
 
         Returns:
             Observations, rewards, terminations, truncations and infos, each by agent. An agent's `info["goals"]` has
-            the step's goals in its own zone.
+            the step's goals in its own zone. Rewards and goals are in money or orders, divided by `usual_orders`.
         """
         lever_count = self._simulation.lever_count
         for agent in self.agents:

@@ -1,11 +1,13 @@
 """The goals of a control step."""
 
+import numpy as np
 import pytest
 from support import FULLER
 
 import waimai
 from waimai import Levers
 from waimai.model.metrics.inequality import gini
+from waimai.policies.zones.settings import GOALS
 from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.loading.scenario import prepare_scenario
 from waimai.scenarios.loading.zone_task import ZoneTask
@@ -41,6 +43,21 @@ def test_the_steps_goals_add_up_to_the_runs_figures():
     assert summary["late"] > 0 < summary["lost"]
     wanted = [summary["reward"], -summary["late"], -summary["lost"], summary["pay"], -gini(earnings) * earnings.sum()]
     assert goals == pytest.approx(wanted)
+
+
+def test_wages_count_as_they_accrue_and_only_once():
+    without_orders = {
+        "demand.orders_per_hour": 0,
+        "rules.moves": True,
+        "control.count": 2,
+        "couriers.count": 10,
+        "pay.per_hour": 12,
+    }
+    task = ZoneTask(prepare_scenario("tiny", settings=without_orders))
+    episode = ZoneEpisode(task, seed=3)
+    earnings = [episode.step(Levers()).goals[:, GOALS.index("earnings")] for _ in range(task.context.steps)]
+    # Ten couriers get 1 each in a step of five minutes, and the two zones share that.
+    assert np.array(earnings) == pytest.approx(np.full((6, 2), 5))
 
 
 def test_a_runs_baseline_does_not_depend_on_the_levers():
