@@ -29,14 +29,14 @@ from .scenarios.envs.zones import ParallelZones as ParallelZones
 from .scenarios.experiments.audit.audit import Audit as Audit
 from .scenarios.experiments.audit.audit import audit as audit
 from .scenarios.experiments.calibration import Calibration as Calibration
-from .scenarios.experiments.check import catalogue as catalogue
+from .scenarios.experiments.catalogue import catalogue as catalogue
 from .scenarios.experiments.check import check as check
-from .scenarios.experiments.compare import Comparison as Comparison
 from .scenarios.experiments.compare import compare as compare
+from .scenarios.experiments.comparison import Comparison as Comparison
 from .scenarios.experiments.grubhub import grubhub as grubhub
 from .scenarios.experiments.run import run as run
 from .scenarios.experiments.study.study import Study as Study
-from .scenarios.experiments.sweep.sweep import Sweep as Sweep
+from .scenarios.experiments.sweep.tables import Sweep as Sweep
 from .scenarios.results.result import Result as Result
 from .scenarios.results.result import load_result as load_result
 from .scenarios.training.quest_rules import quest as quest

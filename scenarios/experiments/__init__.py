@@ -1,1 +1,1 @@
-"""What the commands do with scenarios: run, compare, sweep, study, audit and check."""
+"""What the commands do with scenarios: run, compare, sweep, study, audit, calibrate, check and grubhub."""

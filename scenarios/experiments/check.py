@@ -1,20 +1,18 @@
-"""Checking a scenario and its policy without a full run, and listing what there is to run."""
+"""Finding the mistakes in a scenario and its policy without a full run."""
 
 import warnings
 from typing import Any
 
+from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
-from waimai.policies.couriers.quests.settings import BEHAVIOURS
-from waimai.policies.dispatch.pricers import PRICERS
-from waimai.policies.plugins import first_line
-from waimai.policies.registry import BUILT_IN, CONTROLLERS, policy_names
-from waimai.scenarios.config.loader import Overrides, Source, bundled_names, load_scenario
+from waimai.policies.couriers.settings import ChoiceConfig
+from waimai.policies.registry import DISPATCH_KINDS, built_in_names
+from waimai.scenarios.config.loader import Overrides, Source
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
 
-ROUNDS = 25  # Of each trial, counted while there are open orders.
+TRIAL_ROUNDS = 25  # Only rounds with open orders count, unless the scenario has no orders at all.
 _CONSENT = {"privacy.regime": "consent", "privacy.stay_home": 0.0}
-TRIALS: dict[str, dict[str, Any]] = {
-    "the scenario as written": {},
+AWKWARD_MARKETS: dict[str, dict[str, Any]] = {
     "half the couriers withhold": _CONSENT | {"privacy.withhold": 0.5},
     "every courier withholds": _CONSENT | {"privacy.withhold": 1.0},
     "nearly every offer is refused": {"couriers.acceptance": "threshold", "couriers.reference_wage": 1e6},
@@ -22,74 +20,92 @@ TRIALS: dict[str, dict[str, Any]] = {
     "no couriers": {"couriers.count": 0},
     "no orders": {"demand.sample": 0.0},
 }
-REPEAT = "one seed gives the same offers twice"
 
 
 def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = None) -> dict[str, Any]:
-    """Load all that a scenario names, and raise `WaimaiError` at the first mistake. Returns what was found.
+    """Load all that a scenario names, and stop at the first mistake.
 
-    A policy that is given here, or that is not built in, also plays the opening rounds of some awkward markets.
+    A policy that is given here, or that is not built in, is also put through trials: it plays the opening rounds of
+    the scenario twice, to see that it repeats itself, and then those of some awkward markets.
+
+    Args:
+        scenario: The scenario, as `run` takes it.
+        policy: The policy, as `run` takes it. By default, the scenario's own.
+        settings: Settings to lay over the scenario's, as a dict of dotted keys or a list of "KEY=VALUE".
+
+    Returns:
+        What was found: the `policy`, the run's length in `minutes`, its numbers of `couriers` and `orders`, the `map`,
+        the size of the `quest` if there is one, and the `trials` that were passed. For each table of the user's,
+        `order_file`, `courier_file` or `restaurant_file` says how it was read and how many rows were left out.
+
+    Raises:
+        WaimaiError: At the first mistake, naming its place and the fix.
     """
     loaded = prepare_scenario(scenario, policy, None, settings)
-    resolved = loaded.scenario
-    loaded.provenance()
-    model = loaded.episode(resolved.seed)
-    if (resolved.choice.name, resolved.choice.options) != ("thompson", {}):
-        from waimai.policies.couriers.choosing import Choices
+    loaded.provenance()  # Warns of input files that have changed.
+    model = loaded.episode(loaded.scenario.seed)
+    choice = loaded.scenario.choice
+    if (choice.name, choice.options) != ("thompson", {}):  # The default needs no check, nor the wait for torch.
+        check_choice_settings(choice, model)
 
-        Choices.fresh(resolved.choice, model.roster(), None, 0)
-    is_built_in = resolved.policy_name in BUILT_IN and not loaded.factory.hashes.get("pricer")
-    return {
-        "policy": resolved.policy_name,
-        "minutes": resolved.end_min,
+    report = {
+        "policy": loaded.scenario.policy_name,
+        "minutes": loaded.scenario.end_min,
         "couriers": len(model.fleet),
         "orders": len(model.book),
         "map": loaded.city.describe(),
         **loaded.rows,
-        **({"quest": _quest(model)} if model.followers else {}),
-        "trials": [] if policy is None and is_built_in else _try_policy(loaded, policy),
     }
+    if model.followers:
+        report["quest"] = _describe_quest(model)
+    report["trials"] = [] if policy is None and _is_built_in(loaded) else _run_trials(loaded, policy)
+    return report
 
 
-def catalogue() -> dict[str, dict[str, str]]:
-    """The `scenarios`, `policies`, `controllers`, `behaviours` and `pricers` that have names, each with a line."""
-    return {
-        "scenarios": {name: load_scenario(name).description for name in bundled_names()},
-        "policies": policy_names(),
-        "controllers": dict(CONTROLLERS),
-        "behaviours": dict(BEHAVIOURS),
-        "pricers": {name: first_line(pricer) for name, pricer in PRICERS.items()},
-    }
+def check_choice_settings(settings: ChoiceConfig, model: Model) -> None:
+    """Build the couriers' choice model for this fleet, which raises `WaimaiError` if `[choice]` has a mistake."""
+    from waimai.policies.couriers.choosing import Choices
+
+    Choices.fresh(settings, model.roster(), None, 0)
 
 
-def _quest(model: Any) -> dict[str, Any]:
+def _is_built_in(loaded: LoadedScenario) -> bool:
+    """Whether the policy is one of waimai's own dispatch policies, without a pricer of the user's."""
+    return loaded.scenario.policy_name in built_in_names(*DISPATCH_KINDS) and not loaded.factory.hashes.get("pricer")
+
+
+def _describe_quest(model: Any) -> dict[str, Any]:
     places = model.followers.places
     junctions = {name: int((places.zone == number).sum()) for number, name in enumerate(places.names)}
     return {"states": len(model.quest.automaton.states), "followers": len(model.followers.working), "zones": junctions}
 
 
-def _try_policy(loaded: LoadedScenario, policy: PolicyName) -> list[str]:
-    first = _opening(loaded)
-    if _opening(loaded) != first:
+def _run_trials(loaded: LoadedScenario, policy: PolicyName) -> list[str]:
+    """Raise `WaimaiError` at the first trial that the policy fails, or else return the trials' names."""
+    first_offers = _opening_offers(loaded)
+    if _opening_offers(loaded) != first_offers:
         raise WaimaiError(
             f"Policy {loaded.scenario.policy_name} made different offers in two runs of one seed. Draw random numbers "
             "from market.rng, and keep state on `self`, not in the class or the module."
         )
-    for name, settings in TRIALS.items():
-        if settings and not (loaded.listed_couriers and "couriers.count" in settings):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    _opening(prepare_scenario(loaded.scenario, policy, None, settings))
-            except WaimaiError as error:
-                raise WaimaiError(f'In the trial "{name}": {error}') from error
-    return [*TRIALS, REPEAT]
+    for name, settings in AWKWARD_MARKETS.items():
+        if loaded.listed_couriers and "couriers.count" in settings:
+            continue  # A table of couriers fixes their number.
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                _opening_offers(prepare_scenario(loaded.scenario, policy, None, settings))
+        except WaimaiError as error:
+            raise WaimaiError(f'In the trial "{name}": {error}') from error
+    return ["the scenario as written", *AWKWARD_MARKETS, "one seed gives the same offers twice"]
 
 
-def _opening(loaded: LoadedScenario) -> list[bytes]:
-    """The offers of an episode's first rounds."""
-    model, rounds = loaded.episode(loaded.scenario.seed, policy=loaded.factory.make()), 0
-    while model.running and rounds < ROUNDS:
-        rounds += bool(len(model.observe().orders) or not len(model.book))
+def _opening_offers(loaded: LoadedScenario) -> list[bytes]:
+    """Play an episode's first rounds, and return their offers in a form that can be compared."""
+    model = loaded.episode(loaded.scenario.seed, policy=loaded.factory.make())
+    rounds = 0
+    while model.running and rounds < TRIAL_ROUNDS:
+        if len(model.observe().orders) or not len(model.book):
+            rounds += 1
         model.step()
     offers = model.log.offers()
     return [column.tobytes() for column in (offers.minute, offers.courier, offers.orders, offers.price)]

@@ -1,9 +1,9 @@
 """Running one scenario."""
 
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 from waimai.model.arrays import Ints
 from waimai.model.core.model import Model
@@ -14,10 +14,12 @@ from waimai.model.metrics.summary import compute_metrics
 from waimai.model.metrics.tables import tabulate
 from waimai.scenarios.config.loader import Overrides, Source
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
+from waimai.scenarios.results.folders import claim_folder, protect_inputs
+from waimai.scenarios.results.formats import summary_header
 from waimai.scenarios.results.partial import PartialResults
-from waimai.scenarios.results.result import FORMAT, RUN_TABLES, Result, claim_folder, spare_inputs
+from waimai.scenarios.results.result import TABLE_FILES, Result
 
-Watch = Callable[[Model, Market, Ints], None]
+RoundCallback = Callable[[Model, Market, Ints], None]
 """Called after each round with the model, the round's market, and the true courier behind each of its rows."""
 
 
@@ -30,24 +32,38 @@ def run(
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Result:
-    """Run a scenario file or a bundled name. `policy` is any name that the command line takes, or a class."""
+    """Run a scenario once.
+
+    Args:
+        scenario: A bundled scenario's name, a scenario file, a run's folder, a Grubhub instance's folder, or what
+            `load_scenario` returns.
+        policy: A built-in policy's name, `file.py:Class`, `module:Class`, a training folder, or a class. By default,
+            the scenario's own.
+        seed: The seed of every random stream. By default, the scenario's own.
+        settings: Settings to lay over the scenario's, as a dict of dotted keys or a list of "KEY=VALUE".
+        out: A folder to save the result in. While a long run lasts, its rows so far are in `OUT.unfinished`.
+        overwrite: Whether to replace results that are already in `out`.
+
+    Returns:
+        The run's tables and figures.
+
+    Raises:
+        WaimaiError: If the scenario, one of its files or the policy has a mistake, or `out` cannot be used.
+    """
     started = perf_counter()
-    journal = None if out is None else PartialResults(claim_folder(out, overwrite=overwrite))
+    partial_results = None
+    if out is not None:
+        partial_results = PartialResults(claim_folder(out, overwrite=overwrite))
     loaded = prepare_scenario(scenario, policy, seed, settings)
     if out is not None:
-        spare_inputs(Path(out).expanduser(), RUN_TABLES, loaded.scenario)
-    result = play(loaded, loaded.scenario.seed, started, journal)
-    if len(result.orders) and not len(result.offers):
-        online = result.couriers.online_min.any()
-        why = (
-            "A matcher offers only what scores above 0"
-            if online
-            else "Nobody was on shift; check [couriers] and start_time"
-        )
-        warn(f"No offer was made, so every order was lost. {why}.")
-    if out is not None and journal:
+        protect_inputs(Path(out).expanduser(), TABLE_FILES, loaded.scenario)
+
+    result = play(loaded, loaded.scenario.seed, started, on_round=partial_results)
+    _warn_if_nothing_was_offered(result)
+    if out is not None:
         result.save(out, overwrite=overwrite)
-        journal.close()
+    if partial_results is not None:
+        partial_results.remove()
     return result
 
 
@@ -55,31 +71,31 @@ def play(
     loaded: LoadedScenario,
     seed: int,
     started: float | None = None,
-    watch: Watch | None = None,
+    on_round: RoundCallback | None = None,
     choice: Ints | None = None,
 ) -> Result:
-    """One episode, timed. `simulate` includes `decide`."""
+    """Play one episode of a loaded scenario under its policy, and time it.
+
+    Args:
+        loaded: The scenario.
+        seed: The episode's seed.
+        started: The `perf_counter()` from which setting up is timed. By default, the time of this call.
+        on_round: Called after each round.
+        choice: Whether each courier shares, withholds or stays home, in place of what they would have chosen.
+    """
     started = started or perf_counter()
     hashes = loaded.provenance()
     with rare_collection():
         model = loaded.episode(seed, policy=loaded.factory.make(), choice=choice)
         model.observe().quotes(orders=[])  # Loading compiled code is part of setting up.
-        ready, decide = perf_counter(), 0.0
-        while model.running:
-            market, who = model.observe(), model.observed_couriers()
-            asked = perf_counter()
-            decisions = model.decide()
-            decide += perf_counter() - asked
-            model.apply(decisions)
-            if watch:
-                watch(model, market, who)
+        set_up = perf_counter()
+        decide_seconds = _play_rounds(model, on_round)
         simulated = perf_counter()
         tables = tabulate(model)
 
     scenario = loaded.scenario.model_copy(update={"seed": seed, "provenance": hashes})
     summary = {
-        "format": FORMAT,
-        "version": version("waimai"),
+        **summary_header(),
         "seed": seed,
         "policy": scenario.policy_name,
         "currency": scenario.currency,
@@ -88,6 +104,47 @@ def play(
         **loaded.rows,
         "hashes": hashes,
     }
-    seconds = {"setup": ready - started, "simulate": simulated - ready, "decide": decide}
-    summary["seconds"] = seconds | {"tabulate": perf_counter() - simulated}
+    summary["seconds"] = {
+        "setup": set_up - started,
+        "simulate": simulated - set_up,
+        "decide": decide_seconds,  # This is a part of `simulate`.
+        "tabulate": perf_counter() - simulated,
+    }
     return Result(**vars(tables), summary=summary, scenario=scenario)
+
+
+def scalar_metrics(result: Result) -> dict[str, Any]:
+    """A run's seed, and those of its figures that are single numbers."""
+    numbers = {key: value for key, value in result.summary.items() if isinstance(value, int | float | None)}
+    del numbers["format"]
+    return numbers
+
+
+def timed_metrics(result: Result) -> dict[str, Any]:
+    """A run's `scalar_metrics`, and the seconds that simulating it took."""
+    return scalar_metrics(result) | {"simulate_seconds": result.summary["seconds"]["simulate"]}
+
+
+def _play_rounds(model: Model, on_round: RoundCallback | None) -> float:
+    """Play the model to its end, and return the seconds that its policy took to decide."""
+    decide_seconds = 0.0
+    while model.running:
+        market = model.observe()
+        true_couriers = model.observed_couriers()
+        asked = perf_counter()
+        decisions = model.decide()
+        decide_seconds += perf_counter() - asked
+        model.apply(decisions)
+        if on_round:
+            on_round(model, market, true_couriers)
+    return decide_seconds
+
+
+def _warn_if_nothing_was_offered(result: Result) -> None:
+    if result.orders.empty or not result.offers.empty:
+        return
+    if result.couriers.online_min.any():
+        cause = "A matcher offers only what scores above 0"
+    else:
+        cause = "Nobody was on shift; check [couriers] and start_time"
+    warn(f"No offer was made, so every order was lost. {cause}.")

@@ -1,1 +1,1 @@
-"""A finished run, and the folder in which it is kept."""
+"""What is kept of finished work: a run's result, the files and folders that hold results, and the journal."""

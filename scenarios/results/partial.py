@@ -1,4 +1,4 @@
-"""A long run's rows, written as they come: to follow it, and to keep if it is killed."""
+"""A long run's rows, written as they come, so that the run can be followed and leaves something if it is killed."""
 
 import shutil
 from pathlib import Path
@@ -11,61 +11,76 @@ from waimai.model.core.model import Model
 from waimai.model.core.orders import Status
 from waimai.model.errors import WaimaiError
 from waimai.model.metrics.tables import made_stops, offers_table, orders_table, with_own_ids
-from waimai.scenarios.results.result import OWN_IDS, guarded
+from waimai.scenarios.results.formats import escape_formulas
+from waimai.scenarios.results.result import USER_ID_COLUMNS
 
 EVERY_SECONDS = 5.0  # A run that is over sooner writes nothing here.
-MARK = ".unfinished"
+UNFINISHED = ".unfinished"  # The folder's suffix, and the name of an empty file that marks it as waimai's own.
 
 
 class PartialResults:
-    """A watch for `play`. It appends whole rows to a folder beside the run's own, which `close` removes."""
+    """A callback for `play` that appends finished orders, offers and stops to CSV files in `OUT.unfinished`."""
 
     def __init__(self, out: Path) -> None:
-        self.folder, self.written_at = out.parent / (out.name + MARK), 0.0
-        self.rounds = self.offers = self.stops = 0
-        self.ended = np.zeros(0, bool)
-        if self.folder.exists() and not (self.folder / MARK).is_file():
+        self.folder = out.parent / (out.name + UNFINISHED)
+        if self.folder.exists() and not (self.folder / UNFINISHED).is_file():
             raise WaimaiError(f"A run in {out} needs the name {self.folder.name} while it lasts. Name another folder.")
+        self._last_write_seconds = 0.0
+        self._has_written = False
+        self._orders_written = np.zeros(0, int)
+        self._rounds_written = 0
+        self._offers_written = 0
+        self._stops_written = 0
 
     def __call__(self, model: Model, *_: object) -> None:
         if model.round == 1:
-            self.written_at = perf_counter()
-        if perf_counter() < self.written_at + EVERY_SECONDS:
-            return
-        log, first = model.log, not len(self.ended) and not self.stops
-        ended = model.book.status >= Status.DELIVERED.value
+            self._last_write_seconds = perf_counter()
+        if perf_counter() >= self._last_write_seconds + EVERY_SECONDS:
+            self._write_new_rows(model)
+            self._last_write_seconds = perf_counter()
+
+    def remove(self) -> None:
+        """Delete the folder, once the whole result has been saved."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _write_new_rows(self, model: Model) -> None:
+        log = model.log
+        ended_orders = np.flatnonzero(model.book.status >= Status.DELIVERED.value)
+        new_orders = np.setdiff1d(ended_orders, self._orders_written, assume_unique=True)
+        new_offers = log.joined(log.rounds[self._rounds_written :])
         tables = {
-            "orders": orders_table(model, np.flatnonzero(ended if first else ended & ~self.ended)),
-            "offers": offers_table(model, log.joined(log.rounds[self.rounds :]), self.offers),
-            "stops": made_stops(model, self.stops),
+            "orders": orders_table(model, new_orders),
+            "offers": offers_table(model, new_offers, self._offers_written),
+            "stops": made_stops(model, self._stops_written),
         }
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / MARK).touch()
+            (self.folder / UNFINISHED).touch()
             for name, table in tables.items():
-                _append(self.folder / f"{name}.csv", with_own_ids(table, model), anew=first)
+                _append_rows(self.folder / f"{name}.csv", with_own_ids(table, model), new_file=not self._has_written)
         except OSError as error:
             raise WaimaiError(
                 f"Cannot write {self.folder}: {error.strerror}. Make room, or choose another place."
             ) from error
-        self.rounds, self.offers, self.stops = len(log.rounds), self.offers + len(tables["offers"]), len(log.stops)
-        self.ended, self.written_at = ended, perf_counter()
+        self._has_written = True
+        self._orders_written = ended_orders
+        self._rounds_written = len(log.rounds)
+        self._offers_written += len(tables["offers"])
+        self._stops_written = len(log.stops)
 
-    def close(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
 
-
-def _append(path: Path, table: pd.DataFrame, *, anew: bool) -> None:
-    text = (
-        guarded(table, OWN_IDS)
-        .to_csv(index=False, header=anew)
-        .encode("utf-8-sig" if anew and set(OWN_IDS) & set(table) else "utf-8")
-    )
-    with path.open("wb" if anew else "ab", buffering=0) as file:
-        whole_rows = file.tell()
+def _append_rows(path: Path, table: pd.DataFrame, *, new_file: bool) -> None:
+    """Add all of the rows or none, so that a full disk leaves no half of a row."""
+    text = escape_formulas(table, USER_ID_COLUMNS).to_csv(index=False, header=new_file)
+    has_user_ids = any(name in table for name in USER_ID_COLUMNS)
+    # Excel reads a file as UTF-8 only if it begins with a byte order mark.
+    unwritten = text.encode("utf-8-sig" if new_file and has_user_ids else "utf-8")
+    with path.open("wb" if new_file else "ab", buffering=0) as file:
+        size_before = file.tell()
         try:
-            while text:
-                text = text[file.write(text) :]
+            while unwritten:
+                count = file.write(unwritten)
+                unwritten = unwritten[count:]
         except OSError:
-            file.truncate(whole_rows)
+            file.truncate(size_before)
             raise

@@ -1,1 +1,1 @@
-"""Who gets paid what, and what the platform can find out."""
+"""The audit of a run: who was paid what, and what the platform could have found out about its couriers."""

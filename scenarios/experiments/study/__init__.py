@@ -1,1 +1,1 @@
-"""The privacy study: couriers who choose, under each regime."""
+"""The privacy study: couriers learn whether to share their data under each regime, and the regimes are compared."""

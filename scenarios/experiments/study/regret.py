@@ -1,62 +1,98 @@
-"""Is it an equilibrium? What couriers would gain by choosing otherwise, found by playing the market again."""
+"""Regret: what couriers would gain by choosing otherwise. At an equilibrium it is 0."""
 
 import numpy as np
 import pandas as pd
 
+from waimai.model.arrays import Floats, Ints
 from waimai.model.core.fleet import Choice
 from waimai.model.metrics.tables import CHOICE_NAMES
 from waimai.model.streams import stream
 from waimai.policies.couriers.workforce import workforce_of
-from waimai.scenarios.experiments.compare import half_interval
+from waimai.scenarios.experiments.intervals import half_interval
 from waimai.scenarios.experiments.study.stages import earnings
 from waimai.scenarios.loading.scenario import LoadedScenario
 
+KEEP = "keep"  # The option of not switching, which gains nothing.
+GROUP = ["decile", "chosen"]  # Couriers who are alike in these are taken to have the same best option.
 
-def deviations(loaded: LoadedScenario, seed: int) -> pd.DataFrame:
-    """A row for each courier and other option tried: a few couriers switch at once, and the rest keep their choices."""
-    settings = loaded.scenario.choice
-    chosen = (model := loaded.episode(seed)).fleet.choice.copy()
-    workforce = workforce_of(model, settings)
 
-    usual, parts = earnings(loaded, seed, chosen), []
+def try_deviations(loaded: LoadedScenario, seed: int) -> pd.DataFrame:
+    """Play a seed again for each option, with a few couriers switched to it and the rest keeping their choices.
+
+    Returns:
+        A row for each courier and `option` tried, with their `decile`, what they had `chosen`, and the `gain` in
+        money. Every courier also has a row for the option `KEEP`.
+    """
+    model = loaded.episode(seed)
+    chosen = model.fleet.choice.copy()
+    workforce = workforce_of(model, loaded.scenario.choice)
+    usual_earnings = earnings(loaded, seed, chosen)
+    most_deviators = max(round(loaded.scenario.study.deviators * len(chosen)), 1)
+
+    parts = []
     for option in np.flatnonzero(workforce.allowed).tolist():
-        who = np.flatnonzero(chosen != option)
-        other = workforce.outside
-        if option != Choice.STAY_HOME and len(who):
+        deviators = np.flatnonzero(chosen != option)
+        new_earnings = workforce.outside  # What staying home brings is known without playing.
+        if option != Choice.STAY_HOME and len(deviators):
             rng = stream(seed, "deviators", option)
-            who = rng.permutation(who)[: max(round(loaded.scenario.study.deviators * len(chosen)), 1)]
-            choice = chosen.copy()
-            choice[who] = option
-            # As many workers go home as come out, or the deviators would crowd the market that they are to measure.
-            workers = np.setdiff1d(np.flatnonzero(chosen != Choice.STAY_HOME), who)
-            choice[rng.permutation(workers)[: max((chosen[who] == Choice.STAY_HOME).sum() - 1, 0)]] = Choice.STAY_HOME
-            other = earnings(loaded, seed, choice)
-        parts.append(_rows(workforce.decile[who], chosen[who], CHOICE_NAMES[option], (other - usual)[who]))
-    parts.append(_rows(workforce.decile, chosen, "keep", np.zeros(len(chosen))))
+            deviators = rng.permutation(deviators)[:most_deviators]
+            new_earnings = earnings(loaded, seed, _switch(chosen, deviators, option, rng))
+        gain = (new_earnings - usual_earnings)[deviators]
+        parts.append(_gain_rows(workforce.decile[deviators], chosen[deviators], CHOICE_NAMES[option], gain))
+    parts.append(_gain_rows(workforce.decile, chosen, KEEP, np.zeros(len(chosen))))
     return pd.concat(parts).assign(seed=seed)
 
 
-def _rows(decile: np.ndarray, chosen: np.ndarray, option: str, gain: np.ndarray) -> pd.DataFrame:
+def estimate_regret(deviations: pd.DataFrame) -> pd.DataFrame:
+    """The mean gain from the best option in each decile, and in the whole fleet (decile 0), with its 95% interval.
+
+    The first half of the seeds picks each group's best option and the second half scores it, because the highest of
+    several noisy means overstates its own gain. Noise can therefore make a regret negative.
+    """
+    seeds = np.sort(deviations.seed.unique())
+    in_first_half = deviations.seed < seeds[len(seeds) // 2]
+    groups = _score_options(deviations[~in_first_half], _best_options(deviations[in_first_half]))
+
+    with_whole_fleet = pd.concat([groups.assign(decile=0), groups])
+    sums = with_whole_fleet.groupby(["decile", "seed"])[["total_gain", "couriers"]].sum()
+    gain_by_seed = (sums.total_gain / sums.couriers).groupby("decile")
+    mean = gain_by_seed.mean()
+    half_width = half_interval(gain_by_seed)
+    return pd.DataFrame({"regret": mean, "low": mean - half_width, "high": mean + half_width}).reset_index()
+
+
+def _switch(chosen: Ints, deviators: Ints, option: int, rng: np.random.Generator) -> Ints:
+    """Everybody's choices once the deviators have switched to a way of working.
+
+    For each deviator who leaves home but one, another courier is sent there. Otherwise the deviators would crowd the
+    market that they are to measure.
+    """
+    choice = chosen.copy()
+    choice[deviators] = option
+    leaving_home = (chosen[deviators] == Choice.STAY_HOME).sum()
+    other_workers = np.setdiff1d(np.flatnonzero(chosen != Choice.STAY_HOME), deviators)
+    sent_home = rng.permutation(other_workers)[: max(leaving_home - 1, 0)]
+    choice[sent_home] = Choice.STAY_HOME
+    return choice
+
+
+def _gain_rows(decile: Ints, chosen: Ints, option: str, gain: Floats) -> pd.DataFrame:
     return pd.DataFrame({"decile": decile + 1, "chosen": CHOICE_NAMES[chosen], "option": option, "gain": gain})
 
 
-def regret(tried: pd.DataFrame) -> pd.DataFrame:
-    """The mean gain in each decile, and in all (decile 0), with its 95% interval.
+def _best_options(deviations: pd.DataFrame) -> pd.DataFrame:
+    """A row for each group, with the `option` of the highest mean gain."""
+    means = deviations.groupby([*GROUP, "option"]).gain.mean().reset_index()
+    return means.loc[means.groupby(GROUP).gain.idxmax(), [*GROUP, "option"]]
 
-    For each decile and choice, the first half of the seeds picks the best option and the second half scores it, since
-    the best of noisy means flatters itself. Luck can therefore make a regret negative.
-    """
-    cell, seeds = ["decile", "chosen"], np.sort(tried.seed.unique())
-    picking = tried.seed < seeds[len(seeds) // 2]
-    means = tried[picking].groupby([*cell, "option"]).gain.mean().reset_index()
-    best = means.loc[means.groupby(cell).gain.idxmax(), [*cell, "option"]]
-    scoring = tried[~picking]
-    sizes = scoring[scoring.option == "keep"].groupby([*cell, "seed"]).size().rename("couriers").reset_index()
-    gains = scoring.merge(best).groupby([*cell, "seed"]).gain.mean().reset_index()
-    cells = sizes.merge(gains, how="left")
-    # A seed in which no courier of a cell happened to switch takes the cell's mean over the others.
-    cells["total"] = cells.couriers * cells.gain.fillna(cells.groupby(cell).gain.transform("mean")).fillna(0)
-    sums = pd.concat([cells.assign(decile=0), cells]).groupby(["decile", "seed"])[["total", "couriers"]].sum()
-    by_seed = (sums.total / sums.couriers).groupby("decile")
-    mean, half = by_seed.mean(), half_interval(by_seed)
-    return pd.DataFrame({"regret": mean, "low": mean - half, "high": mean + half}).reset_index()
+
+def _score_options(deviations: pd.DataFrame, best_options: pd.DataFrame) -> pd.DataFrame:
+    """A row for each group and seed, with its number of `couriers` and their `total_gain` from the group's option."""
+    everyone = deviations[deviations.option == KEEP]
+    sizes = everyone.groupby([*GROUP, "seed"]).size().rename("couriers").reset_index()
+    gains = deviations.merge(best_options).groupby([*GROUP, "seed"]).gain.mean().reset_index()
+    groups = sizes.merge(gains, how="left")
+    # A seed in which no courier of a group happened to switch takes the group's mean over the other seeds.
+    mean_over_seeds = groups.groupby(GROUP).gain.transform("mean")
+    gain = groups.gain.fillna(mean_over_seeds).fillna(0)
+    return groups.assign(total_gain=groups.couriers * gain)

@@ -1,7 +1,11 @@
-"""The study's training stages. Each has a folder named after its inputs, so it resumes, and is never done twice."""
+"""The study's training stages: what is trained, in which order, and under which name it is kept.
+
+Each stage is a task in the study's journal, with a folder named after its inputs. The journal skips a stage that has
+finished, and a stage that was cut short carries on from its trainer's checkpoint in that folder.
+"""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,98 +13,141 @@ from pathlib import Path
 from typing import Any
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.core.model import Model
 from waimai.model.memory import rare_collection
 from waimai.policies.couriers.answers import train_answers
 from waimai.policies.couriers.choosing import Choices
 from waimai.policies.couriers.workforce import earnings_of, workforce_of
-from waimai.policies.dispatch.neural.loading import plan_network
-from waimai.policies.registry import find_policy, is_controller, is_lookahead, is_network, is_trained, load_policy
+from waimai.policies.registry import find_entry, load_policy
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.results.journal import Journal, Task, TaskResult
 from waimai.scenarios.training.train import train
 
+PLATFORM_WEIGHTS = "best.safetensors"
+ACCEPTANCE_WEIGHTS = "answers.safetensors"
+CHOICE_WEIGHTS = "choices.safetensors"
+# By a stage's weights, the file that its trainer writes last. The choices' trainer has none: its weights are its
+# checkpoint, and it does nothing more when it finds them complete.
+WRITTEN_LAST = {PLATFORM_WEIGHTS: "evaluation.json", ACCEPTANCE_WEIGHTS: ACCEPTANCE_WEIGHTS}
 
-def learns(scenario: Scenario) -> bool:
-    """Whether it is fine-tuned. `lookahead` is not: one set of its weights serves every regime."""
-    name = scenario.policy_name
-    return not (is_lookahead(name) or is_controller(name)) and (is_trained(name) or is_network(find_policy(name)))
+TrainStages = Callable[[list[LoadedScenario], list[Path]], None]
+"""Trains a stage for each scenario, into the weights file at the same position."""
+
+
+def stage_key(name: str, loaded: LoadedScenario, ignoring: Collection[str]) -> str:
+    """A stage's key in the journal, which names its folder. The tables in `ignoring` have no bearing on the stage."""
+    settings = {key: value for key, value in loaded.scenario.to_dict().items() if key not in ignoring}
+    inputs_hash = loaded.fingerprint(settings | {"study": None})
+    return f"{name}-{loaded.scenario.privacy.regime}-{inputs_hash[:10]}"
 
 
 def playable(scenario: Scenario) -> Scenario:
-    """Until `learned` couriers have been trained, they answer on the logistic curve."""
-    untrained = scenario.couriers.acceptance == "learned" and not scenario.answers.weights
-    return load_scenario(scenario, {"couriers.acceptance": "logistic"}) if untrained else scenario
+    """The scenario as it can be played so far. Until `learned` couriers are trained, they use the logistic curve."""
+    if _needs_acceptance_training(scenario):
+        return load_scenario(scenario, {"couriers.acceptance": "logistic"})
+    return scenario
 
 
 @dataclass
-class Stages:
-    """Each method takes scenarios, and returns them with what the stage has learned in place.
+class StageRunner:
+    """Runs a study's training stages. All learning and all files stay in this process, and only episodes go to `pool`.
 
-    All learning and all files stay in this process. Only episodes go to the `pool`.
+    Each stage takes a scenario, and returns it with the weights that the stage has learned in place.
     """
 
     root: Path
     pool: Pool
     progress: Progress | None
 
-    def pretrain(self, scenario: Scenario) -> Scenario:
-        """Only a network without weights needs it."""
-        if not learns(scenario) or _weights(scenario):
-            return scenario
-        trained = self._train_platform("pretrain", playable(scenario), {"episodes": scenario.study.pretrain_episodes})
-        return scenario.model_copy(update={"policy": trained.policy})
-
-    def answers(self, scenario: Scenario) -> Scenario:
-        if (meanwhile := playable(scenario)) is scenario:
-            return scenario
-        loaded = LoadedScenario(meanwhile)
-        path = stage_folder(self.root, "answers", loaded, "choice", "train") / "answers.safetensors"
-        if not path.exists():
-            note = partial(self._note, total=scenario.answers.episodes, remark="learning to answer")
-            train_answers(_with_policy(loaded), scenario.answers, scenario.seed, path, note)
-        return load_scenario(scenario, {"answers.weights": path})
-
-    def regimes(self, scenario: Scenario) -> dict[str, Scenario]:
-        """Platform and couriers adapt in turn. At first the platform meets random mixes, and then their choices."""
+    def train_all(self, scenario: Scenario) -> dict[str, Scenario]:
+        """Run every stage that the scenario needs, and return the trained scenario of each regime."""
         study = scenario.study
+        is_fine_tuned = find_entry(scenario.policy_name).is_fine_tuned
+        if is_fine_tuned and not _platform_weights(scenario):
+            scenario = self._pretrain(scenario)
+        if _needs_acceptance_training(scenario):
+            scenario = self._learn_acceptance(scenario)
+
         scenarios = [load_scenario(scenario, {"privacy.regime": regime}) for regime in study.regimes]
-        for round_ in range(study.rounds):
-            if study.finetune_episodes and learns(scenario):
-                network = plan_network("", None, {}, str(_weights(scenario))).network_class
-                usual = {"episodes": study.finetune_episodes, "warm_episodes": 0, "mixes": round_ == 0}
-                usual |= {"freeze_encoders": hasattr(network, "encode_couriers")}
-                settings = usual | {"orders_per_hour": max(scenario.demand.orders_per_hour, 1)} | study.finetune
-                scenarios = [self._train_platform("platform", one, settings) for one in scenarios]
-            scenarios = self._train_choices(scenarios)
+        for number in range(study.rounds):  # The platform and the couriers adapt to each other in turn.
+            if is_fine_tuned and study.finetune_episodes:
+                settings = _fine_tuning_settings(scenario, is_first_round=number == 0)
+                scenarios = [self._learn_platform("platform", one, settings) for one in scenarios]
+            scenarios = self._learn_choices(scenarios)
         return dict(zip(study.regimes, scenarios, strict=True))
 
-    def _train_platform(self, name: str, scenario: Scenario, settings: dict[str, Any]) -> Scenario:
-        loaded = LoadedScenario(load_scenario(scenario, {"train": settings}))
-        unused = ["answers"] * (scenario.couriers.acceptance != "learned") + ["choice"] * (not scenario.choice.weights)
-        folder = stage_folder(self.root, name, loaded, *unused)
-        if not (folder / "evaluation.json").exists():
+    def _pretrain(self, scenario: Scenario) -> Scenario:
+        trained = self._learn_platform("pretrain", playable(scenario), {"episodes": scenario.study.pretrain_episodes})
+        return scenario.model_copy(update={"policy": trained.policy})
+
+    def _learn_platform(self, name: str, scenario: Scenario, train_settings: dict[str, Any]) -> Scenario:
+        ignoring = []
+        if scenario.couriers.acceptance != "learned":
+            ignoring.append("answers")
+        if not scenario.choice.weights:
+            ignoring.append("choice")
+        loaded = LoadedScenario(load_scenario(scenario, {"train": train_settings}))
+        (path,) = self._run_stages(name, [loaded], ignoring, PLATFORM_WEIGHTS, self._train_platform)
+        return scenario.model_copy(update={"policy": {"name": str(path)}})
+
+    def _learn_acceptance(self, scenario: Scenario) -> Scenario:
+        loaded = LoadedScenario(playable(scenario))
+        (path,) = self._run_stages("answers", [loaded], ["choice", "train"], ACCEPTANCE_WEIGHTS, self._train_acceptance)
+        return load_scenario(scenario, {"answers.weights": path})
+
+    def _learn_choices(self, scenarios: list[Scenario]) -> list[Scenario]:
+        loaded = [LoadedScenario(scenario) for scenario in scenarios]
+        paths = self._run_stages("choices", loaded, ["train"], CHOICE_WEIGHTS, self._train_choices)
+        return [load_scenario(one, {"choice.weights": path}) for one, path in zip(scenarios, paths, strict=True)]
+
+    def _run_stages(
+        self, name: str, scenarios: list[LoadedScenario], ignoring: list[str], weights: str, train_stages: TrainStages
+    ) -> list[Path]:
+        """Train this stage for those scenarios for which it has not finished, and return every one's weights file."""
+        keys = [stage_key(name, loaded, ignoring) for loaded in scenarios]
+        paths = [self.root / key / weights for key in keys]
+        tasks = [
+            Task(key, "stage", (loaded, path), files=(weights,))
+            for key, loaded, path in zip(keys, scenarios, paths, strict=True)
+        ]
+
+        def execute(pending: list[tuple[LoadedScenario, Path]]) -> Iterator[tuple[int, TaskResult]]:
+            train_stages([loaded for loaded, _ in pending], [path for _, path in pending])
+            for position in range(len(pending)):
+                yield position, {}  # A stage's result is its file.
+
+        Journal(self.root, tasks, _finished_without_entry).run(execute)
+        return paths
+
+    def _train_platform(self, scenarios: list[LoadedScenario], paths: list[Path]) -> None:
+        for loaded, path in zip(scenarios, paths, strict=True):
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*no checkpoint to resume from|No evaluation beat")
-                arguments: dict[str, Any] = {"resume": True, "overwrite": True, "start_from": loaded.factory.weights}
-                arguments |= {"workers": self.pool.asked, "cluster": self.pool.cluster}
-                remark = f"training the platform, {scenario.privacy.regime}"
                 train(
                     loaded.scenario,
-                    out=folder,
-                    progress=lambda done, total, _: self._note(done, total, remark),
-                    **arguments,
+                    out=path.parent,
+                    start_from=loaded.factory.weights,
+                    resume=True,
+                    overwrite=True,
+                    workers=self.pool.asked,
+                    cluster=self.pool.cluster,
+                    progress=self._progress_as(f"training the platform, {loaded.scenario.privacy.regime}"),
                 )
-        return scenario.model_copy(update={"policy": {"name": str(folder / "best.safetensors")}})
 
-    def _train_choices(self, scenarios: list[Scenario]) -> list[Scenario]:
+    def _train_acceptance(self, scenarios: list[LoadedScenario], paths: list[Path]) -> None:
+        (loaded,), (path,) = scenarios, paths
+        scenario = loaded.scenario
+        note = partial(self._progress_as("learning to answer"), total=scenario.answers.episodes, _="")
+        train_answers(
+            lambda seed: loaded.episode(seed, policy=loaded.factory.make()), scenario.answers, scenario.seed, path, note
+        )
+
+    def _train_choices(self, resolved: list[LoadedScenario], paths: list[Path]) -> None:
         """Each regime's episodes follow one another, but the regimes run side by side."""
-        resolved = [LoadedScenario(scenario) for scenario in scenarios]
-        paths = [stage_folder(self.root, "choices", loaded, "train") / "choices.safetensors" for loaded in resolved]
         choices = list(map(_choices, resolved, paths))
         stages = [loaded.varied("choice", weights=None) for loaded in resolved]
         courses = {
@@ -112,12 +159,16 @@ class Stages:
             with suppress(StopIteration):
                 jobs.append((loaded := jobs[number][0], *courses[loaded].send(earned)))
             done = sum(len(one.metadata["rows"]) for one in choices)
-            self._note(done, len(stages) * scenarios[0].choice.episodes, "learning to choose")
-        return [load_scenario(one, {"choice.weights": path}) for one, path in zip(scenarios, paths, strict=True)]
+            self._progress_as("learning to choose")(done, len(stages) * stages[0].scenario.choice.episodes, "")
 
-    def _note(self, done: int, total: int, remark: str) -> None:
-        if self.progress:
-            self.progress(done, total, remark)
+    def _progress_as(self, remark: str) -> Progress:
+        """A callback for a trainer, which reports its progress with the stage's remark in place of its own."""
+
+        def report(done: int, total: int, _: str) -> None:
+            if self.progress:
+                self.progress(done, total, remark)
+
+        return report
 
 
 def earnings(loaded: LoadedScenario, seed: int, choice: Ints) -> Floats:
@@ -143,15 +194,31 @@ def _choices(loaded: LoadedScenario, path: Path) -> Choices:
     return choices
 
 
-def stage_folder(root: Path, name: str, loaded: LoadedScenario, *unused: str) -> Path:
-    """`unused` names the tables of settings that have no bearing on the stage."""
-    settings = {key: value for key, value in loaded.scenario.to_dict().items() if key not in unused}
-    return root / f"{name}-{loaded.scenario.privacy.regime}-{loaded.fingerprint(settings | {'study': None})[:10]}"
+def _needs_acceptance_training(scenario: Scenario) -> bool:
+    return scenario.couriers.acceptance == "learned" and not scenario.answers.weights
 
 
-def _weights(scenario: Scenario) -> Path | None:
+def _platform_weights(scenario: Scenario) -> Path | None:
+    """The weights that the scenario's policy plays with, whether it names them or they are shipped."""
     return load_policy(scenario.policy_name, scenario.policy_keys).weights
 
 
-def _with_policy(loaded: LoadedScenario) -> Callable[[int], Model]:
-    return lambda seed: loaded.episode(seed, policy=loaded.factory.make())
+def _fine_tuning_settings(scenario: Scenario, *, is_first_round: bool) -> dict[str, Any]:
+    """The `[train]` settings that adapt a trained network to one regime at the scenario's demand."""
+    network_class = find_entry(str(_platform_weights(scenario))).load_factory()
+    usual = {
+        "episodes": scenario.study.finetune_episodes,
+        "warm_episodes": 0,
+        "mixes": is_first_round,  # Until the couriers have learned to choose, the platform meets random mixes.
+        "freeze_encoders": hasattr(network_class, "encode_couriers"),
+        "orders_per_hour": max(scenario.demand.orders_per_hour, 1),
+    }
+    return usual | scenario.study.finetune
+
+
+def _finished_without_entry(task: Task, folder: Path) -> TaskResult | None:
+    """Recognise a finished stage in a study folder of the first release, whose stages have no entries."""
+    (weights,) = task.files
+    last_file = WRITTEN_LAST.get(weights)
+    has_finished = last_file is not None and (folder / last_file).is_file() and (folder / weights).is_file()
+    return {} if has_finished else None

@@ -16,9 +16,12 @@ from waimai.scenarios.config.loader import load_scenario, read_toml
 from waimai.scenarios.config.schema import Scenario, flattened
 
 FORMAT = 1
-MOST_ARMS, MOST_CELLS = 10_000, 1_000_000
+MOST_ARMS = 10_000
+MOST_CELLS = 1_000_000
+KEY_ALIASES = {"scenarios": "scenario", "policy": "policies"}
 
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+"""A list of names, for which a single name may stand."""
 
 
 class Arm(NamedTuple):
@@ -26,17 +29,20 @@ class Arm(NamedTuple):
 
     scenario: str
     policy: str | None
-    varied: dict[str, Any]
+    grid_values: dict[str, Any]
 
     def columns(self) -> dict[str, Any]:
-        plain = {
-            key: json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else value
-            for key, value in self.varied.items()
-        }
-        return {"scenario": self.scenario, "policy": self.policy or "default", **plain}
+        """The values that name this arm in the sweep's tables. A list or a table becomes its JSON."""
+        columns = {"scenario": self.scenario, "policy": self.policy or "default"}
+        for key, value in self.grid_values.items():
+            is_nested = isinstance(value, list | dict)
+            columns[key] = json.dumps(value, ensure_ascii=False, default=str) if is_nested else value
+        return columns
 
 
 class Grid(Section):
+    """The content of a sweep's file. docs/sweeps.md describes its keys."""
+
     format: int = FORMAT
     description: str = ""
     scenario: Annotated[Names, Field(min_length=1)]
@@ -48,49 +54,60 @@ class Grid(Section):
 
     @staticmethod
     def read(path: Path) -> "Grid":
+        """Read a sweep's file, and raise `WaimaiError` at its first mistake. Its scenarios are not loaded yet."""
         if not path.is_file():
             raise WaimaiError(f"There is no sweep file {path}. `waimai new sweep NAME` writes one to start from.")
-        content = read_toml(path)[1]
+        _, content = read_toml(path)
         check_format(content.get("format"), FORMAT, path)
-        for one, other in (("scenarios", "scenario"), ("policy", "policies")):
-            if one in content and other not in content:
-                content[other] = content.pop(one)
+        for alias, key in KEY_ALIASES.items():
+            if alias in content and key not in content:
+                content[key] = content.pop(alias)
         try:
             grid = Grid.model_validate(content)
         except ValidationError as error:
             key, problem = explain(error)
-            hint = f" {suggest(key, Grid.model_fields)} Settings go under [settings] or [grid]." * (
-                "no such" in problem
-            )
-            raise WaimaiError(f"{path}: {key}: {problem}{hint}") from None
-        grid._check(path)
+            if "no such" in problem:
+                problem += f" {suggest(key, Grid.model_fields)} Settings go under [settings] or [grid]."
+            raise WaimaiError(f"{path}: {key}: {problem}") from None
+        grid._check_keys(path)
+        grid._check_size(path)
+        grid._check_no_repeats(path)
         return grid
 
     @property
     def axes(self) -> dict[str, list[Any]]:
+        """The values of each setting under `[grid]`, by its dotted key."""
         return flattened(self.grid)
 
     @property
     def seed_list(self) -> list[int]:
+        """The seeds, whether the file lists them or counts them."""
         return self.seeds if isinstance(self.seeds, list) else list(range(self.seed, self.seed + self.seeds))
 
     def arms(self) -> Iterator[Arm]:
-        lists: list[list[Any]] = [self.scenario, *self.axes.values(), [*self.policies] or [None]]
-        for scenario, *values, policy in itertools.product(*lists):
-            yield Arm(scenario, policy, dict(zip(self.axes, values, strict=True)))
+        """Every combination. The policy changes fastest, so arms that are compared stand together."""
+        axes = self.axes
+        combinations = itertools.product(*axes.values())
+        policies: list[str | None] = [*self.policies] or [None]
+        for scenario, values, policy in itertools.product(self.scenario, combinations, policies):
+            yield Arm(scenario, policy, dict(zip(axes, values, strict=True)))
 
-    def load(self, arm: Arm, folder: Path) -> Scenario:
-        """Paths are relative to `folder`."""
-        return load_scenario(arm.scenario, flattened(self.settings) | arm.varied, policy=arm.policy, near=folder)
+    def scenario_of(self, arm: Arm, folder: Path) -> Scenario:
+        """An arm's scenario. Paths are relative to `folder`."""
+        settings = flattened(self.settings) | arm.grid_values
+        return load_scenario(arm.scenario, settings, policy=arm.policy, near=folder)
 
-    def _check(self, path: Path) -> None:
+    def _check_keys(self, path: Path) -> None:
         for key, values in self.axes.items():
             if not isinstance(values, list) or not values:
                 raise WaimaiError(
                     f"{path}: grid.{key} is not a list of values. Write [1, 2], or move it to [settings]."
                 )
-        for key in {"seed", "policy.name"} & {*self.axes, *flattened(self.settings)}:
-            raise WaimaiError(f"{path}: {key} cannot be set there. Use `seeds` and `policies`, at the top.")
+        for key in ("seed", "policy.name"):
+            if key in self.axes or key in flattened(self.settings):
+                raise WaimaiError(f"{path}: {key} cannot be set there. Use `seeds` and `policies`, at the top.")
+
+    def _check_size(self, path: Path) -> None:
         seeds = len(self.seeds) if isinstance(self.seeds, list) else self.seeds
         arms = len(self.scenario) * max(len(self.policies), 1) * prod(map(len, self.axes.values()))
         if arms > MOST_ARMS or arms * seeds > MOST_CELLS:
@@ -98,9 +115,12 @@ class Grid(Section):
                 f"{path} has {arms:,} combinations and {arms * seeds:,} runs, and the limits are {MOST_ARMS:,} and "
                 f"{MOST_CELLS:,}. Split it into several files."
             )
+
+    def _check_no_repeats(self, path: Path) -> None:
         lists: dict[str, list[Any]] = {"scenario": self.scenario, "policies": self.policies, "seeds": self.seed_list}
-        for key, values in (lists | self.axes).items():
-            if len({repr(float(value) if type(value) is int and key != "seeds" else value) for value in values}) < len(
-                values
-            ):
+        for key, values in self.axes.items():
+            # As a setting, 5 and 5.0 are one value.
+            lists[key] = [float(value) if type(value) is int else value for value in values]
+        for key, values in lists.items():
+            if len(set(map(repr, values))) < len(values):
                 raise WaimaiError(f"{path}: {key} lists a value twice. Remove one.")

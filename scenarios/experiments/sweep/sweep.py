@@ -1,42 +1,27 @@
-"""Running a sweep, and its tables."""
+"""Running the cells of a sweep that are not finished yet."""
 
-from contextlib import suppress
-from dataclasses import dataclass
-from importlib.metadata import version
+import itertools
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from waimai.model.errors import WaimaiError
-from waimai.model.storage import atomic_write
 from waimai.scenarios.execution.pool import Pool, count_workers
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.execution.tasks import TaskRunner
-from waimai.scenarios.experiments.compare import Row, half_interval, timed_headline
-from waimai.scenarios.experiments.run import play
-from waimai.scenarios.experiments.sweep.cells import Cells
+from waimai.scenarios.experiments.run import play, timed_metrics
 from waimai.scenarios.experiments.sweep.grid import Arm, Grid
+from waimai.scenarios.experiments.sweep.tables import JOURNAL_FOLDER, SUMMARY_FILE, Sweep, save_sweep, tabulate_sweep
+from waimai.scenarios.experiments.sweep.tables import load_sweep as load_sweep
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.results.result import FORMAT, claim_folder, read_summary, reading, records, write_csv, write_json
+from waimai.scenarios.results.folders import claim_folder
+from waimai.scenarios.results.formats import read_summary, summary_header
+from waimai.scenarios.results.journal import Journal, Task, hash_run_inputs
 
-LEFT_OUT = ("invalid", "outside", "before_start", "after_end")
-TABLES = ("runs", "means", "failures")
+REASONS_TO_LEAVE_OUT = ("invalid", "outside", "before_start", "after_end")
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
-    """`runs` has a row for each finished cell, `means` one for each combination and figure, and `failures` one for each
-    cell that failed. `summary` is what sweep.json holds."""
-
-    folder: Path
-    runs: pd.DataFrame
-    means: pd.DataFrame
-    failures: pd.DataFrame
-    summary: dict[str, Any]
-
-    def __repr__(self) -> str:
-        return f"Sweep({str(self.folder)!r}, {len(self.runs)} runs, {len(self.failures)} failures)"
+Cell = tuple[int, int]
+"""An arm's number, and a seed."""
 
 
 def sweep(
@@ -48,111 +33,123 @@ def sweep(
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Sweep:
-    """Run every cell of a sweep's file that `out` does not hold yet. By default that is FILE-sweep, beside it."""
-    grid = Grid.read(path := Path(file).expanduser().resolve())
-    out, workers = Path(out or path.with_name(f"{path.stem}-sweep")).expanduser(), count_workers(workers)
-    folder = claim_folder(out, overwrite=overwrite or _is_own(out, path.stem))
-    arms, seeds = list(grid.arms()), grid.seed_list
-    stages = _set_stages(grid, arms, path)
-    cells = {loaded: Cells(folder / "cells", loaded) for loaded in stages if isinstance(loaded, LoadedScenario)}
+    """Run every combination of a sweep's file on each of its seeds. Calling it again runs only what is missing.
 
-    answers: dict[tuple[int, int], Row | Exception | None] = {
-        (arm, seed): cells[loaded].read(seed) if isinstance(loaded, LoadedScenario) else loaded
-        for seed in seeds  # Seed by seed, so that an unfinished sweep has some of everything.
-        for arm, loaded in enumerate(stages)
-    }
-    due, kept = (
-        [cell for cell, answer in answers.items() if answer is None],
-        sum(isinstance(a, dict) for a in answers.values()),
-    )
-    jobs: list[Any] = [(stages[arm], seed) for arm, seed in due]
-    with Pool(max(min(workers, len(due)), 1), cluster if due else None, apart=True) as pool:
-        failed = len(answers) - len(due) - kept
-        for done, (number, answer) in enumerate(TaskRunner(pool, cells).attempt(_row, jobs), 1):
-            answers[due[number]] = answer
-            if isinstance(answer, dict):
-                cells[jobs[number][0]].write(due[number][1], answer)
-            failed += isinstance(answer, Exception)
-            if progress:
-                progress(len(answers) - len(due) + done, len(answers), f"{failed} failed")
+    A run that fails does not stop the others. It is listed in `failures`, and is tried again by the next call.
 
-    if not grid.policies and len(own := {loaded.scenario.policy_name for loaded in cells}) == 1:
-        arms = [arm._replace(policy=min(own)) for arm in arms]
-    rows = [(arms[arm].columns() | {"seed": seed}, answers[arm, seed]) for arm in range(len(arms)) for seed in seeds]
-    summary = {
-        "format": FORMAT,
-        "version": version("waimai"),
-        "name": path.stem,
+    Args:
+        file: The sweep's TOML file, which docs/sweeps.md describes.
+        out: The folder for the results. By default, `FILE-sweep` beside the file.
+        overwrite: Whether to use `out` although it holds something other than this sweep.
+        workers: How many processes to run in. By default, `WAIMAI_WORKERS` or one for each core.
+        cluster: The address or scheduler file of a Dask cluster, to run on instead.
+        progress: Called after each run with the number done, their total, and a remark on how many failed.
+
+    Returns:
+        Every run's figures, their means with 95% intervals, and the failures.
+
+    Raises:
+        WaimaiError: If the file has a mistake, none of its combinations can be loaded, or `out` cannot be used.
+    """
+    path = Path(file).expanduser().resolve()
+    grid = Grid.read(path)
+    workers = count_workers(workers)
+    out = Path(out or path.with_name(f"{path.stem}-sweep")).expanduser()
+    folder = claim_folder(out, overwrite=overwrite or _holds_sweep(out, path.stem))
+    arms = list(grid.arms())
+    seeds = grid.seed_list
+    loaded_arms, load_errors = _load_arms(grid, arms, path)
+
+    # Seed by seed, so that an unfinished sweep has some of every arm.
+    cells = [(arm, seed) for seed, arm in itertools.product(seeds, loaded_arms)]
+    keys = {arm: hash_run_inputs(loaded) for arm, loaded in loaded_arms.items()}
+    journal = Journal(folder / JOURNAL_FOLDER, [Task(keys[arm], seed, (loaded_arms[arm], seed)) for arm, seed in cells])
+    outcomes: dict[Cell, Any] = {(arm, seed): load_errors[arm] for arm, seed in itertools.product(load_errors, seeds)}
+    if journal.pending:
+        # The workers are apart from this process, so that a run that crashes takes only its worker with it.
+        with Pool(min(workers, journal.pending), cluster, apart=True) as pool:
+            _run_pending(journal, TaskRunner(pool, loaded_arms.values()), len(outcomes), progress)
+    outcomes.update(zip(cells, journal.results, strict=True))
+
+    summary = _summarise(path.stem, grid, arms, list(loaded_arms.values()), outcomes, journal.kept)
+    finished = tabulate_sweep(folder, summary)
+    save_sweep(finished)
+    return finished
+
+
+def _holds_sweep(folder: Path, name: str) -> bool:
+    """Whether the folder holds the results of the sweep with this name, or the cells of an unfinished one."""
+    try:
+        return read_summary(folder / SUMMARY_FILE)["name"] == name
+    except (OSError, ValueError, KeyError):
+        return (folder / JOURNAL_FOLDER).is_dir()
+
+
+def _load_arms(grid: Grid, arms: list[Arm], path: Path) -> tuple[dict[int, LoadedScenario], dict[int, WaimaiError]]:
+    """The arms that load, and the errors of those that do not, by number. If none loads, the file is at fault."""
+    loaded_arms = {}
+    errors = {}
+    for number, arm in enumerate(arms):
+        try:
+            loaded_arms[number] = LoadedScenario(grid.scenario_of(arm, path.parent))
+        except WaimaiError as error:
+            errors[number] = error
+    if not loaded_arms:
+        raise WaimaiError(f"{path}: {errors[0]}")
+    return loaded_arms, errors
+
+
+def _run_pending(journal: Journal, runner: TaskRunner, unloadable_cells: int, progress: Progress | None) -> None:
+    """`unloadable_cells` are not in the journal, but count in the progress as done and failed."""
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            progress(unloadable_cells + done, unloadable_cells + total, f"{unloadable_cells + journal.failed} failed")
+
+    journal.run(partial(runner.attempt, _run_cell), report)
+
+
+def _run_cell(loaded: LoadedScenario, seed: int) -> dict[str, Any]:
+    """The run's figures, and how many rows of each of the user's tables were left out."""
+    row = timed_metrics(play(loaded, seed))
+    for table, counts in loaded.rows.items():
+        row[f"{table}_left_out"] = sum(counts.get(reason, 0) for reason in REASONS_TO_LEAVE_OUT)
+    return row
+
+
+def _summarise(
+    name: str, grid: Grid, arms: list[Arm], loaded_arms: list[LoadedScenario], outcomes: dict[Cell, Any], kept: int
+) -> dict[str, Any]:
+    """What sweep.json holds, but for the means. An outcome is a run's figures, or its exception."""
+    policy_names = {loaded.scenario.policy_name for loaded in loaded_arms}
+    if not grid.policies and len(policy_names) == 1:  # The tables can then say which policy the default is.
+        policy = policy_names.pop()
+        arms = [arm._replace(policy=policy) for arm in arms]
+
+    runs = []
+    failures = []
+    for (number, arm), seed in itertools.product(enumerate(arms), grid.seed_list):
+        cell = arm.columns() | {"seed": seed}
+        outcome = outcomes[number, seed]
+        if isinstance(outcome, Exception):
+            failures.append(cell | {"error": _describe_error(outcome)})
+        else:
+            runs.append(cell | outcome)
+
+    cities = {loaded.city.hash: loaded.city for loaded in loaded_arms}
+    return {
+        **summary_header(),
+        "name": name,
         "description": grid.description,
         "axes": list(arms[0].columns()),
         "baseline": arms[0].columns()["policy"],
-        "seeds": seeds,
+        "seeds": grid.seed_list,
         "kept": kept,
-        "maps": list({loaded.city.hash: loaded.city.describe() for loaded in cells}.values()),
-        "runs": [cell | answer for cell, answer in rows if isinstance(answer, dict)],
-        "failures": [cell | {"error": _why(answer)} for cell, answer in rows if isinstance(answer, Exception)],
+        "maps": [city.describe() for city in cities.values()],
+        "runs": runs,
+        "failures": failures,
     }
-    found = _tabulate(folder, summary)
-    with atomic_write(folder) as draft:
-        (draft / "cells").mkdir(parents=True)
-        for name in TABLES:
-            write_csv(draft / f"{name}.csv", getattr(found, name))
-        write_json(draft / "sweep.json", found.summary)
-    return found
 
 
-def load_sweep(folder: Path) -> Sweep:
-    with reading(folder, "sweep"):
-        return _tabulate(folder, read_summary(folder / "sweep.json"))
-
-
-def _is_own(folder: Path, name: str) -> bool:
-    """Whether it holds this sweep's results, or cells without any."""
-    with suppress(OSError, ValueError, KeyError):
-        return read_summary(folder / "sweep.json")["name"] == name
-    return (folder / "cells").is_dir()
-
-
-def _set_stages(grid: Grid, arms: list[Arm], path: Path) -> list[LoadedScenario | WaimaiError]:
-    """A combination that cannot be loaded fails by itself. If none can be, the file is at fault."""
-    stages: list[LoadedScenario | WaimaiError] = []
-    for arm in arms:
-        try:
-            stages.append(LoadedScenario(grid.load(arm, path.parent)))
-        except WaimaiError as error:
-            stages.append(error)
-    if not any(isinstance(loaded, LoadedScenario) for loaded in stages):
-        raise WaimaiError(f"{path}: {stages[0]}")
-    return stages
-
-
-def _row(loaded: LoadedScenario, seed: int) -> Row:
-    left_out = {f"{table}_left_out": sum(rows.get(why, 0) for why in LEFT_OUT) for table, rows in loaded.rows.items()}
-    return timed_headline(play(loaded, seed).summary) | left_out
-
-
-def _why(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     return str(error) if isinstance(error, WaimaiError) else f"{type(error).__name__}: {error}"
-
-
-def _tabulate(folder: Path, summary: dict[str, Any]) -> Sweep:
-    axes = summary["axes"]
-    runs = pd.DataFrame(summary["runs"], columns=None if summary["runs"] else [*axes, "seed"])
-    means = _means(runs, axes, summary["baseline"])
-    failures = pd.DataFrame(summary["failures"], columns=[*axes, "seed", "error"])
-    return Sweep(folder, runs, means, failures, summary | {"means": records(means)})
-
-
-def _means(runs: pd.DataFrame, axes: list[str], first: str) -> pd.DataFrame:
-    """Each mean with its 95% interval; and its difference from the first policy's, paired by seed."""
-    config = [axis for axis in axes if axis != "policy"]
-    figures = [name for name in runs if name not in (*axes, "seed")]
-    long = runs.set_index([*axes, "seed"])[figures].astype(float).rename_axis(columns="figure").stack().dropna()
-    long = long.rename("value").reset_index()
-    baseline = long[long.policy == first].drop(columns="policy").rename(columns={"value": "baseline"})
-    long = long.merge(baseline, "left", [*config, "seed", "figure"])
-    groups = long.assign(gap=long.value - long.baseline).groupby([*axes, "figure"], sort=False)
-    mean, gap, half, gap_half = groups.value.mean(), groups.gap.mean(), *map(half_interval, (groups.value, groups.gap))
-    columns = {"seeds": groups.size(), "mean": mean, "low": mean - half, "high": mean + half}
-    columns |= {"difference": gap, "difference_low": gap - gap_half, "difference_high": gap + gap_half}
-    return pd.DataFrame(columns).reset_index()

@@ -8,7 +8,7 @@ import pytest
 import waimai
 from waimai import WaimaiError
 from waimai.model.metrics.inequality import gini
-from waimai.scenarios.experiments.audit.fairness import gaps
+from waimai.scenarios.experiments.audit.fairness import treatment_gaps
 
 MARKET = {"couriers.count": 200, "demand.orders_per_hour": 1000, "privacy.withhold": 0.5, "reward.pay": 0.5}
 
@@ -37,7 +37,8 @@ def test_it_finds_steering_at_one_price_and_none_by_a_blind_policy():
 
     assert gap(audited(Steering, policy__price=1.0), "first_wait_min", "share").low > 0
     blind = [
-        gaps(waimai.run("tiny", "nearest", seed=seed, settings=MARKET | {"policy.price": 1.0})) for seed in range(10)
+        treatment_gaps(waimai.run("tiny", "nearest", seed=seed, settings=MARKET | {"policy.price": 1.0}))
+        for seed in range(10)
     ]
     found = pd.concat(blind).query("of != 'price'")
     assert len(found) == 60

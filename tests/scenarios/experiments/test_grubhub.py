@@ -8,8 +8,8 @@ from support import DATA, Wild, assert_same_tables, needs_data
 import waimai
 from waimai import Move, Offer, WaimaiError
 from waimai.scenarios.data.grubhub import FILES, Instance
-from waimai.scenarios.results.grubhub_checker import check_solution, read_solution
-from waimai.scenarios.results.grubhub_solution import ASSIGNMENTS, COURIERS, HEADERS, ORDERS
+from waimai.scenarios.results.grubhub_checker import check_solution
+from waimai.scenarios.results.grubhub_solution import ASSIGNMENTS, COURIERS, HEADERS, ORDERS, read_solution
 
 # At 100 m a minute: c1 is 3 minutes from r1, which is 5 from o1 (450 m, rounded up), and o1 is 2 from o2.
 PENCIL = {

@@ -15,8 +15,8 @@ from waimai.policies.couriers.choosing import Choices
 from waimai.policies.couriers.workforce import workforce_of
 from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.weights import read_tensors
-from waimai.scenarios.experiments.study.measures import claims
-from waimai.scenarios.experiments.study.regret import regret
+from waimai.scenarios.experiments.study.claims import judge_claims
+from waimai.scenarios.experiments.study.regret import estimate_regret
 from waimai.scenarios.loading.scenario import LoadedScenario
 
 SMALL = ["minutes=10", "study.seeds=2", "study.regret_seeds=2", "choice.episodes=20", "description=<b>mine</b>"]
@@ -179,7 +179,9 @@ def test_a_claim_holds_fails_or_cannot_be_told_by_its_interval():
         rows = [
             (name, figure, (low + high) / 2, low, high) for name in regimes for figure, (low, high) in changes.items()
         ]
-        return claims(pd.DataFrame(rows, columns=["regime", "figure", "difference", "low", "high"])).verdict.tolist()
+        return judge_claims(
+            pd.DataFrame(rows, columns=["regime", "figure", "difference", "low", "high"])
+        ).verdict.tolist()
 
     assert verdicts("no-regulation", "ban") == ["holds", "cannot tell", "fails", "holds", "fails"]
     assert verdicts("consent", "ban") == []
@@ -213,7 +215,9 @@ def test_regret_is_picked_on_some_seeds_and_scored_on_others():
     def tried(gains):
         rows = [(1, "share", "withhold", gain, seed) for seed, gain in enumerate(gains)]
         rows += [(decile, "share", "keep", 0.0, seed) for seed in range(4) for decile in (1, 2, 2, 2)]
-        return regret(pd.DataFrame(rows, columns=["decile", "chosen", "option", "gain", "seed"])).regret.tolist()
+        return estimate_regret(
+            pd.DataFrame(rows, columns=["decile", "chosen", "option", "gain", "seed"])
+        ).regret.tolist()
 
     assert tried([9.0, 9.0, 3.0, 5.0]) == [1, 4, 0]
     assert tried([9.0, 9.0, -4.0, -4.0]) == [-1, -4, 0]

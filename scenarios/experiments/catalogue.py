@@ -1,0 +1,22 @@
+"""Listing the scenarios, policies and pricers that have names."""
+
+from waimai.policies.dispatch.pricers import PRICERS
+from waimai.policies.plugins import first_line
+from waimai.policies.registry import PolicyKind, built_in_names, policy_names
+from waimai.scenarios.config.loader import bundled_names, load_scenario
+
+
+def catalogue() -> dict[str, dict[str, str]]:
+    """List all that can be asked for by name, as `waimai list` does.
+
+    Returns:
+        A dict for each of `scenarios`, `policies`, `controllers`, `behaviours` and `pricers`, which maps each name to a
+        line that describes it. `policies` includes those of installed packages.
+    """
+    return {
+        "scenarios": {name: load_scenario(name).description for name in bundled_names()},
+        "policies": policy_names(),
+        "controllers": built_in_names(PolicyKind.CONTROLLER),
+        "behaviours": built_in_names(PolicyKind.BEHAVIOUR),
+        "pricers": {name: first_line(pricer) for name, pricer in PRICERS.items()},
+    }

@@ -1,0 +1,80 @@
+"""How results are written as CSV and JSON, so that they read back exactly and are safe to open in a spreadsheet."""
+
+import json
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from waimai.model.storage import check_format
+
+FORMAT = 1
+
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_PANDAS_VERSION = tuple(int(part) for part in pd.__version__.split(".")[:2])
+# From pandas 3.1 floats are read exactly anyway, and asking for it is deprecated.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}
+
+
+def summary_header() -> dict[str, Any]:
+    """The fields with which a summary begins: its format, and the release that wrote it."""
+    return {"format": FORMAT, "version": version("waimai")}
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write strict, indented JSON. A NaN is an error, so pass tables through `records`."""
+    text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
+    path.write_text(text + "\n", "utf-8")
+
+
+def read_summary(path: Path) -> dict[str, Any]:
+    """Read a summary's JSON file, and refuse one from a newer release."""
+    summary = json.loads(path.read_text("utf-8-sig"))
+    check_format(summary["format"], FORMAT, path)
+    return summary
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table's rows as dicts for JSON, with None in place of NaN."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def write_csv(path: Path, table: pd.DataFrame, text_columns: Sequence[str] | None = None) -> None:
+    """Write a table that a spreadsheet opens rightly.
+
+    `text_columns` are those that may hold users' text. By default, they are all that do not hold numbers.
+    """
+    if text_columns:
+        names = [name for name in table if name in text_columns]
+    else:
+        names = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
+    # Excel reads a file as UTF-8 only if it begins with a byte order mark.
+    encoding = "utf-8" if all(_is_ascii(table[name]) for name in names) else "utf-8-sig"
+    escape_formulas(table, names).to_csv(path, index=False, encoding=encoding)
+
+
+def read_csv(path: Path, **options: Any) -> pd.DataFrame:
+    """Call `pandas.read_csv`, and get back every float exactly as it was written."""
+    return pd.read_csv(path, **options, **_EXACT_FLOATS)
+
+
+def escape_formulas(table: pd.DataFrame, text_columns: Sequence[str]) -> pd.DataFrame:
+    """Put an apostrophe before each text in these columns that a spreadsheet would take for a formula."""
+    escaped = {name: table[name].map(_escape_formula) for name in text_columns if name in table}
+    return table.assign(**escaped)
+
+
+def unescape_formula(text: str) -> str:
+    """Undo `escape_formulas` for one cell."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _escape_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _is_ascii(column: pd.Series) -> bool:
+    return all(str(cell).isascii() for cell in column.unique())
