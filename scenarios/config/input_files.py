@@ -89,10 +89,11 @@ def with_moved_paths(settings: dict[str, Any], saved_in: Path, folder: Path) -> 
 
 def split_path(value: str) -> tuple[Path, str]:
     """The path in a value, and what follows it: the ":Class" of `file.py:Class`, or else nothing."""
-    if parts := split_file(value):
-        path, class_name = parts
-        return path, f":{class_name}"
-    return Path(value), ""
+    parts = split_file(value)
+    if parts is None or value.endswith(".py"):
+        return Path(value), ""
+    path, class_name = parts
+    return path, f":{class_name}"
 
 
 def _annotations(hint: Any, path: KeyPath) -> Iterator[tuple[KeyPath, InputFile]]:

@@ -1,97 +1,109 @@
-"""Which files a scenario needs, and where a worker without this disk finds its copies of them."""
+"""The copies of input files that go to a worker without this disk, and how the worker finds them."""
 
+import hashlib
 import os
+import pickle
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from waimai.model.config.input_files import InputFile
 from waimai.model.errors import WaimaiError
-from waimai.model.roads.maps import settle_map
-from waimai.policies.plugins import anchor, source_files, split_file
-from waimai.policies.rl.metadata import best_weights_path, read_weights
-from waimai.scenarios.config.schema import Scenario
+from waimai.model.storage import atomic_write
+from waimai.scenarios.config.input_files import convert_input_files, convert_options, split_path
 
-# The folders of a parcel: a mirror of the sender's paths, named maps, and modules that are not installed.
-DISK, MAPS, MODULES = "disk", "maps", "modules"
-LONGEST_PATH = 4000
-ROOT: ContextVar[Path | None] = ContextVar("parcel", default=None)
-"""Where the present job's parcel is unpacked, on a cluster's worker."""
+# The folders of a bundle.
+DISK = "disk"  # A mirror of the sender's absolute paths.
+MAPS = "maps"  # Named maps.
+MODULES = "modules"  # Modules that are not installed.
+
+_FOLDER_PREFIX = "waimai-"
+
+BUNDLE_ROOT: ContextVar[Path | None] = ContextVar("bundle_root", default=None)
+"""Where the present job's bundle is unpacked. It is None except on a cluster's worker."""
 
 
-def needed_files(scenario: Scenario, *more: str) -> dict[str, Path]:
-    """By their names in a parcel. `more` are further paths, or references to classes."""
-    files: dict[str, Path] = {}
-    if not (scenario.map.file or scenario.map.nodes or scenario.map.instance):
-        _, file = settle_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
-        files |= {f"{MAPS}/{file.name}": file} if file else {}
-    references = [*_texts(scenario.to_dict()), *more]
-    for reference in references:
-        path, name = split_file(reference) or (Path(reference), None)
-        module = sys.modules.get(reference.partition(":")[0]) if ":" in reference else None
-        if path.is_absolute() and os.path.exists(path):  # noqa: PTH110  It takes a name of any length.
-            found = source_files(path) if name is not None else _content(path)
-            files |= {str(_mirrored(file)): file for file in found}
-            if found and (weights := found[0]).suffix == ".safetensors":
-                metadata = _card(weights)
-                references.append(anchor(metadata.get("network", ""), weights.parent))
-                references += [
-                    str((weights.parent / metadata["control"][key]).resolve()) for key in metadata.get("files", ())
-                ]
-        elif module and (source := getattr(module, "__file__", None)):
-            files |= _module(module.__name__, Path(source))
-    return files
+@dataclass
+class FileBundle:
+    """The files that some jobs need. It is a class because Dask would look inside a plain dict for tasks.
+
+    Attributes:
+        key: A hash of the names and the contents.
+        files: The content of each file, by its name in the bundle.
+    """
+
+    key: str
+    files: dict[str, bytes]
+
+    @classmethod
+    def read(cls, paths: Mapping[str, Path]) -> Self:
+        """Read the files at `paths`, whose keys are their names in the bundle."""
+        files = {name: path.read_bytes() for name, path in sorted(paths.items())}
+        key = hashlib.sha256(pickle.dumps(files)).hexdigest()[:16]
+        return cls(key, files)
+
+    @contextmanager
+    def unpacked(self, folder: Path) -> Iterator[None]:
+        """Write the files under `folder`, once. Within the block, paths, named maps and imports lead to them."""
+        root = (folder / f"{_FOLDER_PREFIX}{self.key}").resolve()
+        if not root.is_dir():
+            self._write(root)
+        _forget_other_bundles_modules(root)
+
+        own_maps = os.environ.get("WAIMAI_MAPS", "")
+        os.environ["WAIMAI_MAPS"] = str(root / MAPS)
+        sys.path.insert(0, str(root / MODULES))
+        token = BUNDLE_ROOT.set(root)
+        try:
+            yield
+        except WaimaiError as error:
+            with_senders_paths = str(error).replace(str(root / DISK), "")
+            raise WaimaiError(with_senders_paths) from None
+        finally:
+            BUNDLE_ROOT.reset(token)
+            sys.path.remove(str(root / MODULES))
+            os.environ["WAIMAI_MAPS"] = own_maps
+
+    def _write(self, root: Path) -> None:
+        with atomic_write(root) as draft:
+            draft.mkdir()
+            for name, content in self.files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
+
+
+def name_in_bundle(path: Path) -> str:
+    """The name of the copy of the file at an absolute path."""
+    return str(Path(DISK, *path.parts[1:]))
+
+
+def relocated_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """A scenario's settings, with each input file turned to its copy in the present job's bundle, if there is one."""
+    return convert_input_files(settings, _relocate)
 
 
 def relocated(value: Any) -> Any:
-    """Settings with each path turned to the parcel's copy, if there is one."""
-    if (root := ROOT.get()) is None:
+    """As `relocated_settings`, for one reference or for the keys of a plugin."""
+    return convert_options(value, _relocate)
+
+
+def _relocate(value: str, _: InputFile) -> str:
+    root = BUNDLE_ROOT.get()
+    path, class_suffix = split_path(value)
+    if root is None or not path.is_absolute() or not path.name:
         return value
-    if isinstance(value, dict):
-        return {key: relocated(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [relocated(item) for item in value]
-    if not isinstance(value, str) or len(value) > LONGEST_PATH:
-        return value
-    path, name = split_file(value) or (Path(value), None)
-    if not (path.is_absolute() and path.name and os.path.exists(copy := root / _mirrored(path))):  # noqa: PTH110
-        return value
-    return str(copy) if name is None else f"{copy}:{name}"
+    copy = root / name_in_bundle(path)
+    return f"{copy}{class_suffix}" if os.path.exists(copy) else value  # noqa: PTH110  It takes a name of any length.
 
 
-def _card(weights: Path) -> dict[str, Any]:
-    with suppress(WaimaiError):  # A plugin's own weights have none.
-        return read_weights(weights)[1]
-    return {}
-
-
-def _mirrored(path: Path) -> Path:
-    return Path(DISK, *path.parts[1:])
-
-
-def _content(path: Path) -> list[Path]:
-    """Of a folder: a training's best weights, a reward, or the files of a benchmark's instance."""
-    return [file for file in (best_weights_path(path), path / "reward.safetensors") if file.is_file()] or sorted(
-        path.glob("*.txt")
-    )
-
-
-def _module(name: str, source: Path) -> dict[str, Path]:
-    """Installed modules are the cluster's own affair."""
-    if name.split(".")[0] in ("waimai", "__main__") or {"site-packages", "dist-packages"} & set(source.parts):
-        return {}
-    top = source.parents[name.count(".") + (source.name == "__init__.py")]
-    package = top / name.split(".")[0]
-    found = package.rglob("*.py") if source.parent != top else source_files(source)
-    return {str(MODULES / file.relative_to(top)): file for file in found}
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        value = [item for key, item in value.items() if key not in ("description", "provenance")]
-    if isinstance(value, list):
-        yield from (text for item in value for text in _texts(item))
-    elif isinstance(value, str) and 1 < len(value) <= LONGEST_PATH:
-        yield value
+def _forget_other_bundles_modules(root: Path) -> None:
+    """An earlier bundle may have held other code under the same names."""
+    any_bundle = str(root.parent / _FOLDER_PREFIX)
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__") or ""  # `getattr` alone would wake a lazy module.
+        if str(file).startswith(any_bundle) and not Path(file).is_relative_to(root):
+            del sys.modules[name]

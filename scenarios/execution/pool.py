@@ -1,55 +1,54 @@
-"""Handing out jobs, and carrying on when a worker dies. Processes and a cluster differ only as `Workers`."""
+"""Handing out jobs to workers, and carrying on when one of them dies."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import loky
 
 from waimai.model.errors import WaimaiError
 from waimai.scenarios.execution.processes import Processes
+from waimai.scenarios.execution.workers import ListFiles, Workers, WorkersLost
 
 Answer = TypeVar("Answer")
-Files = Callable[[], dict[str, Path]]
-"""What a job's workers must be sent if they share no disk, by the name under which they will look for it."""
 
-
-class WorkersLost(WaimaiError):
-    """No job is to blame, and none can go on."""
-
-
-class Workers(Protocol):
-    deaths: tuple[type[BaseException], ...]
-    """What a future raises when its worker died."""
-
-    def room(self) -> int:
-        """How many jobs to have under way."""
-
-    def submit(self, work: Callable[..., Any], arguments: tuple[Any, ...], files: Files) -> Future[Any]: ...
-
-    def close(self) -> None: ...
+WORKER_DIED = "A worker process died: out of memory, or a plugin crashed it. Use fewer, or mend it."
 
 
 def count_workers(asked: int | None) -> int:
-    if asked is None and (usual := os.environ.get("WAIMAI_WORKERS")):
-        if not usual.isdecimal():
-            raise WaimaiError(f"WAIMAI_WORKERS is {usual!r}. Make it a number of processes, or unset it.")
-        asked = int(usual)
+    """The number of processes to use: `asked`, or else WAIMAI_WORKERS, or else one for each core."""
+    from_environment = os.environ.get("WAIMAI_WORKERS")
+    if asked is None and from_environment:
+        if not from_environment.isdecimal():
+            raise WaimaiError(f"WAIMAI_WORKERS is {from_environment!r}. Make it a number of processes, or unset it.")
+        asked = int(from_environment)
     if asked is not None and asked < 1:
         raise WaimaiError(f"{asked} workers can run nothing. Ask for 1 or more.")
     return asked or loky.cpu_count()
 
 
 class Pool:
-    """Lasts for several batches of jobs. One local worker is this process itself, unless it must be kept `apart`."""
+    """Workers that last for several batches of jobs. Use it as a context manager.
+
+    Args:
+        workers: The number of local processes, as for `count_workers`. One alone is this process itself.
+        cluster: The address of a Dask scheduler, whose workers are then used instead.
+        apart: Whether even a single worker gets a process of its own, so that a job that crashes spares this one.
+
+    Attributes:
+        asked: The argument `workers`.
+        cluster: The argument `cluster`.
+        workers: What runs the jobs, or None if this process does.
+    """
 
     def __init__(self, workers: int | None = None, cluster: str | None = None, *, apart: bool = False) -> None:
-        self.asked, self.cluster, count = workers, cluster, count_workers(workers)
+        self.asked = workers
+        self.cluster = cluster
         self.workers: Workers | None = None
+        count = count_workers(workers)
         if cluster:
-            from waimai.scenarios.execution.cluster import Cluster
+            from waimai.scenarios.execution.cluster import Cluster  # Dask is an extra.
 
             self.workers = Cluster(cluster)
         elif count > 1 or apart:
@@ -63,45 +62,57 @@ class Pool:
             self.workers.close()
 
     def run(
-        self, work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], files: Files = dict
+        self, work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], files: ListFiles = dict
     ) -> Iterator[tuple[int, Answer]]:
-        """Each job's number and `work(*job)`, as they finish. The caller may add jobs meanwhile."""
+        """Yield each job's index and `work(*job)`, as they finish. The first error is raised.
+
+        Args:
+            work: A function that can be pickled.
+            jobs: Its arguments for each job. The caller may append more meanwhile.
+            files: Lists the files that the jobs read.
+        """
         if self.workers is None:
-            yield from ((number, work(*job)) for number, job in enumerate(jobs))
+            for index, job in enumerate(jobs):
+                yield index, work(*job)
             return
-        for number, answer in self.attempt(work, jobs, files):
+        for index, answer in self.attempt(work, jobs, files):
             if isinstance(answer, Exception):
                 raise answer
-            yield number, answer
+            yield index, answer
 
     def attempt(
-        self, work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], files: Files = dict
+        self, work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], files: ListFiles = dict
     ) -> Iterator[tuple[int, Answer | Exception]]:
-        """As `run`, but a job that fails gives its error. One whose worker died is tried again alone, as it may be
-        another job's doing."""
-        if (workers := self.workers) is None:
+        """As `run`, but a job that fails yields its error.
+
+        A job whose worker died is tried again alone, since another job may have been the cause.
+        """
+        workers = self.workers
+        if workers is None:
             raise TypeError("Only a pool that is `apart` can go on after a job that fails.")
-        started, suspects, alone = 0, list[int](), None
         running: dict[Future[Any], int] = {}
-        while running or suspects or started < len(jobs):
-            if suspects and not running:
-                alone = suspects.pop(0)
-                running[workers.submit(work, jobs[alone], files)] = alone
-            room = 0 if suspects or alone in running.values() else workers.room()
-            while started < len(jobs) and len(running) < room:
-                running[workers.submit(work, jobs[started], files)], started = started, started + 1
+        next_index = 0
+        to_retry: list[int] = []
+        retried = None  # The job that was last run alone.
+
+        while running or to_retry or next_index < len(jobs):
+            if to_retry and not running:
+                retried = to_retry.pop(0)
+                running[workers.submit(work, jobs[retried], files)] = retried
+            is_retrying = to_retry or retried in running.values()
+            capacity = 0 if is_retrying else workers.capacity()
+            while next_index < len(jobs) and len(running) < capacity:
+                running[workers.submit(work, jobs[next_index], files)] = next_index
+                next_index += 1
+
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                number, error = running.pop(future), future.exception()
+                index = running.pop(future)
+                error = future.exception()
                 if isinstance(error, WorkersLost):
                     raise error
                 if not isinstance(error, workers.deaths):
-                    yield number, error if isinstance(error, Exception) else future.result()
-                elif number == alone:
-                    yield (
-                        number,
-                        WaimaiError(
-                            "A worker process died: out of memory, or a plugin crashed it. Use fewer, or mend it."
-                        ),
-                    )
+                    yield index, error if isinstance(error, Exception) else future.result()
+                elif index == retried:
+                    yield index, WaimaiError(WORKER_DIED)
                 else:
-                    suspects.append(number)
+                    to_retry.append(index)

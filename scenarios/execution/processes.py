@@ -10,45 +10,53 @@ from typing import Any
 
 import loky
 
+from waimai.scenarios.execution.workers import ListFiles
+
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Processes:
-    """loky, because it can send a class defined in a notebook, and needs no `if __name__ == "__main__"` in a script."""
+    """`Workers` that are `count` local processes, which start with the first job.
+
+    They are loky's, which can send a class defined in a notebook, and needs no `if __name__ == "__main__"` in a script.
+    """
 
     deaths: tuple[type[BaseException], ...] = (BrokenExecutor,)
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.executor: Any = None
+        self._executor: Any = None
 
-    def room(self) -> int:
+    def capacity(self) -> int:
+        """One job for each process."""
         return self.count
 
-    def submit(self, work: Callable[..., Any], arguments: tuple[Any, ...], files: object) -> Future[Any]:
-        if self.executor:
+    def submit(self, work: Callable[..., Any], arguments: tuple[Any, ...], files: ListFiles) -> Future[Any]:
+        """Start a job, in new processes if one has died. They share this disk, so no file is sent."""
+        if self._executor:
             try:
-                return self.executor.submit(work, *arguments)
+                return self._executor.submit(work, *arguments)
             except BrokenExecutor:
                 self.close()
-        self.executor = loky.ProcessPoolExecutor(
-            self.count, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD
+        self._executor = loky.ProcessPoolExecutor(
+            self.count, initializer=_set_up_worker, initargs=(os.getpid(),), env=ONE_THREAD
         )
-        return self.executor.submit(work, *arguments)
+        return self._executor.submit(work, *arguments)
 
     def close(self) -> None:
-        if self.executor:
-            self.executor.shutdown(kill_workers=True)
+        """End the processes."""
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
 
 
-def _settle_in(parent: int) -> None:
+def _set_up_worker(parent_id: int) -> None:
     """A worker leaves warnings to its parent, and does not outlive one that is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
     warnings.simplefilter("ignore")
-    if os.getppid() == parent:  # On Windows a launcher may stand between.
-        threading.Thread(target=watch, daemon=True).start()
+    if os.getppid() == parent_id:  # On Windows a launcher may stand between.
+        threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
+
+
+def _exit_with_parent(parent_id: int) -> None:
+    while os.getppid() == parent_id:
+        time.sleep(0.2)
+    os._exit(1)
