@@ -26,7 +26,8 @@ def check(scenario: Scenario, policy: Policy = None, settings: Settings = None, 
 
 
 def _summary_rows(summary: dict[str, Any]) -> list[Row]:
-    size = f"{summary['couriers']:,} couriers and {summary['orders']:,} orders in {summary['minutes']:g} minutes"
+    orders = f"up to {summary['orders']:,}" if "demand_response" in summary else f"{summary['orders']:,}"
+    size = f"{summary['couriers']:,} couriers and {orders} orders in {summary['minutes']:g} minutes"
     rows: list[Row] = [("Policy", summary["policy"])]
     rows += describe_inputs(summary, with_columns=True)
     rows.append(("Run", size))

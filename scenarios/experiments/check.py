@@ -3,8 +3,10 @@
 import warnings
 from typing import Any
 
+from waimai.model.behaviour.demand_process import ScheduledDemand
 from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
+from waimai.model.quests.followers import Followers
 from waimai.policies.couriers.settings import ChoiceConfig
 from waimai.policies.registry import DISPATCH_KINDS, built_in_names
 from waimai.scenarios.config.loader import Overrides, Source
@@ -25,8 +27,9 @@ AWKWARD_MARKETS: dict[str, dict[str, Any]] = {
 def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = None) -> dict[str, Any]:
     """Load all that a scenario names, and stop at the first mistake.
 
-    A policy that is given here, or that is not built in, is also put through trials: it plays the opening rounds of
-    the scenario twice, to see that it repeats itself, and then those of some awkward markets.
+    Trials follow if a policy is given here, or if the policy, its pricer, a component under `[economics]` or the
+    `demand.response` is the user's own. The opening rounds of the scenario are played twice, to see that they repeat,
+    and then those of some awkward markets.
 
     Args:
         scenario: The scenario, as `run` takes it.
@@ -37,6 +40,7 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
         What was found: the `policy`, the run's length in `minutes`, its numbers of `couriers` and `orders`, the `map`,
         the size of the `quest` if there is one, and the `trials` that were passed. For each table of the user's,
         `order_file`, `courier_file` or `restaurant_file` says how it was read and how many rows were left out.
+        With a `demand_response`, `orders` is the number that would be placed if every customer ordered.
 
     Raises:
         WaimaiError: At the first mistake, naming its place and the fix.
@@ -52,13 +56,16 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
         "policy": loaded.scenario.policy_name,
         "minutes": loaded.scenario.end_min,
         "couriers": len(model.fleet),
-        "orders": len(model.book),
+        "orders": len(ScheduledDemand(model.config, loaded.city, loaded.listed).orders),
         "map": loaded.city.describe(),
         **loaded.rows,
     }
-    if model.followers:
-        report["quest"] = _describe_quest(model)
-    report["trials"] = [] if policy is None and _is_built_in(loaded) else _run_trials(loaded, policy)
+    if loaded.scenario.demand.response:
+        report["demand_response"] = loaded.scenario.demand.response
+    if followers := model.hook(Followers):
+        report["quest"] = _describe_quest(followers)
+    needs_trials = policy is not None or not _has_built_in_policy(loaded) or bool(_market_plugins(loaded))
+    report["trials"] = _run_trials(loaded, policy) if needs_trials else []
     return report
 
 
@@ -69,25 +76,36 @@ def check_choice_settings(settings: ChoiceConfig, model: Model) -> None:
     Choices.fresh(settings, model.roster(), None, 0)
 
 
-def _is_built_in(loaded: LoadedScenario) -> bool:
+def _has_built_in_policy(loaded: LoadedScenario) -> bool:
     """Whether the policy is one of waimai's own dispatch policies, without a pricer of the user's."""
     return loaded.scenario.policy_name in built_in_names(*DISPATCH_KINDS) and not loaded.factory.hashes.get("pricer")
 
 
-def _describe_quest(model: Any) -> dict[str, Any]:
-    places = model.followers.places
+def _market_plugins(loaded: LoadedScenario) -> list[str]:
+    """The settings that name the user's economics components and demand response."""
+    settings = [f"economics.{label}" for label in loaded.scenario.economics or {}]
+    if loaded.scenario.demand.response:
+        settings.append("demand.response")
+    return settings
+
+
+def _describe_quest(followers: Followers) -> dict[str, Any]:
+    places = followers.places
     junctions = {name: int((places.zone == number).sum()) for number, name in enumerate(places.names)}
-    return {"states": len(model.quest.automaton.states), "followers": len(model.followers.working), "zones": junctions}
+    return {"states": len(followers.progress.automaton.states), "followers": len(followers.working), "zones": junctions}
 
 
 def _run_trials(loaded: LoadedScenario, policy: PolicyName) -> list[str]:
-    """Raise `WaimaiError` at the first trial that the policy fails, or else return the trials' names."""
+    """Raise `WaimaiError` at the first trial that fails, or else return the trials' names."""
     first_offers = _opening_offers(loaded)
     if _opening_offers(loaded) != first_offers:
-        raise WaimaiError(
+        message = (
             f"Policy {loaded.scenario.policy_name} made different offers in two runs of one seed. Draw random numbers "
             "from market.rng, and keep state on `self`, not in the class or the module."
         )
+        if plugins := _market_plugins(loaded):
+            message += f" The cause may also be {' or '.join(plugins)}, which must draw no random numbers."
+        raise WaimaiError(message)
     for name, settings in AWKWARD_MARKETS.items():
         if loaded.listed_couriers and "couriers.count" in settings:
             continue  # A table of couriers fixes their number.
@@ -102,9 +120,10 @@ def _run_trials(loaded: LoadedScenario, policy: PolicyName) -> list[str]:
 def _opening_offers(loaded: LoadedScenario) -> list[bytes]:
     """Play an episode's first rounds, and return their offers in a form that can be compared."""
     model = loaded.episode(loaded.scenario.seed, policy=loaded.factory.make())
+    expects_orders = len(model.book) > 0 or model.demand.has_more()
     rounds = 0
     while model.running and rounds < TRIAL_ROUNDS:
-        if len(model.observe().orders) or not len(model.book):
+        if len(model.observe().orders) or not expects_orders:
             rounds += 1
         model.step()
     offers = model.log.offers()

@@ -63,8 +63,8 @@ def read_csv(path: Path, **options: Any) -> pd.DataFrame:
 
 def escape_formulas(table: pd.DataFrame, text_columns: Sequence[str]) -> pd.DataFrame:
     """Put an apostrophe before each text in these columns that a spreadsheet would take for a formula."""
-    escaped = {name: table[name].map(_escape_formula) for name in text_columns if name in table}
-    return table.assign(**escaped)
+    names = [name for name in text_columns if name in table and _has_formula(table[name])]
+    return table.assign(**{name: table[name].map(_escape_formula) for name in names})
 
 
 def unescape_formula(text: str) -> str:
@@ -72,8 +72,16 @@ def unescape_formula(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_FORMULA.match(cell))
+
+
+def _has_formula(column: pd.Series) -> bool:
+    return any(_is_formula(cell) for cell in column.unique())
+
+
 def _escape_formula(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if _is_formula(cell) else cell
 
 
 def _is_ascii(column: pd.Series) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.core.model import Model
-from waimai.model.core.orders import Status
+from waimai.model.core.order_book import Status
 from waimai.model.errors import WaimaiError
 from waimai.model.metrics.tables import made_stops, offers_table, orders_table, with_own_ids
 from waimai.scenarios.results.formats import escape_formulas

@@ -23,10 +23,12 @@ from waimai.scenarios.results.grubhub_solution import solution_files, write_solu
 TABLE_NAMES = tuple(table.name for table in fields(Tables))
 TABLE_FILES = tuple(f"{name}.csv" for name in TABLE_NAMES)
 USER_ID_COLUMNS = ("order_id", "order_ids", "courier_id", "restaurant_id")
+# The columns that may hold a user's text. In the ledger, a component of the user's names its own `kind`.
+USER_TEXT_COLUMNS = (*USER_ID_COLUMNS, "kind")
 
 # Every other column holds floats. Left to guess, pandas would misread a table with no rows.
 _COLUMN_TYPES = {
-    **dict.fromkeys(("status", "kind", "choice", "orders", "quest", *USER_ID_COLUMNS), str),
+    **dict.fromkeys(("status", "choice", "orders", "quest", *USER_TEXT_COLUMNS), str),
     **dict.fromkeys(("scored", "late", "accepted", "follower"), bool),
     **dict.fromkeys(("order", "courier", "offer", "node", "pickup_node", "dropoff_node"), "int64"),
     **dict.fromkeys(("line", "load", "capacity", "offers", "refusals", "swaps"), "int64"),
@@ -45,7 +47,8 @@ class Result(Tables):
         orders: A DataFrame with a row for each order: what became of it, and when.
         stops: A DataFrame with a row for each stop that a courier made, in each courier's order.
         offers: A DataFrame with a row for each offer, and whether it was accepted.
-        ledger: A DataFrame with a row for each amount that was added to the reward or paid to a courier.
+        ledger: A DataFrame with a row for each amount that was added to the reward or paid to a courier. Its
+            `kind` is a built-in one, or that of a component under `[economics]`.
         couriers: A DataFrame with a row for each courier: their private values, their choice and their totals.
         summary: The run's figures, as summary.json holds them. They count scored orders and minutes only.
         scenario: Every setting of the run, with its seed and the hashes of its input files.
@@ -78,7 +81,7 @@ def write_run(result: Result, draft: Path, folder: Path) -> None:
     protect_inputs(folder, TABLE_FILES, result.scenario)
     draft.mkdir()
     for name in TABLE_NAMES:
-        write_csv(draft / f"{name}.csv", getattr(result, name), USER_ID_COLUMNS)
+        write_csv(draft / f"{name}.csv", getattr(result, name), USER_TEXT_COLUMNS)
     (draft / "scenario.toml").write_text(result.scenario.to_toml(folder), "utf-8")
     if result.scenario.map.instance:
         instance = Instance.read(Path(result.scenario.map.instance))
@@ -131,7 +134,7 @@ def _write_solution_if_valid(instance: Instance, result: Result, draft: Path, fo
 def _read_table(path: Path) -> pd.DataFrame:
     types = _COLUMN_TYPES | dict.fromkeys(_NULLABLE_INTEGERS.get(path.stem, ()), "Int64")
     table = read_csv(path, dtype=types, keep_default_na=False, na_values=[""])  # An order may be called NA.
-    for name in table.columns.intersection(USER_ID_COLUMNS):
+    for name in table.columns.intersection(USER_TEXT_COLUMNS):
         table[name] = table[name].fillna("").map(unescape_formula).astype(str)
     if table.empty:
         return table.astype({name: float for name in table if name not in types})
