@@ -1,27 +1,32 @@
-"""Getting a map into the cache, and telling what is there."""
+"""Putting a map into the cache, and listing the maps that are at hand."""
 
 import gzip
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from waimai.model.config.simulation import MapSettings
 from waimai.model.errors import WaimaiError, warn
-from waimai.model.roads import maps
+from waimai.model.roads import catalogue
 from waimai.model.roads.city import City
-from waimai.model.roads.network import Roads, project
+from waimai.model.roads.maps import resolve_map
+from waimai.model.roads.network import project
 from waimai.model.storage import atomic_write, cache_folder
 from waimai.reports.page import COLOURS, drawing
 from waimai.reports.pictures import draw_streets
 from waimai.scenarios.config.loader import bundled_names, load_scenario
 from waimai.scenarios.loading.cities import city_from
 
-FILES = (".graphml", ".gz", ".osm", ".xml", ".csv", ".tsv", ".txt", ".xlsx", ".parquet")
-AREAS = (".geojson", ".json")
-MUCH_CUT = 0.25
+MAP_SUFFIXES = (".graphml", ".gz", ".osm", ".xml")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+AREA_SUFFIXES = (".geojson", ".json")
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+WARN_ABOVE_CUT_SHARE = 0.25
 
 
 def add_map(
@@ -34,113 +39,185 @@ def add_map(
     picture: str | Path | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Put a map in the cache under `name`, make it ready to ride, and return what was found.
+    """Put a map in the cache, prepare its routing and draw it. A scenario can then name it as `map.name`.
 
-    `source` is a place, a box as [west, south, east, north], a GeoJSON area to fetch, a map file, a table of nodes with
-    its `edges`, or the name of a map or a bundled scenario. What is there already is not fetched again.
+    A map that is already there is not downloaded again.
+
+    Args:
+        source: A place, a box as [west, south, east, north] in degrees, a GeoJSON area to download, a map file,
+            a table of nodes, or the name of a map or of a bundled scenario.
+        name: What to call the map. By default it is named after `source`.
+        edges: The table of edges, if `source` is a table of nodes.
+        crs: The coordinate system of the table of nodes, such as "EPSG:32650", if it is not in degrees.
+        area: A GeoJSON service area to cut the map to, for its routing and its picture.
+        picture: The .png, .svg or .pdf file to draw the map in. By default it goes in the cache.
+        overwrite: Download the map again, or replace another of the same name.
+
+    Returns:
+        The map's `name`, `file` and `picture`; whether it is `generated`; how many `nodes` and `edges` it has, and
+            `cut_nodes` and `cut_edges` were cut; its `extent` as [west, south, east, north]; `size_km` as [width,
+            height]; `street_km`, with each direction counted; and its `scale`, "district" or "city".
+
+    Raises:
+        WaimaiError: If the map cannot be read or downloaded, or its name is taken. The cache is left as it was.
     """
-    wanted = _wanted(source, edges, crs) | ({"area": area} if area else {})
-    given = load_scenario(
-        "tiny", {"map": wanted | ({"name": name} if name and "file" not in wanted and not edges else {})}
-    ).map
+    keys = _map_keys(source, edges, crs)
+    if area:
+        keys["area"] = area
+    if name and "file" not in keys and not edges:  # A user's own file gets its name when it is copied.
+        keys["name"] = name
+    given = _validated(keys)
+
+    path: Path | None
     if given.file or given.nodes:
-        settings, path = _copy_in(given, name, overwrite)
+        settings, path = _copy_into_cache(given, name, overwrite)
     elif given.generated:
         settings, path = given, None
     else:
-        if source not in bundled_names() and (given.place or given.bbox or _is_area(source)):
-            maps.claim(maps.map_name(given), lambda found: bool(maps.fetched_for(found)), overwrite=overwrite)
-        settings, path = maps.settle_map(given, again=overwrite, by_area=_is_area(source))
+        settings, path = _find_or_download(given, source, overwrite)
     city = city_from(settings, path)
-    if (share := city.cut_nodes / (city.cut_nodes + len(city.roads.ids))) > MUCH_CUT and not city.area:
-        warn(f"{share:.0%} of the junctions were cut, as closed or not reachable both ways. See the picture.")
-    drawn = Path(picture).expanduser() if picture else cache_folder() / "maps" / f"{city.name}.png"
-    _draw(city, city.uncut or city.roads, drawn)
-    roads = city.roads
-    return city.describe() | {
-        "file": path and str(path),
-        "picture": str(drawn),
-        "extent": [round(float(f(axis)), 5) for f in (np.min, np.max) for axis in (roads.lon, roads.lat)],
-        "size_km": np.ptp(roads.xy_km, axis=0).round(1).tolist(),
-        "street_km": round(float(roads.km.sum()), 1),
-        "scale": "city" if city.router.city_scale else "district",
-    }
+    _warn_if_much_was_cut(city)
+
+    picture_path = Path(picture).expanduser() if picture else cache_folder() / "maps" / f"{city.name}.png"
+    _draw(city, picture_path)
+    return _describe(city, path, picture_path)
 
 
 def cached_maps() -> list[dict[str, Any]]:
-    """Every map that a name finds, with its `file`, its `bytes`, and the `source` that it was fetched for."""
-    found: dict[str, Path] = {}
-    for folder in maps.map_folders():
-        for suffix in maps.SUFFIXES:
-            for file in sorted(folder.glob(f"[!.]*{suffix}")):
-                found.setdefault(file.name.removesuffix(suffix), file)
+    """List every map that `map.name` can find: in the cache, in WAIMAI_MAPS and in the project's folders.
+
+    Returns:
+        For each map, in order of name: its `name`, its `file`, that file's size in `bytes`, and the `source` that it
+            was downloaded for, which is None if it was not downloaded.
+    """
+    files = catalogue.named_maps(catalogue.map_folders())
     return [
-        {"name": name, "file": str(file), "bytes": file.stat().st_size, "source": maps.fetched_for(file)}
-        for name, file in sorted(found.items())
+        {"name": name, "file": str(file), "bytes": file.stat().st_size, "source": catalogue.downloaded_for(file)}
+        for name, file in sorted(files.items())
     ]
 
 
-def _is_area(source: object) -> bool:
-    return str(source).lower().endswith(AREAS)
+def _has_suffix(source: object, suffixes: tuple[str, ...]) -> bool:
+    return str(source).lower().endswith(suffixes)
 
 
-def _wanted(source: str | Path | list[float], edges: str | Path | None, crs: str | None) -> dict[str, Any]:
-    """The settings of a [map]."""
+def _map_keys(source: str | Path | list[float], edges: str | Path | None, crs: str | None) -> dict[str, Any]:
+    """The keys of a [map] table that stand for `source`."""
     text = ",".join(map(str, source)) if isinstance(source, list | tuple) else str(source).strip()
-    for file in (text if text.lower().endswith(FILES + AREAS) else None, edges):
-        if file and not Path(file).expanduser().is_file():
-            raise WaimaiError(f"There is no file {file}. Check its name and folder.")
+    if _has_suffix(text, MAP_SUFFIXES + TABLE_SUFFIXES + AREA_SUFFIXES):
+        _check_exists(text)
     if edges:
-        return {"nodes": text, "edges": edges} | ({"crs": crs} if crs else {})
-    if crs or text.lower().endswith(FILES[4:]):
+        _check_exists(edges)
+        return {"nodes": text, "edges": edges, "crs": crs} if crs else {"nodes": text, "edges": edges}
+    if crs or _has_suffix(text, TABLE_SUFFIXES):
         raise WaimaiError("A table of nodes needs its table of edges, and only they take a crs. Add --edges FILE.")
-    if _is_area(text):
-        return {"name": maps.plain_name(Path(text).stem), "area": text}
-    if text.lower().endswith(FILES) or Path(text).is_file():
+    if _has_suffix(text, AREA_SUFFIXES):
+        return {"name": catalogue.slugify(Path(text).stem), "area": text}
+    if _has_suffix(text, MAP_SUFFIXES) or Path(text).is_file():
         return {"file": text}
     if text in bundled_names():
         return load_scenario(text).map.model_dump(exclude_none=True) | {"stand_in": False}
     try:
         return {"bbox": [float(part) for part in text.strip("[]()").split(",")]}
     except ValueError:
-        return {"name": text} if text in [found["name"] for found in cached_maps()] else {"place": text}
+        is_known = text in catalogue.named_maps(catalogue.map_folders())
+        return {"name": text} if is_known else {"place": text}
 
 
-def _copy_in(given: MapSettings, name: str | None, overwrite: bool) -> tuple[MapSettings, Path]:
-    """The map is read and checked before the cache is touched."""
-    name = name or maps.plain_name(Path(str(given.file or given.nodes)).name.split(".")[0])
-    named = load_scenario("tiny", {"map": {"name": name} | ({"area": given.area} if given.area else {})}).map
-    city_from(*maps.settle_map(given))
-    if given.file:
-        content = Path(given.file).read_bytes()
-        content = content if content[:2] == b"\x1f\x8b" else gzip.compress(content, mtime=0)
-    else:
-        from waimai.model.roads.graphs import packed
-        from waimai.scenarios.data.streets import read_graph
+def _check_exists(file: str | Path) -> None:
+    if not Path(file).expanduser().is_file():
+        raise WaimaiError(f"There is no file {file}. Check its name and folder.")
 
-        content = packed(read_graph(given))
-    target = maps.claim(name, lambda found: found.read_bytes() == content, overwrite=overwrite)
+
+def _validated(keys: dict[str, Any]) -> MapSettings:
+    """The keys as a scenario would read them, with its checks, its messages and its paths resolved."""
+    return load_scenario("tiny", {"map": keys}).map
+
+
+def _find_or_download(given: MapSettings, source: object, overwrite: bool) -> tuple[MapSettings, Path | None]:
+    by_area = _has_suffix(source, AREA_SUFFIXES)
+    if source not in bundled_names() and (given.place or given.bbox or by_area):
+        # Whether an earlier download is of the same place is for `resolve_map` to say.
+        catalogue.claim_name(
+            catalogue.map_name(given),
+            overwrite=overwrite,
+            is_same=lambda existing: bool(catalogue.downloaded_for(existing)),
+        )
+    return resolve_map(given, refresh=overwrite, by_area=by_area)
+
+
+def _copy_into_cache(given: MapSettings, name: str | None, overwrite: bool) -> tuple[MapSettings, Path]:
+    """Keep a user's map file, or their two tables, as a named map. Returns its settings and its file in the cache."""
+    file_name = Path(str(given.file or given.nodes)).name
+    name = name or catalogue.slugify(file_name.split(".")[0])
+    named = _validated({"name": name, "area": given.area} if given.area else {"name": name})
+    city_from(*resolve_map(given))  # A map that cannot be read must fail before the cache is touched.
+
+    content = _gzipped_map(given)
+    target = catalogue.claim_name(name, overwrite=overwrite, is_same=lambda existing: existing.read_bytes() == content)
     with atomic_write(target) as draft:
         draft.write_bytes(content)
-        target.with_suffix(".place").unlink(missing_ok=True)
+        catalogue.forget_download(target)
     return named, target
 
 
-def _draw(city: City, source: Roads, path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise WaimaiError(f"{path} is no name for a picture. End it with .png, .svg or .pdf.")
+def _gzipped_map(given: MapSettings) -> bytes:
+    # networkx and pyproj are slow to import, and listing maps needs neither.
+    from waimai.model.roads.graphs import GZIP_SIGNATURE, gzipped_graphml
+
+    if not given.file:
+        from waimai.scenarios.data.streets import read_graph
+
+        return gzipped_graphml(read_graph(given))
+    content = Path(given.file).read_bytes()
+    return content if content.startswith(GZIP_SIGNATURE) else gzip.compress(content, mtime=0)
+
+
+def _warn_if_much_was_cut(city: City) -> None:
+    cut_share = city.cut_nodes / (city.cut_nodes + len(city.roads.ids))
+    if cut_share > WARN_ABOVE_CUT_SHARE and not city.area:
+        warn(f"{cut_share:.0%} of the junctions were cut, as closed or not reachable both ways. See the picture.")
+
+
+def _describe(city: City, path: Path | None, picture_path: Path) -> dict[str, Any]:
     roads = city.roads
-    kept = np.isin(source.ids, roads.ids)
-    xy_km, cut = (
-        np.column_stack(project(source.lon, source.lat, roads.centre)),
-        ~(kept[source.tail] & kept[source.head]),
-    )
+    extent = (roads.lon.min(), roads.lat.min(), roads.lon.max(), roads.lat.max())
+    return city.describe() | {
+        "file": str(path) if path else None,
+        "picture": str(picture_path),
+        "extent": [round(float(degrees), 5) for degrees in extent],
+        "size_km": np.ptp(roads.xy_km, axis=0).round(1).tolist(),
+        "street_km": round(float(roads.km.sum()), 1),
+        "scale": "city" if city.router.city_scale else "district",
+    }
+
+
+def _draw(city: City, path: Path) -> None:
+    """Draw the streets, those that were cut, and the outline of the service area."""
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        raise WaimaiError(f"{path} is no name for a picture. End it with .png, .svg or .pdf.")
+    title = f"{city.name}: {len(city.roads.ids):,} junctions; what was cut is orange"
     with drawing(), atomic_write(path) as draft:
-        axes = (figure := Figure(figsize=(10, 8), layout="constrained")).subplots()
-        draw_streets(axes, city, f"{city.name}: {len(roads.ids):,} junctions; what was cut is orange", "#5b6670")
-        ends = np.stack([xy_km[source.tail[cut]], xy_km[source.head[cut]]], axis=1)
-        axes.add_collection(LineCollection(list(ends), colors=COLOURS[4], linewidths=0.7), autolim=False)
-        for polygon in getattr(city.area.shape, "geoms", [city.area.shape]) if city.area else ():
-            for ring in (polygon.exterior, *polygon.interiors) if polygon.area else ():
-                axes.plot(*project(ring.xy[0], ring.xy[1], roads.centre), color=COLOURS[0], linewidth=1.2)
+        figure = Figure(figsize=(10, 8), layout="constrained")
+        axes = figure.subplots()
+        draw_streets(axes, city, title, "#5b6670")
+        _draw_cut_streets(axes, city)
+        if city.area:
+            _draw_outline(axes, city.area.shape, city.roads.centre)
         figure.savefig(draft, dpi=150, bbox_inches="tight")
+
+
+def _draw_cut_streets(axes: Axes, city: City) -> None:
+    source = city.uncut or city.roads
+    is_kept = np.isin(source.ids, city.roads.ids)
+    is_cut = ~(is_kept[source.tail] & is_kept[source.head])
+    xy_km = np.column_stack(project(source.lon, source.lat, city.roads.centre))
+    segments = np.stack([xy_km[source.tail[is_cut]], xy_km[source.head[is_cut]]], axis=1)
+    axes.add_collection(LineCollection(list(segments), colors=COLOURS[4], linewidths=0.7), autolim=False)
+
+
+def _draw_outline(axes: Axes, shape: Any, centre: tuple[float, float]) -> None:
+    for ring in shapely.get_rings(shapely.get_parts(shape)):
+        lon, lat = ring.xy
+        east_km, north_km = project(lon, lat, centre)
+        axes.plot(east_km, north_km, color=COLOURS[0], linewidth=1.2)

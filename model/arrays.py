@@ -1,4 +1,4 @@
-"""Names for the numpy columns that the model is made of."""
+"""Type names for the numpy columns that the model is made of, and helpers to protect them and read them fast."""
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,6 +13,7 @@ _Array = TypeVar("_Array", bound=np.ndarray)
 
 
 def frozen(array: _Array) -> _Array:
+    """Make an array read-only, in place, and return it."""
     array.setflags(write=False)
     return array
 
@@ -26,8 +27,11 @@ class ReadOnly:
                 frozen(value)
 
 
-class Cells:
-    """An owner's arrays as memoryviews, which read and write single numbers several times faster than numpy."""
+class ScalarViews:
+    """An object's arrays as memoryviews, under the same attribute names.
+
+    They share the arrays' memory, and read and write single numbers several times faster than numpy does.
+    """
 
     def __init__(self, owner: object) -> None:
         for name, value in vars(owner).items():

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 
 
 class WaimaiError(Exception):
@@ -14,48 +15,61 @@ class WaimaiError(Exception):
 
 
 class WaimaiWarning(UserWarning):
-    """The work goes on, but not quite as asked."""
+    """The work goes on, but not quite as asked. The message says what differs."""
 
 
 def debugging() -> bool:
+    """Whether WAIMAI_DEBUG asks for tracebacks."""
     return os.environ.get("WAIMAI_DEBUG", "0") not in ("", "0")
 
 
 def warn(message: str) -> None:
+    """Issue a `WaimaiWarning`."""
     warnings.warn(message, WaimaiWarning, stacklevel=2)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known word, or else all of them."""
+    """A sentence that offers the known word closest to a mistyped one, or else lists all that are known."""
     known = list(known)
-    if close := difflib.get_close_matches(word.lower(), known, n=1) or difflib.get_close_matches(word, known, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+    if not known:
+        return "There are none to choose from."
+    for spelling in (word.lower(), word):
+        close = difflib.get_close_matches(spelling, known, n=1)
+        if close:
+            return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(known)}."
 
 
 @contextmanager
 def plugin_error(who: str) -> Iterator[None]:
-    """Turn whatever a user's code raises into one message that points at their line."""
+    """Turn whatever a user's code raises in the block into one `WaimaiError` that points at their line.
+
+    Args:
+        who: The subject of the message, such as "Policy mine.py:Greedy".
+    """
     try:
         yield
     except WaimaiError:
         raise
     except (Exception, SystemExit) as error:
         raise WaimaiError(
-            f"{who} raised {type(error).__name__}{_line_of(error)}: {error}. "
+            f"{who} raised {type(error).__name__}{_location_in_user_code(error)}: {error}. "
             "Mend that code; WAIMAI_DEBUG=1 shows the traceback."
         ) from error
 
 
-def _line_of(error: BaseException) -> str:
-    """The deepest line that is the user's, if one is."""
+def _location_in_user_code(error: BaseException) -> str:
+    """The deepest line of the traceback that the user wrote, as " at file:line". Empty if there is none."""
     if isinstance(error, SyntaxError):
         return f" at {error.filename}:{error.lineno}"
-    frames = list(traceback.walk_tb(error.__traceback__))
-    theirs = [
-        (frame, line)
-        for frame, line in frames
-        if frame.f_globals.get("__name__", "").split(".")[0] not in ("waimai", "contextlib", "importlib")
-        and "site-packages" not in Path(frame.f_globals.get("__file__") or "").parts
-    ]
-    return f" at {theirs[-1][0].f_code.co_filename}:{theirs[-1][1]}" if theirs else ""
+    location = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if _is_user_code(frame):
+            location = f" at {frame.f_code.co_filename}:{line}"
+    return location
+
+
+def _is_user_code(frame: FrameType) -> bool:
+    package = frame.f_globals.get("__name__", "").split(".")[0]
+    file = Path(frame.f_globals.get("__file__") or "")
+    return package not in ("waimai", "contextlib", "importlib") and "site-packages" not in file.parts

@@ -1,4 +1,4 @@
-"""Nudges to memory management, each worth about a tenth of a run's time."""
+"""Tuning of the garbage collector and the allocator. Each saves about a tenth of a run's time."""
 
 import gc
 from collections.abc import Iterator
@@ -9,17 +9,20 @@ from functools import cache
 @contextmanager
 def rare_collection() -> Iterator[None]:
     """Call the garbage collector seldom: a run, like an import, makes many small objects and next to no garbage."""
-    usual = gc.get_threshold()
+    usual_thresholds = gc.get_threshold()
     gc.set_threshold(1_000_000)
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(*usual_thresholds)
 
 
 @contextmanager
 def collection_by_hand() -> Iterator[None]:
-    """For a loop that calls `gc.collect()` itself, to free its finished models. That then skips all older objects."""
+    """For a loop that calls `gc.collect()` itself, to free its finished models.
+
+    Those calls are quick, because they skip every object that existed before the block.
+    """
     gc.freeze()
     try:
         with rare_collection():
@@ -30,5 +33,8 @@ def collection_by_hand() -> Iterator[None]:
 
 @cache
 def keep_large_blocks() -> None:
-    """Once glibc has freed a block this big, it reuses each round's arrays instead of handing their pages back."""
-    bytes(30 << 20)
+    """Make glibc reuse the memory of each round's arrays, instead of handing their pages back to the system.
+
+    It raises its threshold for doing so to the size of the largest block that has been freed, up to 32 MB.
+    """
+    bytes(30 * 2**20)

@@ -9,11 +9,22 @@ from waimai.model.arrays import Floats
 
 
 def stream(seed: int, purpose: str, *counters: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *counters)))
+    """A random generator that is independent of every other purpose's.
+
+    Args:
+        seed: The run's seed.
+        purpose: A label for the use, such as "sample". The numbers depend on it, so changing it changes results.
+        *counters: Tell apart several streams of one purpose, such as one for each episode.
+    """
+    spawn_key = (zlib.crc32(purpose.encode()), *counters)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=spawn_key))
 
 
 def keyed_uniform(*keys: ArrayLike) -> Floats:
-    """Uniform numbers in (0, 1) that depend on nothing but their integer keys, which broadcast (SplitMix64)."""
+    """Uniform numbers in (0, 1) that depend on nothing but their integer keys, which broadcast.
+
+    Unlike a stream's, they do not depend on how many were drawn before. The keys are mixed as in SplitMix64.
+    """
     state = np.zeros(1, np.uint64)
     for key in keys:
         state = state + np.asarray(key).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waimai.model.arrays import Bools, Cells, Floats, Ints
+from waimai.model.arrays import Bools, Floats, Ints, ScalarViews
 from waimai.model.behaviour.hours import early_ends, planned_shifts
 from waimai.model.behaviour.price_means import starting_means
 from waimai.model.config.simulation import SimulationConfig
@@ -83,7 +83,7 @@ class Fleet:
         self.done = np.zeros(count, int)
         self.planned = np.zeros(count, int)
 
-        self.cells = Cells(self)
+        self.cells = ScalarViews(self)
 
     def __len__(self) -> int:
         return len(self.node)

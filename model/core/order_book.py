@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from waimai.model.arrays import Bools, Cells, Floats, Ints
+from waimai.model.arrays import Bools, Floats, Ints, ScalarViews
 from waimai.model.behaviour.demand_process import NewOrders
 from waimai.model.config.simulation import Rules
 from waimai.model.market.kernel import LATE_TOLERANCE_MIN
@@ -65,7 +65,7 @@ class OrderBook:
         self.ready_is_known = orders.ready_is_known
         self.opened = 0
         """How many orders have been placed so far."""
-        self.cells = Cells(self)
+        self.cells = ScalarViews(self)
 
     def __len__(self) -> int:
         return len(self.status)
@@ -77,7 +77,7 @@ class OrderBook:
         if self.line is not None and orders.demand.line is not None:
             self.line = np.concatenate([self.line, orders.demand.line])
         self.ids = {name: np.concatenate([self.ids[name], ids]) for name, ids in _own_ids(orders).items()}
-        vars(self.cells).update(vars(Cells(self)))  # In place, since agents hold `cells`.
+        vars(self.cells).update(vars(ScalarViews(self)))  # In place, since agents hold `cells`.
 
     def is_late(self, rows: int | slice | Ints, delivered_min: Floats | float) -> Bools:
         return delivered_min > self.due_min[rows] + LATE_TOLERANCE_MIN

@@ -7,7 +7,7 @@ import mesa
 import numpy as np
 import simpy
 
-from waimai.model.arrays import Cells
+from waimai.model.arrays import ScalarViews
 from waimai.model.behaviour.demand_process import ServiceLevel
 from waimai.model.core.order_book import Status
 
@@ -32,7 +32,7 @@ class Order(mesa.Agent):
     def status(self) -> Status:
         return Status(self.model.book.status[self.row])
 
-    def live(self, clock: simpy.Environment, book: Cells) -> SimPyProcess:
+    def live(self, clock: simpy.Environment, book: ScalarViews) -> SimPyProcess:
         row = self.row
         if book.courier[row] < 0:  # Nobody took it at once, so it is cooked, and waits as long as it can.
             yield clock.timeout(max(book.expires_min[row] - clock.now, 0.0))

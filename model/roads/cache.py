@@ -1,59 +1,59 @@
-"""Arrays that take long to make, kept in one memory-mapped file each, which is trusted only if its checksum holds."""
+"""Arrays that take long to make, kept as numpy files and memory-mapped, so that all workers share one copy."""
 
-import mmap
+import json
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from math import prod
 from pathlib import Path
 
 import numpy as np
 
+from waimai.model.arrays import frozen
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.storage import atomic_write, cache_folder
 
-FORMAT = 3
-ALIGNMENT = 64  # As numpy pads its headers.
+FORMAT = 4
+CHECKSUMS_FILE = "checksums.json"
 
 
 def cached_arrays(key: str, make: Callable[[], Sequence[np.ndarray]]) -> list[np.ndarray]:
-    """`key` is a hash of all that they depend on. Two processes may make the same file; either's is whole."""
-    path = cache_folder() / "routing" / f"{FORMAT}-{key[:32]}.arrays"
-    with suppress(OSError, ValueError):
-        return _read(path)
-    arrays = [np.ascontiguousarray(array) for array in make()]
+    """The read-only arrays that are cached under `key`. If they are missing or damaged, `make` makes them anew.
+
+    Several processes may do so at once, since each file appears whole or not at all.
+
+    Args:
+        key: A hash of all that the arrays depend on.
+        make: Returns the arrays.
+    """
+    folder = cache_folder() / "routing" / f"{FORMAT}-{key[:32]}"
+    with suppress(Exception):  # For a damaged header, numpy raises whatever Python's parser does.
+        return _load(folder)
+    arrays = [frozen(np.ascontiguousarray(array)) for array in make()]
     try:
-        with atomic_write(path) as draft:
-            _write(draft, arrays)
+        _save(folder, arrays)
     except WaimaiError as error:
         warn(f"{error} The cache is set by WAIMAI_CACHE; until then every run prepares the map anew.")
-    for array in arrays:
-        array.setflags(write=False)
     return arrays
 
 
-def _write(path: Path, arrays: Sequence[np.ndarray]) -> None:
-    with path.open("w+b") as file:
-        for array in arrays:
-            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-            file.write(array.reshape(-1).view(np.uint8).data)
-            file.write(bytes(-file.tell() % ALIGNMENT))
-        file.seek(0)
-        checksum = 0
-        while block := file.read(1 << 24):
-            checksum = zlib.crc32(block, checksum)
-        file.write(checksum.to_bytes(4))
+def _save(folder: Path, arrays: list[np.ndarray]) -> None:
+    for number, array in enumerate(arrays):
+        with atomic_write(folder / f"{number}.npy") as draft:
+            np.save(draft, array)
+    with atomic_write(folder / CHECKSUMS_FILE) as draft:
+        draft.write_text(json.dumps(_checksums(arrays)))
 
 
-def _read(path: Path) -> list[np.ndarray]:
-    arrays = []
-    with path.open("rb") as file:
-        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        if len(content) <= ALIGNMENT or zlib.crc32(content[:-4]).to_bytes(4) != content[-4:]:
-            raise ValueError("damaged")
-        while file.tell() < len(content) - 4:
-            np.lib.format.read_magic(file)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            arrays.append(array := np.frombuffer(content, dtype, prod(shape), file.tell()).reshape(shape))
-            file.seek(array.nbytes + -array.nbytes % ALIGNMENT, 1)
+def _load(folder: Path) -> list[np.ndarray]:
+    checksums = json.loads((folder / CHECKSUMS_FILE).read_text())
+    files = [folder / f"{number}.npy" for number in range(len(checksums))]
+    # As plain arrays, since indexing numpy's memmap class is slow.
+    arrays = [np.asarray(np.load(file, mmap_mode="r")) for file in files]
+    if not arrays or _checksums(arrays) != checksums:
+        raise ValueError(f"{folder} is damaged")
     return arrays
+
+
+def _checksums(arrays: list[np.ndarray]) -> list[str]:
+    """numpy's files have none of their own, and one flipped bit would be a wrong travel time."""
+    return [f"{array.dtype.str} {array.shape} {zlib.crc32(array.data)}" for array in arrays]

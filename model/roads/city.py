@@ -1,4 +1,4 @@
-"""A map made ready to ride."""
+"""A map made ready to ride: cut to what couriers can reach, and with its travel times."""
 
 import hashlib
 from collections.abc import Callable
@@ -16,17 +16,31 @@ from waimai.model.roads.cache import cached_arrays
 from waimai.model.roads.density import Density
 from waimai.model.roads.labels import Labels, Table
 from waimai.model.roads.network import Roads
-from waimai.model.roads.router import MOST_TABLE_NODES, Router, travel_table
+from waimai.model.roads.router import MAX_TABLE_NODES, Router, travel_table
 
 if TYPE_CHECKING:
     from waimai.model.roads.area import Area
 
-DISTRICT_NODES = 10_000  # Up to here, the table (400 MB) is the better choice.
-MOST_SPAN_KM = 1000
+DISTRICT_NODES = 10_000  # Up to here, a table of all travel times (400 MB) is the better choice.
+MAX_SPAN_KM = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class City:
+    """The streets that a simulation runs on.
+
+    Attributes:
+        name: The map's name.
+        generated: Whether the streets are made up.
+        hash: Identifies the map's source and its service area, in results and caches.
+        roads: The streets that are open, and on which every junction can be reached from every other.
+        router: Gives travel times and routes on `roads`.
+        cut_nodes: How many of the source's junctions are not in `roads`.
+        cut_edges: How many of the source's edges are not in `roads`.
+        area: The service area, if there is one.
+        uncut: The source's streets before any were cut, for drawing.
+    """
+
     name: str
     generated: bool
     hash: str
@@ -40,14 +54,17 @@ class City:
     @cached_property
     def served(self) -> Bools:
         """For each node, whether restaurants, homes and couriers' starts may be there."""
-        roads = self.roads
-        return self.area.holds(roads.lon, roads.lat) if self.area else np.ones(len(roads.ids), bool)
+        if self.area is None:
+            return np.ones(len(self.roads.ids), bool)
+        return self.area.holds(self.roads.lon, self.roads.lat)
 
     @cached_property
     def density(self) -> Density:
+        """The density of the served streets, by which places are drawn."""
         return Density(self.roads, self.served)
 
     def describe(self) -> dict[str, object]:
+        """The map's entry in a result's summary."""
         return {
             "name": self.name,
             "nodes": len(self.roads.ids),
@@ -58,49 +75,79 @@ class City:
         }
 
 
-def prepare_city(name: str, hashes: tuple[str, str], read: Callable[[], Roads], settings: MapSettings) -> City:
-    """`hashes` are of the map's source, and of its area. `read` is called only if the cache has nothing."""
-    source = Roads(*cached_arrays(source_hash := hashes[0], lambda: _columns(read())))
-    area, kept = None, None
-    if settings.area:
-        from waimai.model.roads.area import Area
+def prepare_city(name: str, settings: MapSettings, read: Callable[[], Roads], source_hash: str, area_hash: str) -> City:
+    """Cut a map to what can be ridden, and work out its travel times or take them from the cache.
 
-        area = Area(Path(settings.area))
-        if area.holds(source.lon, source.lat).sum() < 2:
-            swapped = " Its points must be [longitude, latitude]." * bool(area.holds(source.lat, source.lon).any())
-            raise WaimaiError(f"map.area: {area.path} holds none of the streets of {name}.{swapped} Check both.")
-        kept = area.is_near(source.lon, source.lat)
-    roads = source.rideable(settings.closed, kept)
+    Args:
+        name: The map's name.
+        settings: The scenario's [map].
+        read: Reads the map's source. It is called only if the cache has nothing under `source_hash`.
+        source_hash: The hash of the map's source.
+        area_hash: The hash of the service area's file, if `settings` names one.
+    """
+    source = Roads(*cached_arrays(source_hash, lambda: _columns(read())))
+    area = _service_area(Path(settings.area), name, source) if settings.area else None
+    near_area = area.is_near(source.lon, source.lat) if area else None
+    roads = source.rideable(settings.closed, near_area)
     if len(roads.ids) < 2 or (area and not area.holds(roads.lon, roads.lat).any()):
         raise WaimaiError(
             f"Map {name} has no two junctions that can be ridden between both ways. "
             "Check its one-way streets, and map.closed."
         )
+    _check_size(name, roads, settings.scale)
     edge_min = roads.edge_minutes(settings.speed_kmh)
-    router = Router(roads, edge_min, _times(name, roads, edge_min, settings.scale))
-    cut = len(source.ids) - len(roads.ids), len(source.km) - len(roads.km)
-    whole_hash = hashlib.sha256(" ".join(hashes).encode()).hexdigest() if area else source_hash
-    return City(name, settings.generated, whole_hash, roads, router, *cut, area, source)
+    return City(
+        name=name,
+        generated=settings.generated,
+        hash=_sha256(f"{source_hash} {area_hash}".encode()) if area else source_hash,
+        roads=roads,
+        router=Router(roads, edge_min, _travel_times(roads, edge_min, settings.scale)),
+        cut_nodes=len(source.ids) - len(roads.ids),
+        cut_edges=len(source.km) - len(roads.km),
+        area=area,
+        uncut=source,
+    )
 
 
 def _columns(roads: Roads) -> list[np.ndarray]:
     return [getattr(roads, field.name) for field in fields(roads)]
 
 
-def _times(name: str, roads: Roads, edge_min: Floats, scale: str) -> Table:
-    count, span_km = len(roads.ids), np.ptp(roads.xy_km, axis=0).max()
-    if count > MOST_NODES or span_km > MOST_SPAN_KM:
+def _service_area(path: Path, map_name: str, source: Roads) -> "Area":
+    from waimai.model.roads.area import Area  # shapely is slow to import, and most scenarios have no area.
+
+    area = Area(path)
+    if area.holds(source.lon, source.lat).sum() < 2:
+        is_swapped = area.holds(source.lat, source.lon).any()
+        hint = " Its points must be [longitude, latitude]." if is_swapped else ""
+        raise WaimaiError(f"map.area: {path} holds none of the streets of {map_name}.{hint} Check both.")
+    return area
+
+
+def _check_size(name: str, roads: Roads, scale: str) -> None:
+    count = len(roads.ids)
+    span_km = np.ptp(roads.xy_km, axis=0).max()
+    if count > MOST_NODES or span_km > MAX_SPAN_KM:
         raise WaimaiError(
             f"Map {name} has {count:,} junctions over {span_km:,.0f} km, and the limits are {MOST_NODES:,} and "
-            f"{MOST_SPAN_KM:,} km. Cut it with map.area."
+            f"{MAX_SPAN_KM:,} km. Cut it with map.area."
         )
-    if scale == "district" and count > MOST_TABLE_NODES:
+    if scale == "district" and count > MAX_TABLE_NODES:
         raise WaimaiError(
-            f'Map {name} has {count:,} junctions, and a district at most {MOST_TABLE_NODES:,}. Set map.scale = "city".'
+            f'Map {name} has {count:,} junctions, and a district at most {MAX_TABLE_NODES:,}. Set map.scale = "city".'
         )
+
+
+def _travel_times(roads: Roads, edge_min: Floats, scale: str) -> Table:
+    """A table of all pairs for a district, and labels for a city."""
     graph = np.stack([roads.tail, roads.head, edge_min]).tobytes()
-    if scale == "district" or (scale == "auto" and count <= DISTRICT_NODES):
-        return cached_arrays(hashlib.sha256(graph).hexdigest(), lambda: [travel_table(roads, edge_min)])[0]
+    if scale == "district" or (scale == "auto" and len(roads.ids) <= DISTRICT_NODES):
+        (table,) = cached_arrays(_sha256(graph), lambda: [travel_table(roads, edge_min)])
+        return table
     from waimai.model.roads.hierarchy import build_labels
 
-    return Labels(*cached_arrays(hashlib.sha256(graph + b"labels").hexdigest(), lambda: build_labels(roads, edge_min)))
+    return Labels(*cached_arrays(_sha256(graph + b"labels"), lambda: build_labels(roads, edge_min)))
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -2,7 +2,7 @@
 
 Nested dissection makes a tree of the junctions, in which every route out of a subtree passes one of a few of its
 ancestors, its hubs. Each junction keeps its times to and from all its ancestors. A trip's time is then the least,
-over the hubs that part its two ends, of the time to the hub and the time on from it.
+over the hubs that separate its two ends, of the time to the hub and the time on from it.
 """
 
 import operator
@@ -17,19 +17,32 @@ from numba.extending import overload
 from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled
 
-PLACE_BITS = 32
-_LEAN: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+POSITION_BITS = 32
+POSITION_MASK = (1 << POSITION_BITS) - 1
+NO_ROUTE_MIN = 1e30  # With fastmath, there is no infinity.
+_INNER_LOOP_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+
+Table: TypeAlias = Any
+"""An array or `Labels`: either gives minutes as `table[to, origin]`."""
 
 
 class Labels(NamedTuple):
-    """Read like a table, as `labels[to, origin]`, in Python and in compiled code."""
+    """Travel times that are read like a table, as `labels[to, origin]`, in Python and in compiled code.
 
-    # For each node: its place in a depth-first walk of the tree, and where its times start.
-    place: Ints
+    Attributes:
+        position: Each node's position in a depth-first walk of the tree.
+        start: Where each node's times start in `outward` and `inward`.
+        shallowest: At `[k, position]`, the last of the shallowest among the 2**k positions from there on. Its depth
+            is in the high bits and its position, inverted, in the low bits, so that `min` chooses between two.
+        first_hub: For each position, where its hubs start in `hubs`. They end where the next position's start.
+        hubs: The depths of the hubs.
+        outward: At `[start[node] + depth]`, the minutes from the node to its ancestor at that depth.
+        inward: Likewise, the minutes from that ancestor to the node.
+    """
+
+    position: Ints
     start: Ints
-    # [k, place]: of the 2**k places from there on, the last of the shallowest, as depth and then negated place.
     shallowest: Ints
-    # For each place, `hubs[first_hub[place] : first_hub[place + 1]]` are the depths of its hubs.
     first_hub: Ints
     hubs: Ints
     outward: Floats
@@ -38,14 +51,15 @@ class Labels(NamedTuple):
     def __getitem__(self, ends: Any) -> Any:
         to, origin = ends
         if isinstance(to, int) and isinstance(origin, int):
-            return _trip(*self, to, origin)
+            return _trip_minutes(*self, to, origin)
         to, origin = np.broadcast_arrays(to, origin)
-        return _trips(self, to.astype(np.int64).ravel(), origin.astype(np.int64).ravel()).reshape(to.shape)
+        minutes = _many_trips_minutes(self, to.astype(np.int64).ravel(), origin.astype(np.int64).ravel())
+        return minutes.reshape(to.shape)
 
 
-@compiled(**_LEAN)
-def _trip(
-    place: Ints,
+@compiled(**_INNER_LOOP_OPTIONS)
+def _trip_minutes(
+    position: Ints,
     start: Ints,
     shallowest: Ints,
     first_hub: Ints,
@@ -55,37 +69,44 @@ def _trip(
     to: int,
     origin: int,
 ) -> Any:
+    """One trip's time. The first seven arguments are the fields of `Labels`."""
     if to == origin:
         return np.float32(0)
-    low, high = min(place[to], place[origin]), max(place[to], place[origin])
-    level = 63 - leading_zeros(np.int64(high - low))
-    # This is the top of the largest subtree that holds the later end and not the earlier.
-    top = ~min(shallowest[level, low + 1], shallowest[level, high + 1 - (1 << level)]) & ((1 << PLACE_BITS) - 1)
-    least, out, back = np.float32(1e30), np.uint64(start[origin]), np.uint64(start[to])
-    for at in range(np.uint64(first_hub[top]), np.uint64(first_hub[top + 1])):
-        least = min(least, outward[out + hubs[at]] + inward[back + hubs[at]])
-    return least
+    earlier = min(position[to], position[origin])
+    later = max(position[to], position[origin])
+    # Two runs of 2**level positions cover all from just after the earlier end up to the later one.
+    level = 63 - leading_zeros(np.int64(later - earlier))
+    packed = min(shallowest[level, earlier + 1], shallowest[level, later + 1 - (1 << level)])
+    # The shallowest of them is the root of the largest subtree that holds the later end and not the earlier.
+    subtree = ~packed & POSITION_MASK
+
+    # Unsigned indices spare numba its test for negative ones.
+    origin_start = np.uint64(start[origin])
+    to_start = np.uint64(start[to])
+    best_min = np.float32(NO_ROUTE_MIN)
+    for hub in range(np.uint64(first_hub[subtree]), np.uint64(first_hub[subtree + 1])):
+        best_min = min(best_min, outward[origin_start + hubs[hub]] + inward[to_start + hubs[hub]])
+    return best_min
 
 
-@overload(operator.getitem, jit_options=_LEAN)
+@overload(operator.getitem, jit_options=_INNER_LOOP_OPTIONS)
 def _compiled_getitem(labels: Any, ends: Any) -> Callable[..., Any] | None:
+    """Teach numba `labels[to, origin]`."""
     if getattr(labels, "instance_class", None) is not Labels or not isinstance(ends, types.BaseTuple):
         return None
 
     def getitem(labels: Any, ends: Any) -> Any:
-        place, start, shallowest, first_hub, hubs, outward, inward = labels
-        return _trip(place, start, shallowest, first_hub, hubs, outward, inward, np.int64(ends[0]), np.int64(ends[1]))
+        position, start, shallowest, first_hub, hubs, outward, inward = labels
+        to = np.int64(ends[0])
+        origin = np.int64(ends[1])
+        return _trip_minutes(position, start, shallowest, first_hub, hubs, outward, inward, to, origin)
 
     return getitem
 
 
 @compiled
-def _trips(labels: Labels, to: Ints, origin: Ints) -> Floats:
+def _many_trips_minutes(labels: Labels, to: Ints, origin: Ints) -> Floats:
     minutes = np.empty(len(to), np.float32)
     for trip in range(len(to)):
         minutes[trip] = labels[to[trip], origin[trip]]
     return minutes
-
-
-Table: TypeAlias = Any
-"""An array or `Labels`: either gives minutes as `table[to, origin]`."""

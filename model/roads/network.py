@@ -16,17 +16,33 @@ from waimai.model.errors import WaimaiError
 
 KM_PER_DEGREE = 111.195
 SHORTEST_EDGE_KM = 0.0005  # Every edge takes time, so following falling travel times cannot go in circles.
+STRIPS_PER_DEGREE = 150  # Nodes are numbered from south to north, in one strip of longitude after another.
 
 
 def project(lon: ArrayLike, lat: ArrayLike, origin: tuple[float, float]) -> tuple[Floats, Floats]:
-    """Kilometres east and north of `origin` (lon, lat); flat, which is exact enough for a city."""
-    east = (np.asarray(lon, float) - origin[0]) * (KM_PER_DEGREE * np.cos(np.radians(origin[1])))
-    return east, (np.asarray(lat, float) - origin[1]) * KM_PER_DEGREE
+    """Kilometres east and north of `origin` (lon, lat), on a flat map, which is exact enough for a city."""
+    origin_lon, origin_lat = origin
+    km_per_degree_east = KM_PER_DEGREE * np.cos(np.radians(origin_lat))
+    east_km = (np.asarray(lon, float) - origin_lon) * km_per_degree_east
+    north_km = (np.asarray(lat, float) - origin_lat) * KM_PER_DEGREE
+    return east_km, north_km
 
 
 @dataclass(frozen=True, eq=False)
 class Roads(ReadOnly):
-    """Nodes and directed edges. Inside the model a node is its row here; users only see `ids`."""
+    """Nodes and directed edges. Inside the model a node is its row here; users only see `ids`.
+
+    Attributes:
+        ids: Each node's id in the map's source.
+        lon: Each node's longitude, in degrees.
+        lat: Each node's latitude, in degrees.
+        tail: The node at which each edge starts.
+        head: The node at which each edge ends.
+        km: Each edge's length.
+        road_class: Each edge's `highway` class in OpenStreetMap.
+        bends: For drawing only. A row for each point between an edge's ends: the edge, the share of the way along
+            it, longitude and latitude.
+    """
 
     ids: Ints
     lon: Floats
@@ -36,14 +52,17 @@ class Roads(ReadOnly):
     km: Floats
     road_class: NDArray[np.str_]
     bends: Floats = field(default_factory=lambda: np.empty((0, 4)))
-    """For drawing only: a row for each point between an edge's ends, as edge, share of the way along, lon and lat."""
 
     @cached_property
     def centre(self) -> tuple[float, float]:
-        return float(self.lon.min() + self.lon.max()) / 2, float(self.lat.min() + self.lat.max()) / 2
+        """The longitude and latitude of the middle of the map's bounding box."""
+        lon = float(self.lon.min() + self.lon.max()) / 2
+        lat = float(self.lat.min() + self.lat.max()) / 2
+        return lon, lat
 
     @cached_property
     def xy_km(self) -> Floats:
+        """A row for each node: its km east and north of the `centre`."""
         return frozen(np.column_stack(project(self.lon, self.lat, self.centre)))
 
     @cached_property
@@ -52,9 +71,8 @@ class Roads(ReadOnly):
         edge, share, lon, lat = self.bends.T
         starts = 2.0 * np.arange(len(self.km))
         along = np.concatenate([starts, starts + 1, 2 * edge + share])
-        xy_km = np.vstack(
-            [self.xy_km[self.tail], self.xy_km[self.head], np.column_stack(project(lon, lat, self.centre))]
-        )
+        bends_xy_km = np.column_stack(project(lon, lat, self.centre))
+        xy_km = np.vstack([self.xy_km[self.tail], self.xy_km[self.head], bends_xy_km])
         order = along.argsort(kind="stable")
         return along[order], xy_km[order]
 
@@ -63,7 +81,7 @@ class Roads(ReadOnly):
         return KDTree(self.xy_km)
 
     @cached_property
-    def _by_id(self) -> Ints:
+    def _rows_by_id(self) -> Ints:
         return np.argsort(self.ids)
 
     def snap(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Ints, Floats]:
@@ -71,13 +89,17 @@ class Roads(ReadOnly):
         return self.nearest(np.stack(project(lon, lat, self.centre), axis=-1))
 
     def nearest(self, xy_km: Floats) -> tuple[Ints, Floats]:
+        """As `snap`, for points that are given in km east and north of the `centre`."""
         km, node = self._tree.query(xy_km)
         return node, km
 
     def rows(self, ids: ArrayLike) -> Ints:
+        """The row of each node id. Raises `WaimaiError` for one that is not on the map."""
         ids = np.asarray(ids)
-        rows = self._by_id[np.searchsorted(self.ids, ids, sorter=self._by_id) % len(self.ids)]
-        if (unknown := self.ids[rows] != ids).any():
+        position = np.searchsorted(self.ids, ids, sorter=self._rows_by_id)
+        rows = self._rows_by_id[position % len(self.ids)]
+        unknown = self.ids[rows] != ids
+        if unknown.any():
             raise WaimaiError(
                 f"Node {ids[unknown].flat[0]} is not on the map. "
                 "Take a node from the market, or from market.nearest_node(lon, lat)."
@@ -85,37 +107,68 @@ class Roads(ReadOnly):
         return rows
 
     def straight_km(self, origin: Ints, destination: Ints) -> Floats:
+        """The distance between nodes in a straight line."""
         return np.linalg.norm(self.xy_km[origin] - self.xy_km[destination], axis=-1)
 
-    def rideable(self, closed: Sequence[str], among: Bools | None = None) -> "Roads":
-        """The largest strongly connected part without the `closed` classes, in an order that ignores the file's."""
-        open_edge = ~np.isin(self.road_class, closed) & (self.tail != self.head)
-        if among is not None:
-            open_edge &= among[self.tail] & among[self.head]
-        links = coo_array(
-            (np.ones(open_edge.sum()), (self.tail[open_edge], self.head[open_edge])), (len(self.ids),) * 2
-        )
-        _, part = connected_components(links, connection="strong")
-        nodes = np.flatnonzero(part == np.bincount(part).argmax())
-        # Neighbours on the ground become neighbours in the travel-time table, which spares cache misses.
-        nodes = nodes[np.lexsort((self.ids[nodes], self.lat[nodes], np.floor(self.lon[nodes] * 150)))]
-        row = np.full(len(self.ids), -1)
-        row[nodes] = np.arange(len(nodes))
-        tail, head = row[self.tail], row[self.head]
-        edges = np.flatnonzero(open_edge & (tail >= 0) & (head >= 0))
-        edges = edges[np.lexsort((self.km[edges], head[edges], tail[edges]))]
-        km = np.maximum(self.km[edges], SHORTEST_EDGE_KM)
-        edge_row = np.full(len(self.km), -1)
-        edge_row[edges] = np.arange(len(edges))
-        bends = np.column_stack([edge_row[self.bends[:, 0].astype(int)], self.bends[:, 1:]])
-        places = self.ids[nodes], self.lon[nodes], self.lat[nodes]
-        return Roads(*places, tail[edges], head[edges], km, self.road_class[edges], bends[bends[:, 0] >= 0])
-
     def edge_minutes(self, speed_kmh: float | dict[str, float]) -> Floats:
+        """The time to ride each edge, at one speed or at a speed for each road class and a "default"."""
         if not isinstance(speed_kmh, dict):
             return 60 * self.km / speed_kmh
-        names, which = np.unique(self.road_class, return_inverse=True)
-        speeds = [
-            speed_kmh.get(name, speed_kmh.get(name.removesuffix("_link"), speed_kmh["default"])) for name in names
-        ]
-        return 60 * self.km / np.array(speeds)[which]
+        classes, class_of_edge = np.unique(self.road_class, return_inverse=True)
+        class_kmh = np.array([_speed_of_class(name, speed_kmh) for name in classes])
+        return 60 * self.km / class_kmh[class_of_edge]
+
+    def rideable(self, closed: Sequence[str], among: Bools | None = None) -> "Roads":
+        """The largest part in which every node can be reached from every other, in an order that ignores the file's.
+
+        Args:
+            closed: The road classes that are left out.
+            among: Which nodes may be kept. By default all.
+        """
+        is_open = ~np.isin(self.road_class, closed) & (self.tail != self.head)
+        if among is not None:
+            is_open &= among[self.tail] & among[self.head]
+        nodes = self._largest_component(is_open)
+        # Neighbours on the ground become neighbours in the travel-time table, which spares cache misses.
+        strip = np.floor(self.lon[nodes] * STRIPS_PER_DEGREE)
+        nodes = nodes[np.lexsort((self.ids[nodes], self.lat[nodes], strip))]
+
+        new_node = _new_rows(nodes, len(self.ids))
+        tail = new_node[self.tail]
+        head = new_node[self.head]
+        edges = np.flatnonzero(is_open & (tail >= 0) & (head >= 0))
+        edges = edges[np.lexsort((self.km[edges], head[edges], tail[edges]))]
+
+        bend_edge = _new_rows(edges, len(self.km))[self.bends[:, 0].astype(int)]
+        bends = np.column_stack([bend_edge, self.bends[:, 1:]])
+        return Roads(
+            ids=self.ids[nodes],
+            lon=self.lon[nodes],
+            lat=self.lat[nodes],
+            tail=tail[edges],
+            head=head[edges],
+            km=np.maximum(self.km[edges], SHORTEST_EDGE_KM),
+            road_class=self.road_class[edges],
+            bends=bends[bend_edge >= 0],
+        )
+
+    def _largest_component(self, is_open: Bools) -> Ints:
+        """The nodes of the largest strongly connected component of the open edges."""
+        count = len(self.ids)
+        ends = (self.tail[is_open], self.head[is_open])
+        adjacency = coo_array((np.ones(is_open.sum()), ends), shape=(count, count))
+        _, component = connected_components(adjacency, connection="strong")
+        return np.flatnonzero(component == np.bincount(component).argmax())
+
+
+def _new_rows(kept: Ints, count: int) -> Ints:
+    """For each of `count` rows, its position in `kept`, or -1."""
+    rows = np.full(count, -1)
+    rows[kept] = np.arange(len(kept))
+    return rows
+
+
+def _speed_of_class(road_class: str, speed_kmh: dict[str, float]) -> float:
+    """A link, such as "primary_link", takes its road's speed unless it has its own."""
+    road_kmh = speed_kmh.get(road_class.removesuffix("_link"), speed_kmh["default"])
+    return speed_kmh.get(road_class, road_kmh)

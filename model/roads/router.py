@@ -1,4 +1,7 @@
-"""Quickest routes, from a table of all travel times or from labels that stand in for one."""
+"""Quickest routes, from a table of all travel times or from labels that stand in for one.
+
+No route is stored. From any node, the next edge is the one after which the least time to the target remains.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,113 +12,150 @@ from waimai.model.compiled import compiled
 from waimai.model.roads.labels import Labels, Table
 from waimai.model.roads.network import Roads
 
-MOST_TABLE_NODES = 25_000  # It then takes 2.5 GB.
+MAX_TABLE_NODES = 25_000  # The table then takes 2.5 GB.
+ROWS_AT_ONCE = 256  # Dijkstra answers in double precision, so the whole table at once would triple the memory.
+ROUNDING_MIN = 1e-9  # Less time than this is a rounding error.
+
+_Edges = tuple[Ints, Ints, Floats]
+"""`first_edge`, `head` and `edge_min`. A node's edges are those from `first_edge[node]` up to the next node's first.
+
+numba takes a plain tuple from Python faster than a named one.
+"""
 
 
 def travel_table(roads: Roads, edge_min: Floats) -> Floats:
-    """`table[to, from]` in minutes. A row is a whole tree of routes to one node, so paths need no second table."""
+    """The minutes between all nodes, as `table[to, origin]`. A row is the whole tree of routes to one node."""
     count = len(roads.ids)
-    quickest = np.lexsort((edge_min, roads.head, roads.tail))
-    _, first = np.unique((roads.tail * count + roads.head)[quickest], return_index=True)
-    edges = quickest[first]  # A sparse matrix would add parallel edges together.
-    ends = roads.head[edges].astype(np.int32), roads.tail[edges].astype(np.int32)
-    backwards = csr_array((edge_min[edges], ends), (count, count))
+    # A sparse matrix would add parallel edges together, so only the quickest of them goes in.
+    quickest_first = np.lexsort((edge_min, roads.head, roads.tail))
+    node_pair = roads.tail * count + roads.head
+    _, first_of_pair = np.unique(node_pair[quickest_first], return_index=True)
+    edges = quickest_first[first_of_pair]
+    reversed_ends = (roads.head[edges].astype(np.int32), roads.tail[edges].astype(np.int32))
+    reversed_graph = csr_array((edge_min[edges], reversed_ends), shape=(count, count))
+
     table = np.empty((count, count), np.float32)
-    for start in range(0, count, 256):
-        table[start : start + 256] = dijkstra(backwards, indices=np.arange(start, min(start + 256, count)))
+    for start in range(0, count, ROWS_AT_ONCE):
+        stop = min(start + ROWS_AT_ONCE, count)
+        table[start:stop] = dijkstra(reversed_graph, indices=np.arange(start, stop))
     return table
 
 
 class Router:
-    """All routing goes through here. Nodes are rows of `roads`; minutes are at speed factor 1."""
+    """All routing goes through here. Nodes are rows of `roads`, and minutes are at speed factor 1.
+
+    Args:
+        roads: The streets, with their edges in order of their tails, as `Roads.rideable` leaves them.
+        edge_min: The time to ride each edge.
+        table: The minutes between nodes, as `table[to, origin]`.
+    """
 
     def __init__(self, roads: Roads, edge_min: Floats, table: Table) -> None:
-        self.roads, self.table = roads, table
+        self.roads = roads
+        self.table = table
         first_edge = np.searchsorted(roads.tail, np.arange(len(roads.ids) + 1))
-        self._edges = (frozen(first_edge), roads.head, frozen(edge_min))
+        self._edges: _Edges = (frozen(first_edge), roads.head, frozen(edge_min))
 
     @property
     def city_scale(self) -> bool:
+        """Whether travel times come from labels, and not from a table of all pairs."""
         return isinstance(self.table, Labels)
 
     def minutes(self, origin: Ints, destination: Ints) -> Floats:
+        """The time of the quickest route. The two arguments broadcast."""
         return self.table[destination, origin]
-
-    def takes_moves(self, node: int) -> bool:
-        """Whether an idle courier may be sent there."""
-        return True
 
     def km(self, origin: Ints, destination: Ints) -> Floats:
         """The length of the quickest route."""
         return _route_km(self.table, self._edges, self.roads.km, np.array(origin, int), np.array(destination, int))
 
-    def ride(self, node: Ints, to_go: Floats, target: Ints, minutes: Floats) -> None:
-        """Move riders edge by edge toward their `target` (-1: none) for so many `minutes`, in place.
+    def takes_moves(self, node: int) -> bool:
+        """Whether an idle courier may be sent there."""
+        return True
 
-        A rider's position is the next junction, `node`, and the minutes `to_go` to it.
+    def ride(self, node: Ints, to_go: Floats, target: Ints, minutes: Floats) -> None:
+        """Move couriers edge by edge toward their targets. `node` and `to_go` are changed in place.
+
+        Args:
+            node: Each courier's next junction.
+            to_go: The minutes that they still have to ride to it.
+            target: The node that they are heading for, or -1 for none.
+            minutes: How long they ride.
         """
         _ride(self.table, self._edges, node, to_go, target, minutes)
 
     def locate(self, origin: Ints, destination: Ints, minutes: Floats) -> tuple[Floats, Ints]:
-        """Where riders are after so many `minutes` of the quickest route: their `xy_km`, and their next junction."""
-        roads = self.roads
+        """Where couriers are after so many `minutes` of the quickest route: their `xy_km`, and their next junction."""
         edge, share = _locate(self.table, self._edges, np.array(origin, int), np.array(destination, int), minutes)
-        node, (along, points), riding = np.where(edge >= 0, roads.head[edge], origin), roads.outline, edge >= 0
-        xy_km = roads.xy_km[node]
-        at = 2 * edge[riding] + share[riding]
-        before = np.minimum(along.searchsorted(at, "right") - 1, len(along) - 2)
-        part = (at - along[before]) / (along[before + 1] - along[before])
-        xy_km[riding] = points[before] + part[:, None] * (points[before + 1] - points[before])
+        has_left = edge >= 0
+        node = np.where(has_left, self.roads.head[edge], origin)
+        xy_km = self.roads.xy_km[node]
+        xy_km[has_left] = self._point_along(edge[has_left], share[has_left])
         return xy_km, node
 
+    def _point_along(self, edge: Ints, share: Floats) -> Floats:
+        """The `xy_km` at a share of the way along each edge, following its bends."""
+        along, points = self.roads.outline
+        position = 2 * edge + share
+        before = np.minimum(along.searchsorted(position, "right") - 1, len(along) - 2)
+        share_of_segment = (position - along[before]) / (along[before + 1] - along[before])
+        return points[before] + share_of_segment[:, None] * (points[before + 1] - points[before])
+
 
 @compiled
-def _next_edge(table: Table, edges: tuple[Ints, Ints, Floats], node: int, target: int) -> int:
+def _next_edge(table: Table, edges: _Edges, node: int, target: int) -> int:
+    """The first edge of the quickest route from `node` to `target`."""
     first_edge, head, edge_min = edges
-    best, least = -1, np.inf
+    best_edge = -1
+    best_min = np.inf
     for edge in range(first_edge[node], first_edge[node + 1]):
         minutes = edge_min[edge] + table[target, head[edge]]
-        if minutes < least:
-            best, least = edge, minutes
-    return best
+        if minutes < best_min:
+            best_edge = edge
+            best_min = minutes
+    return best_edge
 
 
 @compiled
-def _route_km(table: Table, edges: tuple[Ints, Ints, Floats], km: Floats, origin: Ints, destination: Ints) -> Floats:
-    total = np.empty(len(origin))
+def _route_km(table: Table, edges: _Edges, edge_km: Floats, origin: Ints, destination: Ints) -> Floats:
+    _, head, _ = edges
+    route_km = np.zeros(len(origin))
     for trip in range(len(origin)):
-        node, total[trip] = origin[trip], 0.0
+        node = origin[trip]
         while node != destination[trip]:
             edge = _next_edge(table, edges, node, destination[trip])
-            total[trip] += km[edge]
-            node = edges[1][edge]
-    return total
+            route_km[trip] += edge_km[edge]
+            node = head[edge]
+    return route_km
 
 
 @compiled
-def _locate(
-    table: Table, edges: tuple[Ints, Ints, Floats], origin: Ints, destination: Ints, minutes: Floats
-) -> tuple[Ints, Floats]:
-    """Each rider's edge, or -1 for one who has not set out, and the share of it that is behind them."""
-    edge, share = np.full(len(origin), -1), np.ones(len(origin))
-    for rider in range(len(origin)):
-        node, left = origin[rider], minutes[rider]
-        while left > 1e-9 and node != destination[rider]:
-            edge[rider] = at = _next_edge(table, edges, node, destination[rider])
-            share[rider] = min(left / edges[2][at], 1.0)
-            node, left = edges[1][at], left - edges[2][at]
-    return edge, share
+def _locate(table: Table, edges: _Edges, origin: Ints, destination: Ints, minutes: Floats) -> tuple[Ints, Floats]:
+    """Each courier's edge, or -1 for one who has not set out, and the share of it that is behind them."""
+    _, head, edge_min = edges
+    current_edge = np.full(len(origin), -1)
+    share = np.ones(len(origin))
+    for courier in range(len(origin)):
+        node = origin[courier]
+        left_min = minutes[courier]
+        while left_min > ROUNDING_MIN and node != destination[courier]:
+            edge = _next_edge(table, edges, node, destination[courier])
+            current_edge[courier] = edge
+            share[courier] = min(left_min / edge_min[edge], 1.0)
+            node = head[edge]
+            left_min -= edge_min[edge]
+    return current_edge, share
 
 
 @compiled
-def _ride(
-    table: Table, edges: tuple[Ints, Ints, Floats], node: Ints, to_go: Floats, target: Ints, minutes: Floats
-) -> None:
-    for rider in range(len(node)):
-        if target[rider] >= 0:
-            to_go[rider] -= minutes[rider]
-            while to_go[rider] < -1e-9 and node[rider] != target[rider]:
-                edge = _next_edge(table, edges, node[rider], target[rider])
-                node[rider] = edges[1][edge]
-                to_go[rider] += edges[2][edge]
-            to_go[rider] = max(to_go[rider], 0.0)
+def _ride(table: Table, edges: _Edges, node: Ints, to_go: Floats, target: Ints, minutes: Floats) -> None:
+    _, head, edge_min = edges
+    for courier in range(len(node)):
+        if target[courier] < 0:
+            continue
+        to_go[courier] -= minutes[courier]
+        while to_go[courier] < -ROUNDING_MIN and node[courier] != target[courier]:
+            edge = _next_edge(table, edges, node[courier], target[courier])
+            node[courier] = head[edge]
+            to_go[courier] += edge_min[edge]
+        to_go[courier] = max(to_go[courier], 0.0)

@@ -17,7 +17,7 @@ from waimai.model.core.fleet import ListedCouriers
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
 from waimai.model.roads.network import KM_PER_DEGREE, Roads
-from waimai.model.roads.router import MOST_TABLE_NODES
+from waimai.model.roads.router import MAX_TABLE_NODES
 from waimai.model.roads.straight import StraightRouter
 from waimai.model.text import read_text
 
@@ -66,8 +66,8 @@ class Instance:
         for name, table, broken, problem in rules:
             if broken.any():
                 raise WaimaiError(f"{folder / name}, line {table.line[broken].iloc[0]}: {problem}. Mend that row.")
-        if len(restaurants) + len(orders) + len(couriers) > MOST_TABLE_NODES:
-            raise WaimaiError(f"{folder} has over {MOST_TABLE_NODES:,} places. Split it into smaller instances.")
+        if len(restaurants) + len(orders) + len(couriers) > MAX_TABLE_NODES:
+            raise WaimaiError(f"{folder} has over {MAX_TABLE_NODES:,} places. Split it into smaller instances.")
         # Doors become nodes in this order, which must not tell a policy which is next.
         orders = orders.sort_values(["x", "y", "line"])
         return Instance(folder.name, restaurants, orders, couriers, parameters.iloc[0].to_dict())

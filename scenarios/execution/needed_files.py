@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from waimai.model.errors import WaimaiError
-from waimai.model.roads.maps import settle_map
+from waimai.model.roads.maps import resolve_map
 from waimai.policies.plugins import anchor, source_files
 from waimai.policies.rl.metadata import best_weights_path, read_weights
 from waimai.policies.zones.settings import reward_model_path
@@ -39,7 +39,7 @@ def _named_map(scenario: Scenario) -> dict[str, Path]:
     """A map that is given by name has no path among the settings."""
     if not (scenario.map.name or scenario.map.place or scenario.map.bbox):
         return {}
-    _, file = settle_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
+    _, file = resolve_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
     return {f"{MAPS}/{file.name}": file} if file else {}
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from waimai.model.config.maps import MapSettings
 from waimai.model.roads.city import City
-from waimai.model.roads.maps import load_city, settle_map
+from waimai.model.roads.maps import load_city, resolve_map
 from waimai.model.roads.network import Roads
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.grubhub import Instance
@@ -15,7 +15,7 @@ def open_map(scenario: Scenario) -> tuple[MapSettings, City, Instance | None]:
     if scenario.map.instance:
         instance = Instance.read(Path(scenario.map.instance))
         return scenario.map, instance.city(), instance
-    settled, file = settle_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
+    settled, file = resolve_map(scenario.map, Path(scenario.folder) if scenario.folder else None)
     return settled, city_from(settled, file), None
 
 

@@ -114,7 +114,8 @@ def test_without_its_map_a_bundled_scenario_goes_on_and_a_users_stops():
 DAMAGE = {
     "cut short": lambda content: content[:140],
     "emptied": lambda content: b"",
-    "a bit flipped": lambda content: content[:150] + bytes([content[150] ^ 64]) + content[151:],
+    "a bit flipped in the header": lambda content: content[:20] + bytes([content[20] ^ 64]) + content[21:],
+    "a bit flipped in the numbers": lambda content: content[:-1] + bytes([content[-1] ^ 64]),
 }
 
 
@@ -125,10 +126,12 @@ def test_a_damaged_cache_is_made_anew(tmp_path, damage, scale):
     scenario = write_street(tmp_path, [(0, A, E)])
     before = waimai.run(scenario, settings={"map.scale": scale}).orders
     maps._load_city.cache_clear()
-    cached = {file: file.read_bytes() for file in Path("cache/routing").iterdir()}
-    assert len(cached) == 2
-    for file, content in cached.items():
-        file.write_bytes(DAMAGE[damage](content))
+    cached = {file: file.read_bytes() for file in Path("cache/routing").glob("*/*")}
+    entries = list(Path("cache/routing").iterdir())
+    assert len(entries) == 2  # The streets, and their travel times.
+    for entry in entries:
+        file = entry / "0.npy"
+        file.write_bytes(DAMAGE[damage](cached[file]))
     assert waimai.run(scenario, settings={"map.scale": scale}).orders.equals(before)
     assert {file: file.read_bytes() for file in cached} == cached
 
