@@ -15,7 +15,7 @@ from waimai.policies.zones.rules import Constant, Surge
 NETWORK_TRAINER = "waimai.scenarios.training.dispatch:NetworkCoach"
 LOOKAHEAD_TRAINER = "waimai.scenarios.training.dispatch:LookaheadCoach"
 CONTROLLER_TRAINER = "waimai.scenarios.training.zones:ControllerTrainerFactory"
-BEHAVIOUR_TRAINER = "waimai.scenarios.training.couriers:CourierCoach"
+BEHAVIOUR_TRAINER = "waimai.scenarios.training.couriers:CourierTrainerFactory"
 
 MATCHER_FILES = {"pricer": PLUGIN}
 NETWORK_FILES = {"weights": WEIGHTS}
@@ -80,7 +80,7 @@ _ENTRIES = (
         "accept-all",
         "Accepts every offer, and swaps a low battery.",
         PolicyKind.BEHAVIOUR,
-        factory="waimai.policies.couriers.quests.pursuer:AcceptAll",
+        factory="waimai.policies.couriers.quests.behaviours:AcceptAll",
         loader="waimai.policies.registry.loaders:load_accept_all",
     ),
 )

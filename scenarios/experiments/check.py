@@ -71,9 +71,9 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
 
 def check_choice_settings(settings: ChoiceConfig, model: Model) -> None:
     """Build the couriers' choice model for this fleet, which raises `WaimaiError` if `[choice]` has a mistake."""
-    from waimai.policies.couriers.choosing import Choices
+    from waimai.policies.couriers.choice.model import ChoiceModel
 
-    Choices.fresh(settings, model.roster(), None, 0)
+    ChoiceModel.create(settings, model.roster())
 
 
 def _has_built_in_policy(loaded: LoadedScenario) -> bool:

@@ -8,14 +8,13 @@ from waimai.model.config.simulation import SimulationConfig
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.quests.situations import UNIT_KM, Behaviour
 from waimai.model.storage import file_hash
-from waimai.model.streams import stream
+from waimai.policies.couriers.quests.behaviours import AcceptAll, OptionBehaviour
 from waimai.policies.couriers.quests.policy import OptionPolicy
-from waimai.policies.couriers.quests.pursuer import AcceptAll, Pursuer
-from waimai.policies.couriers.quests.settings import ACCEPT_ALL, BEHAVIOURS
 from waimai.policies.plugins import build, find_class, source_hash
-from waimai.policies.registry import is_trained
+from waimai.policies.registry import PolicyKind, built_in_names, is_trained
 from waimai.policies.rl.metadata import best_weights_path
 
+BEHAVIOURS = built_in_names(PolicyKind.BEHAVIOUR)
 Make = Callable[[int], Behaviour | None]
 """From an episode's seed."""
 
@@ -25,7 +24,7 @@ def find_behaviour(config: SimulationConfig, *, untrained: bool) -> tuple[Make, 
     if (name := config.quest.behaviour) == USUAL:
         return lambda _: None, None
     need_quest(config, name)
-    if name == ACCEPT_ALL:
+    if name == "accept-all":
         return lambda _: AcceptAll(config.battery.reserve * config.battery.range_km / UNIT_KM), None
     if name in BEHAVIOURS:
         if not untrained:
@@ -36,11 +35,11 @@ def find_behaviour(config: SimulationConfig, *, untrained: bool) -> tuple[Make, 
         build(found, {}, "behaviour", "act")
         return lambda _: build(found, {}, "behaviour", "act"), source_hash(found)
     mind = read_option_policy(name, config)
-    if not untrained and mind.quest != config.automaton.digest():
+    if not untrained and mind.quest_digest != config.automaton.digest():
         warn(f"{Path(name).name} was trained for another quest, and still pursues that. Train it here, with --from.")
     elif not untrained and config.quest.hidden and not mind.hidden:
         warn(f"{Path(name).name} was told the rule in training, so quest.hidden changes nothing. Train one without it.")
-    return lambda seed: Pursuer(mind, stream(seed, "pursuing")), file_hash(best_weights_path(name))
+    return lambda seed: OptionBehaviour(mind, seed), file_hash(best_weights_path(name))
 
 
 def need_quest(config: SimulationConfig, what: str) -> None:

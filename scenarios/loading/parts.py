@@ -87,6 +87,6 @@ def _find_acceptance(scenario: Scenario) -> Any:
             'couriers.acceptance = "learned" needs answers.weights. `waimai study` trains them, and writes a scenario '
             "for each regime that has them."
         )
-    from waimai.policies.couriers.answers import LearnedAnswers  # It brings torch.
+    from waimai.policies.couriers.acceptance import LearnedAcceptance  # It brings torch.
 
-    return LearnedAnswers.load(scenario.answers)
+    return LearnedAcceptance.load(scenario.answers)

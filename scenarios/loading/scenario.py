@@ -133,10 +133,10 @@ class LoadedScenario:
 
     def let_choose(self, model: Model) -> None:
         if weights := self.scenario.choice.weights:
-            from waimai.policies.couriers.choosing import Choices
+            from waimai.policies.couriers.choice.model import ChoiceModel
 
-            self._choices = self._choices or Choices.load(self.scenario.choice, model.roster(), Path(weights))
-            self._choices.make(model)
+            self._choices = self._choices or ChoiceModel.load(self.scenario.choice, model.roster(), Path(weights))
+            self._choices.choose(model)
 
     def provenance(self) -> dict[str, str]:
         """The hashes of what this stage loaded. Warns of any that differ from those in a rerun's scenario."""

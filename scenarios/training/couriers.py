@@ -1,122 +1,178 @@
-"""Setting up a courier's trainer, and judging what it kept on shifts that it has never met."""
+"""Training a quest's followers on a scenario, and judging the result on days that the training never met."""
 
+import importlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from waimai.model.config.quests.automaton import OUTCOMES, Automaton, Example
 from waimai.model.errors import WaimaiError
 from waimai.model.memory import rare_collection
+from waimai.model.quests.followers import Followers
 from waimai.model.quests.situations import actions_of, features_of
-from waimai.model.streams import stream
-from waimai.policies.couriers.quests.bank import Bank
-from waimai.policies.couriers.quests.experience import Shift, spans_of, steps_of
-from waimai.policies.couriers.quests.learner import Learner
+from waimai.policies.couriers.quests.behaviours import Exploration, OptionBehaviour
+from waimai.policies.couriers.quests.learner import OptionLearner
+from waimai.policies.couriers.quests.library import OptionLibrary
 from waimai.policies.couriers.quests.policy import OptionPolicy
-from waimai.policies.couriers.quests.pursuer import Exploring, Pursuer
+from waimai.policies.couriers.quests.rollout import QuestRollout, all_traces, collect_rollout, completion_rate
 from waimai.policies.couriers.quests.settings import FLAT_DQN, OPTIONS
-from waimai.policies.couriers.quests.trainer import Played, QuestTrainer, completed
-from waimai.policies.registry import is_trained
+from waimai.policies.couriers.quests.trainer import QuestTrainer
+from waimai.policies.registry import PolicyKind, find_entry
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.behaviours import need_quest, read_option_policy
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.training.dispatch import Coach, Weights
-from waimai.scenarios.training.quest_rules import write_rule
+from waimai.scenarios.training.factory import TrainerFactory, Weights
+from waimai.scenarios.training.quest_rules import RULE_FILES, write_rule
 
-ERRATIC = Exploring(epsilon=0.6, wander_share=0.3)  # For traces of every class.
+# Trained followers seldom lose, so an induced rule is also checked on days when followers act erratically.
+ERRATIC = Exploration(epsilon=0.6, wander_share=0.3)
+UNSEEN_DAYS_PER_ERRATIC_DAY = 3
 
 
-class CourierCoach(Coach):
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
-        loaded, scenario = self.loaded, self.loaded.scenario
-        need_quest(scenario, "Training a courier")
+class CourierTrainerFactory(TrainerFactory):
+    """Makes the trainer of the behaviours `options` and `flat-dqn`."""
+
+    extra_outputs = RULE_FILES
+
+    def folder_words(self) -> list[str]:
+        scenario = self.loaded.scenario
+        words = [Path(scenario.quest.behaviour).stem, scenario.options.form]
+        return [*words, "hidden"] if scenario.quest.hidden else words
+
+    def default_weights(self) -> Weights:
+        """`policy.weights` belong to the dispatcher, which is not being trained."""
+        return None
+
+    def prepare(self, start_from: Weights) -> None:
+        loaded = self.loaded
+        need_quest(loaded.scenario, "Training a courier")
         loaded.hashes |= loaded.factory.hashes
-        if not (followers := loaded.episode(scenario.seed).followers) or not len(followers.working):
+        followers = loaded.episode(loaded.scenario.seed).hook(Followers)
+        if followers is None or not len(followers.working):
             raise WaimaiError("Nobody at work follows the quest. Raise quest.followers or couriers.count.")
-        start, self.runner = _first_mind(scenario, weights), TaskRunner(self.pool, [loaded])
-        if start.induced:
-            import waimai.policies.couriers.quests.induction  # noqa: F401  Without clingo, stop here.
 
-        def make_learner(mind: OptionPolicy) -> Learner:
-            return Learner(mind, features_of(scenario), len(actions_of(scenario)), scenario.options, device)
-
-        own = start, make_learner, self.play, scenario.options, start.induced
-        return QuestTrainer(scenario.train, scenario.seed, folder, {"version": version("waimai")}, device, *own)
-
-    def play(self, mind: OptionPolicy, seeds: Sequence[int], exploring: Exploring | None) -> list[Played]:
-        return self.runner.all(play_shifts, [(self.loaded, mind, seed, exploring) for seed in seeds])
-
-    def conclude(self, trainer: BaseTrainer) -> dict[str, Any]:
-        mind, scenario = OptionPolicy.read(trainer.folder), self.loaded.scenario
-        count, few = (
-            scenario.options.unseen_episodes,
-            max(scenario.options.unseen_followers, 1 / scenario.couriers.count),
+    def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
+        scenario = self.loaded.scenario
+        policy = _initial_policy(scenario, weights)
+        if policy.induces_rule:
+            importlib.import_module("waimai.policies.couriers.quests.induction")  # Without clingo, stop here.
+        self._runner = TaskRunner(pool, [self.loaded])
+        make_learner = partial(
+            OptionLearner,
+            features=features_of(scenario),
+            action_count=len(actions_of(scenario)),
+            settings=scenario.options,
+            device=device,
         )
-        jobs = [(self.loaded, few, mind, seed) for seed in trainer.worlds("unseen", count)]
-        unseen = self.runner.all(play_among, jobs)
-        shifts = sum(len(day.traces) for day in unseen)
-        found: dict[str, Any] = {"completed": completed(unseen), "unseen_shifts": shifts}
-        write_rule(mind.automaton, trainer.folder)
-        if mind.induced:
-            days = unseen + self.play(mind, trainer.worlds("erratic", -(-count // 3)), ERRATIC)
-            classes = _agreement(mind.automaton, [pair for day in days for pair in day.traces + day.others])
-            found["induced"] = {"states": len(mind.automaton.states), "rules": trainer.best.get("rules", 0), **classes}
-        return found
+        context = self.context(folder, {"version": version("waimai")}, device)
+        return QuestTrainer(context, policy, make_learner, self._collect_rollouts)
+
+    def final_evaluation(self, trainer: BaseTrainer, pool: Pool) -> dict[str, Any]:
+        """Play the best policy on unseen days, write its rule into the folder, and check an induced rule."""
+        scenario = self.loaded.scenario
+        policy = OptionPolicy.read(trainer.folder)
+        unseen_days = scenario.options.unseen_episodes
+        follower_share = max(scenario.options.unseen_followers, 1 / scenario.couriers.count)
+        jobs = [(self.loaded, policy, seed, follower_share) for seed in trainer.fixed_seeds("unseen", unseen_days)]
+        unseen = self._runner.all(_play_unseen_episode, jobs)
+        evaluation: dict[str, Any] = {
+            "completed": completion_rate(unseen),
+            "unseen_shifts": sum(len(rollout.follower_traces) for rollout in unseen),
+        }
+        write_rule(policy.automaton, trainer.folder)
+
+        if policy.induces_rule:
+            erratic_days = math.ceil(unseen_days / UNSEEN_DAYS_PER_ERRATIC_DAY)
+            erratic = self._collect_rollouts(policy, trainer.fixed_seeds("erratic", erratic_days), ERRATIC)
+            evaluation["induced"] = {
+                "states": len(policy.automaton.states),
+                "rules": trainer.best.get("rules", 0),
+                **_agreement_by_outcome(policy.automaton, all_traces(unseen + erratic)),
+            }
+        return evaluation
+
+    def _collect_rollouts(
+        self, policy: OptionPolicy, seeds: Sequence[int], exploration: Exploration | None
+    ) -> list[QuestRollout]:
+        return self._runner.all(_play_episode, [(self.loaded, policy, seed, exploration) for seed in seeds])
 
 
-def play_among(loaded: LoadedScenario, followers: float, mind: OptionPolicy, seed: int) -> Played:
-    return play_shifts(loaded.varied("quest", followers=followers), mind, seed, None)
-
-
-def _agreement(automaton: Automaton, traces: list[Example]) -> dict[str, dict[str, float | None]]:
-    agrees = {name: [automaton.classify(trace) == true for trace, true in traces if true == name] for name in OUTCOMES}
-    return {
-        name: {"traces": len(own), "agreement": sum(own) / len(own) if own else None} for name, own in agrees.items()
-    }
-
-
-def play_shifts(loaded: LoadedScenario, mind: OptionPolicy, seed: int, exploring: Exploring | None) -> Played:
-    """It stops as soon as every follower's quest is over."""
-    pursuer, scenario = Pursuer(mind, stream(seed, "pursuing"), exploring), loaded.scenario
+def _play_episode(
+    loaded: LoadedScenario, policy: OptionPolicy, seed: int, exploration: Exploration | None
+) -> QuestRollout:
+    behaviour = OptionBehaviour(policy, seed, exploration)
+    dead_end_penalty = loaded.scenario.options.dead_end
     with rare_collection():
-        model: Any = loaded.episode(seed, policy=loaded.factory.make(), behaviour=pursuer)
-        quest, rows = model.quest, model.followers.working
-        while model.running and model.followers.pursuing[rows].any():
-            model.step()
-    shifts = []
-    for row, ended_min in zip(rows.tolist(), np.fmin(quest.ended_min, quest.deadline_min)[rows].tolist(), strict=True):
-        turns = pursuer.followers[row].turns if exploring and row in pursuer.followers else []
-        shifts.append(Shift(tuple(quest.traces[row]), quest.outcome(row), ended_min, turns))
-    round_min = scenario.rules.dispatch_every
-    steps = [] if mind.is_flat else steps_of(shifts, mind.automaton.events, round_min)
-    spans = spans_of(shifts, mind, round_min, scenario.options.dead_end)
-    rest = [row for row in range(len(model.fleet)) if mind.induced and quest.traces[row] and row not in rows]
-    others = [(tuple(quest.traces[row]), quest.outcome(row)) for row in rest]
-    return Played([(shift.trace, shift.outcome) for shift in shifts], others, steps, spans)
+        model = loaded.episode(seed, policy=loaded.factory.make(), behaviour=behaviour)
+        return collect_rollout(model, behaviour, dead_end_penalty, with_transitions=exploration is not None)
 
 
-def _first_mind(scenario: Scenario, weights: Weights) -> OptionPolicy:
-    """From another courier it takes the options; and the choosers too, if the rule is the same."""
-    quest, name = scenario.quest, scenario.quest.behaviour
-    source = read_option_policy(weights or name, scenario) if weights or is_trained(name) else None
-    if (method := source.method if source and is_trained(name) else name) not in (OPTIONS, FLAT_DQN):
+def _play_unseen_episode(
+    loaded: LoadedScenario, policy: OptionPolicy, seed: int, follower_share: float
+) -> QuestRollout:
+    return _play_episode(loaded.varied("quest", followers=follower_share), policy, seed, None)
+
+
+def _agreement_by_outcome(automaton: Automaton, traces: list[Example]) -> dict[str, dict[str, float | None]]:
+    """For each true outcome, the number of its traces and the share of them that the automaton gets right."""
+    agreement: dict[str, dict[str, float | None]] = {}
+    for outcome in OUTCOMES:
+        predicted = [automaton.classify(trace) for trace, true_outcome in traces if true_outcome == outcome]
+        share_right = predicted.count(outcome) / len(predicted) if predicted else None
+        agreement[outcome] = {"traces": len(predicted), "agreement": share_right}
+    return agreement
+
+
+def _initial_policy(scenario: Scenario, weights: Weights) -> OptionPolicy:
+    """An untrained policy. From an earlier one it takes the options, and for the same rule the meta-controllers."""
+    name = scenario.quest.behaviour
+    entry = find_entry(name, expected=PolicyKind.BEHAVIOUR)
+    source = weights or (name if entry.weights else None)
+    earlier = read_option_policy(source, scenario) if source else None
+    method = earlier.method if earlier and entry.weights else name
+    if method not in (OPTIONS, FLAT_DQN):
         raise WaimaiError(f"Behaviour {name} has nothing to train. Use --policy {OPTIONS} or {FLAT_DQN}.")
-    rule = scenario.automaton
-    if quest.hidden:
-        worked_out = source.automaton if source and source.induced and source.quest == rule.digest() else None
-        rule = worked_out or Automaton([], rule.events)
-    known = list(quest.zones), bool(scenario.battery.range_km), scenario.automaton.digest(), quest.hidden
-    fresh = OptionPolicy(method, *known, rule, Bank(rule.events), {}, {})
-    if not source:
-        return fresh
-    same_rule = source.automaton.edges == rule.edges
-    if source.method != method or (source.is_flat and not same_rule):
-        raise WaimaiError(f"{weights or name} is {source.method}, trained for its own quest. Train {method} afresh.")
-    return replace(fresh, bank=source.bank, options=source.options, choosers=source.choosers if same_rule else {})
+
+    automaton = _known_rule(scenario, earlier)
+    untrained = OptionPolicy(
+        method=method,
+        zones=list(scenario.quest.zones),
+        batteries=bool(scenario.battery.range_km),
+        quest_digest=scenario.automaton.digest(),
+        hidden=scenario.quest.hidden,
+        automaton=automaton,
+        library=OptionLibrary(automaton.events),
+        option_weights={},
+        meta_weights={},
+    )
+    if earlier is None:
+        return untrained
+
+    has_same_rule = earlier.automaton.edges == automaton.edges
+    if earlier.method != method or (earlier.is_flat and not has_same_rule):
+        raise WaimaiError(f"{source} is {earlier.method}, trained for its own quest. Train {method} afresh.")
+    return replace(
+        untrained,
+        library=earlier.library,
+        option_weights=earlier.option_weights,
+        meta_weights=earlier.meta_weights if has_same_rule else {},
+    )
+
+
+def _known_rule(scenario: Scenario, earlier: OptionPolicy | None) -> Automaton:
+    """The true rule. If that is hidden, the one that an earlier policy induced for this quest, or else an empty one."""
+    true_rule = scenario.automaton
+    if not scenario.quest.hidden:
+        return true_rule
+    if earlier and earlier.induces_rule and earlier.quest_digest == true_rule.digest():
+        return earlier.automaton
+    return Automaton([], true_rule.events)

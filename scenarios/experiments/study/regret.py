@@ -7,10 +7,10 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.core.fleet import Choice
 from waimai.model.metrics.tables import CHOICE_NAMES
 from waimai.model.streams import stream
-from waimai.policies.couriers.workforce import workforce_of
+from waimai.policies.couriers.choice.context import choice_context
 from waimai.scenarios.experiments.intervals import half_interval
-from waimai.scenarios.experiments.study.stages import earnings
 from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.training.choices import episode_earnings
 
 KEEP = "keep"  # The option of not switching, which gains nothing.
 GROUP = ["decile", "chosen"]  # Couriers who are alike in these are taken to have the same best option.
@@ -25,8 +25,8 @@ def try_deviations(loaded: LoadedScenario, seed: int) -> pd.DataFrame:
     """
     model = loaded.episode(seed)
     chosen = model.fleet.choice.copy()
-    workforce = workforce_of(model, loaded.scenario.choice)
-    usual_earnings = earnings(loaded, seed, chosen)
+    workforce = choice_context(model, loaded.scenario.choice)
+    usual_earnings = episode_earnings(loaded, seed, chosen)
     most_deviators = max(round(loaded.scenario.study.deviators * len(chosen)), 1)
 
     parts = []
@@ -36,7 +36,7 @@ def try_deviations(loaded: LoadedScenario, seed: int) -> pd.DataFrame:
         if option != Choice.STAY_HOME and len(deviators):
             rng = stream(seed, "deviators", option)
             deviators = rng.permutation(deviators)[:most_deviators]
-            new_earnings = earnings(loaded, seed, _switch(chosen, deviators, option, rng))
+            new_earnings = episode_earnings(loaded, seed, _switch(chosen, deviators, option, rng))
         gain = (new_earnings - usual_earnings)[deviators]
         parts.append(_gain_rows(workforce.decile[deviators], chosen[deviators], CHOICE_NAMES[option], gain))
     parts.append(_gain_rows(workforce.decile, chosen, KEEP, np.zeros(len(chosen))))

@@ -6,25 +6,19 @@ finished, and a stage that was cut short carries on from its trainer's checkpoin
 
 import warnings
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from waimai.model.arrays import Floats, Ints
-from waimai.model.memory import rare_collection
-from waimai.policies.couriers.answers import train_answers
-from waimai.policies.couriers.choosing import Choices
-from waimai.policies.couriers.workforce import earnings_of, workforce_of
 from waimai.policies.registry import find_entry, load_policy
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.results.journal import Journal, Task, TaskResult
+from waimai.scenarios.training.acceptance import train_acceptance
+from waimai.scenarios.training.choices import train_choices
 from waimai.scenarios.training.train import train
 
 PLATFORM_WEIGHTS = "best.safetensors"
@@ -140,26 +134,10 @@ class StageRunner:
 
     def _train_acceptance(self, scenarios: list[LoadedScenario], paths: list[Path]) -> None:
         (loaded,), (path,) = scenarios, paths
-        scenario = loaded.scenario
-        note = partial(self._progress_as("learning to answer"), total=scenario.answers.episodes, _="")
-        train_answers(
-            lambda seed: loaded.episode(seed, policy=loaded.factory.make()), scenario.answers, scenario.seed, path, note
-        )
+        train_acceptance(loaded, path, self.progress)
 
-    def _train_choices(self, resolved: list[LoadedScenario], paths: list[Path]) -> None:
-        """Each regime's episodes follow one another, but the regimes run side by side."""
-        choices = list(map(_choices, resolved, paths))
-        stages = [loaded.varied("choice", weights=None) for loaded in resolved]
-        courses = {
-            loaded: one.train(loaded.episode, loaded.scenario.seed, path)
-            for loaded, one, path in zip(stages, choices, paths, strict=True)
-        }
-        jobs: list[Any] = [(loaded, *first) for loaded, course in courses.items() if (first := next(course, None))]
-        for number, earned in TaskRunner(self.pool, stages).run(earnings, jobs):
-            with suppress(StopIteration):
-                jobs.append((loaded := jobs[number][0], *courses[loaded].send(earned)))
-            done = sum(len(one.metadata["rows"]) for one in choices)
-            self._progress_as("learning to choose")(done, len(stages) * stages[0].scenario.choice.episodes, "")
+    def _train_choices(self, scenarios: list[LoadedScenario], paths: list[Path]) -> None:
+        train_choices(scenarios, paths, self.pool, self.progress)
 
     def _progress_as(self, remark: str) -> Progress:
         """A callback for a trainer, which reports its progress with the stage's remark in place of its own."""
@@ -169,29 +147,6 @@ class StageRunner:
                 self.progress(done, total, remark)
 
         return report
-
-
-def earnings(loaded: LoadedScenario, seed: int, choice: Ints) -> Floats:
-    """What each courier gets from an episode with these choices."""
-    settings = loaded.scenario.choice
-    with rare_collection():
-        model = loaded.episode(seed, policy=loaded.factory.make(), choice=choice)
-        workforce = workforce_of(model, settings)
-        while model.running:
-            model.step()
-    return earnings_of(model, workforce, settings)
-
-
-def _choices(loaded: LoadedScenario, path: Path) -> Choices:
-    """Those being learned at `path`; or else last round's, or fresh ones."""
-    settings, roster = loaded.scenario.choice, loaded.varied("choice", weights=None).episode(0).roster()
-    if path.exists():
-        return Choices.load(settings, roster, path)
-    if not settings.weights:
-        return Choices.fresh(settings, roster, loaded.factory.weights, loaded.scenario.seed)
-    choices = Choices.load(settings, roster, Path(settings.weights))
-    choices.metadata["rows"] = []
-    return choices
 
 
 def _needs_acceptance_training(scenario: Scenario) -> bool:

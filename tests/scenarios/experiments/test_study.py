@@ -11,8 +11,8 @@ from support import assert_same_tables
 
 import waimai
 from waimai import WaimaiError
-from waimai.policies.couriers.choosing import Choices
-from waimai.policies.couriers.workforce import workforce_of
+from waimai.policies.couriers.choice.context import choice_context
+from waimai.policies.couriers.choice.model import ChoiceModel
 from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.weights import read_tensors
 from waimai.scenarios.experiments.study.claims import judge_claims
@@ -191,8 +191,8 @@ def test_annealed_couriers_find_a_known_equilibrium_and_stay_there():
     """Earnings fall as more work, to the outside option when 60% do, and sharing costs the cheaper half 6."""
     loaded = LoadedScenario(waimai.load_scenario("tiny", ["couriers.count=400", "choice.name=annealed"]))
     settings, rng, history = loaded.scenario.choice, np.random.default_rng(0), []
-    workforces = [workforce_of(loaded.episode(seed), settings) for seed in range(10)]
-    chooser = Choices.fresh(settings, workforces[0].roster, None, 0).chooser
+    workforces = [choice_context(loaded.episode(seed), settings) for seed in range(10)]
+    chooser = ChoiceModel.create(settings, workforces[0].roster).chooser
     with torch_threads(1):
         for number in range(200):
             workforce = workforces[number % 10]
