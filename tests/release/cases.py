@@ -188,3 +188,81 @@ TRAININGS = {
     "quest_flat_tabular": ("flat-dqn", COURIER | {"options.form": "tabular"}, 2),
     "quest_hidden": ("options", COURIER | {"quest.hidden": True}, 2),
 }
+
+# A name, and the scenario, policy and settings with which the file from each template is run.
+SMALL_TOWN = SHORT | {"map": {"generated": True, "extent": [114.04, 22.52, 114.07, 22.545]}}
+TEMPLATES = {
+    "plain": ("tiny", "plain.py:Plain", SHORT),
+    "matcher": ("tiny", "matcher.py:Matcher", SHORT),
+    "network": ("tiny", "network.py:Network", SHORT),
+    "scenario": ("scenario-template.toml", None, SMALL_TOWN),
+}
+
+OWN_TABLES = """\
+extends = "tiny"
+minutes = 20
+
+[demand]
+file = "orders.csv"
+
+[couriers]
+file = "couriers.csv"
+
+[privacy]
+withhold = 0.5
+
+[policy]
+name = "../matcher.py:Matcher"
+"""
+
+SWEEP = """\
+scenario = "tiny"
+policies = ["nearest", "../matcher.py:Matcher"]
+seeds = 2
+
+[settings]
+minutes = 10
+
+[grid]
+couriers.count = [10, 20]
+"""
+SWEEP_STOPPED_AT = 5
+
+STUDY = {
+    "minutes": 8,
+    "couriers.count": 20,
+    "demand.orders_per_hour": 150,
+    "choice.outside_spread": 0.5,  # Near each study's outside option, so that some couriers work and some stay home.
+    "study": {"seeds": 2, "inference_seeds": 1, "regret_seeds": 2},
+}
+LEARNED_STUDY = STUDY | {
+    "policy.width": 8,
+    "couriers.acceptance": "learned",
+    "answers": {"episodes": 3, "steps": 20},
+    "choice": {"episodes": 12, "outside_per_hour": 30, "options": {"steps": 2}},
+    "study.regimes": ["no-regulation", "consent"],
+    "study.pretrain_episodes": 2,
+    "study.finetune_episodes": 1,
+    "train": {"warm_episodes": 2, "together": 2, "evaluation_episodes": 1, "batch": 8, "replay": 16, "price_steps": 2},
+}
+RULE_STUDY = STUDY | {
+    "choice": {"name": "annealed", "episodes": 4, "outside_per_hour": 60},
+    "study.regimes": ["no-regulation", "ban"],
+}
+
+# A name, and the policy and settings of its study on `tiny`, and the count and the work at which it is stopped.
+STUDIES = {
+    "learned": ("network.py:Network", LEARNED_STUDY, (22, "learning to choose")),
+    "rule": ("myopic", RULE_STUDY, (7, "seeds compared")),
+}
+
+PREFERENCES = SHORT | {"rules.moves": True, "control": {"count": 3, "forecast_days": 2}}
+JUDGE = {"profit": 1, "earnings": 0.5}
+IMPORTED_ANSWERS = "left,right,answer\n0,1,left\n2,1,equal\n0,2,skip\n"
+
+# An id, and the settings of its environment on `tiny`.
+ENVIRONMENTS = {
+    "waimai/Zones-v0": PREFERENCES,
+    "waimai/Dispatch-v0": SHORT,
+    "waimai/Shift-v0": QUEST,
+}

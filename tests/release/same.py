@@ -18,6 +18,8 @@ def assert_same(found, expected, tolerance=EXACT, ignore=(), where="figures"):
     """For what JSON holds."""
     if isinstance(expected, dict):
         assert isinstance(found, dict), where
+        if expected.get("figure") == "simulate_seconds":  # A sweep's row of timings.
+            expected = {"figure": expected["figure"]}
         for key in expected.keys() - set(ignore):
             assert key in found, f"{where}.{key} is missing"
             if key not in VARYING:
@@ -65,3 +67,14 @@ def assert_same_weights(found, expected, tolerance=TORCH, ignore=()):
         assert (arrays[name].dtype, arrays[name].shape) == (array.dtype, array.shape), name
         np.testing.assert_allclose(arrays[name], array, rtol=tolerance, atol=tolerance / 10, err_msg=name)
     assert_same(metadata, expected_metadata, tolerance, ignore, Path(found).name)
+
+
+def assert_same_files(found, expected, tolerance=EXACT, ignore=()):
+    """For the CSV and JSON files that lie directly in the release's folder. Its other files must be there too."""
+    for stored in expected.iterdir():
+        path = Path(found, stored.name)
+        assert path.exists(), f"{path} is missing"
+        if stored.suffix == ".csv":
+            assert_same_csv(path, stored, tolerance)
+        elif stored.suffix == ".json":
+            assert_same(read_json(path), read_json(stored), tolerance, ignore, stored.name)
