@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+import mesa
 import solara
 import solara.lab
 from mesa.visualization import SolaraViz
@@ -10,33 +11,36 @@ from mesa.visualization import SolaraViz
 from waimai.viewer import server
 from waimai.viewer.widget import WEB, Viewer
 
-LEAST_STEP_S = 0.05  # Mesa's slider goes down to 1 ms, which would flood the page.
+MIN_STEP_S = 0.05  # Mesa's slider goes down to 1 ms, which would flood the page.
 
 
-def _remote_control(viewer: Viewer) -> Any:
-    """The model that SolaraViz steps and resets. The real ones are the viewer's, which may hold two, or none."""
+def make_stand_in_model(viewer: Viewer) -> mesa.Model:
+    """Make the model that SolaraViz steps and resets. It passes both on to the viewer's own buttons.
 
-    class RemoteControl:
-        running = True
+    SolaraViz takes exactly one model, but the viewer may show two, or a replay that has none. The stand-in is a real
+    Mesa model, so it has whatever attributes the installed version of SolaraViz reads.
+    """
 
-        def __init__(self, resets: bool = True) -> None:
-            self.steps = 0
-            if resets:
+    class StandInModel(mesa.Model):
+        # SolaraViz resets a model by making a new one of its class, with no arguments.
+        def __init__(self, is_reset: bool = True) -> None:
+            super().__init__()
+            if is_reset:
                 viewer.press("reset")
 
         def step(self) -> None:
-            self.steps += 1
             viewer.press("step")
-            time.sleep(LEAST_STEP_S)
+            time.sleep(MIN_STEP_S)
 
-    return RemoteControl(resets=False)
+    return StandInModel(is_reset=False)
 
 
 @solara.component
 def Page() -> None:
+    """One tab's page: the viewer, inside Mesa's own controls."""
     viewer = solara.use_memo(lambda: Viewer(server.SERVED[0]), [])
-    model = solara.use_memo(lambda: _remote_control(viewer), [])
-    solara.use_effect(lambda: setattr(solara.lab.theme, "dark", True), [])
+    model = solara.use_memo(lambda: make_stand_in_model(viewer), [])
+    solara.use_effect(_use_dark_theme, [])
     solara.Title("waimai")
     solara.Style((WEB / "page.css").read_text("utf-8"))
     SolaraViz(model, components=[lambda _: solara.Div(children=[viewer])], name="waimai", play_interval=500)
@@ -44,4 +48,9 @@ def Page() -> None:
 
 @solara.component
 def Layout(children: list[Any] = []) -> None:  # noqa: B006  Solara reads the signature.
+    """The frame around the page. Mesa's controls start hidden."""
     solara.AppLayout(children=children, sidebar_open=False)
+
+
+def _use_dark_theme() -> None:
+    solara.lab.theme.dark = True
