@@ -14,7 +14,7 @@ import pandas as pd
 import waimai
 from waimai.model.config.quests.automaton import OUTCOMES
 from waimai.model.streams import stream
-from waimai.policies.rl.metadata import FIRST_SEED
+from waimai.policies.rl.seeds import FIRST_SEED
 from waimai.scenarios.experiments.compare import half_interval
 from waimai.scenarios.experiments.run import play
 from waimai.scenarios.loading.scenario import prepare_scenario

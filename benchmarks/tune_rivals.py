@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from waimai.policies.dispatch.lookahead.evolution import Evolver, Trial
+from waimai.policies.dispatch.lookahead.evolution import EvolutionTrainer, Trial
 from waimai.policies.rl.settings import TrainingConfig
+from waimai.policies.rl.trainer import TrainingContext
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario, prepare_scenario
-from waimai.scenarios.training.dispatch import try_policy
+from waimai.scenarios.training.dispatch import play_trial
 
 # Where each key starts, and the logarithm of the factor that a weight of 1 puts on it.
 PRICER = {"sharer_stake": (0.03, 0.2)}
@@ -49,7 +50,7 @@ def keys_at(policy: str, weights: np.ndarray) -> dict[str, float]:
 
 def reward(loaded: LoadedScenario, trial: Trial, keys: dict[str, Any]) -> tuple[float, float]:
     varied = LoadedScenario(load_scenario(loaded.scenario, {"policy": keys}))
-    return try_policy(varied, trial, varied.factory.make())
+    return play_trial(varied, trial, varied.factory.make())
 
 
 def tune(scenario: str, policy: str, size: int, keys_at: Callable[..., dict[str, Any]], episodes: int) -> None:
@@ -62,17 +63,16 @@ def tune(scenario: str, policy: str, size: int, keys_at: Callable[..., dict[str,
             return TaskRunner(pool, [loaded]).all(reward, jobs)
 
         def report(_: object) -> None:
-            if "evaluation" in (row := evolver.rows[-1]):
+            if "evaluation" in (row := trainer.rows[-1]):
                 keys = {
-                    key: np.round(value, 4).tolist() for key, value in keys_at(policy, evolver.mean.numpy()).items()
+                    key: np.round(value, 4).tolist() for key, value in keys_at(policy, trainer.mean.numpy()).items()
                 }
                 print(f"After {row['episode']} episodes, {row['evaluation']:,.0f}: {keys}", flush=True)
 
-        evolver = Evolver(
-            settings, 0, Path(folder), {}, torch.device("cpu"), {"keys": np.zeros(size, np.float32)}, play
-        )
-        evolver.begin()
-        evolver.run(report)
+        context = TrainingContext(settings, 0, Path(folder), {}, torch.device("cpu"))
+        trainer = EvolutionTrainer(context, {"keys": np.zeros(size, np.float32)}, play)
+        trainer.begin()
+        trainer.run(report)
 
 
 def main() -> None:

@@ -12,8 +12,8 @@ from waimai.policies.plugins import first_line
 from waimai.policies.registry.entry import Lazy, PolicyEntry, PolicyKind
 from waimai.policies.zones.rules import Constant, Surge
 
-NETWORK_TRAINER = "waimai.scenarios.training.dispatch:NetworkCoach"
-LOOKAHEAD_TRAINER = "waimai.scenarios.training.dispatch:LookaheadCoach"
+NETWORK_TRAINER = "waimai.scenarios.training.dispatch:NetworkTrainerFactory"
+LOOKAHEAD_TRAINER = "waimai.scenarios.training.dispatch:LookaheadTrainerFactory"
 CONTROLLER_TRAINER = "waimai.scenarios.training.zones:ControllerTrainerFactory"
 BEHAVIOUR_TRAINER = "waimai.scenarios.training.couriers:CourierTrainerFactory"
 

@@ -60,8 +60,6 @@ class ReplayBuffer:
             self.add(columns)
         self.added = int(state["added"])
 
-    state, restore = state_dict, load_state_dict
-
 
 class EpisodeReplayBuffer(ReplayBuffer):
     """A replay buffer whose `capacity` counts whole episodes, of any length. Its rows stay in order, oldest first.

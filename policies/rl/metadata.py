@@ -11,7 +11,6 @@ from safetensors import SafetensorError, safe_open
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import check_format
-from waimai.policies.rl.seeds import FIRST_SEED as FIRST_SEED
 
 FORMAT = 1
 METADATA_KEY = "waimai"

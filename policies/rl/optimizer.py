@@ -93,8 +93,6 @@ class Optimizer:
             parameter.copy_(value)
         self.load_state_dict(snapshot.state)
 
-    state, load_state = state_dict, load_state_dict
-
 
 def get_moments(optimizer: torch.optim.Optimizer, separator: str = ".") -> dict[str, Tensor]:
     """Return a torch optimizer's state as flat tensors, each named by its parameter's index, `separator` and key."""

@@ -20,8 +20,6 @@ from waimai.policies.rl.seeds import draw_seed, draw_seeds
 from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.rl.weights import write_tensors
 
-STATE = STATE_FILE
-
 
 @dataclass(frozen=True)
 class TrainingContext:
@@ -149,23 +147,3 @@ class BaseTrainer(TrainingLoop):
     def _log(self, rows: list[Row]) -> None:
         seconds = perf_counter() - self._clock_start
         super()._log([row | {"seconds": seconds} for row in rows])
-
-    def __init_subclass__(cls) -> None:
-        """Adapts a dataclass that implements `_learn` and its like."""
-        if "_learn" not in vars(cls):
-            return
-        old: Any = cls
-        fields = dict.fromkeys(("settings", "seed", "folder", "metadata", "device"), Any)
-        old.__annotations__ = fields | old.__annotations__
-        post_init = old.__post_init__
-
-        def set_up(self: Any) -> None:
-            BaseTrainer.__init__(self, TrainingContext(*(getattr(self, name) for name in fields)))
-            post_init(self)
-            self.total_episodes = self.total
-
-        old.__post_init__, old.learn, old.get_weights, old.get_state = set_up, old._learn, old._weights, old._state
-        old.evaluate = lambda self: self._evaluate() or {}
-        old.set_state = lambda self, checkpoint: self._restore(*checkpoint)
-        old.done, old.worlds, old.world_of = old.episodes_done, old.fixed_seeds, old.episode_seed
-        old.total = vars(cls).get("total", property(lambda self: self.total_episodes))

@@ -56,6 +56,3 @@ def select_group(tensors: Mapping[str, Tensor], group: str) -> dict[str, Tensor]
     """Take one group out of what `merge_groups` made, under the tensors' own names."""
     prefix = f"{group}/"
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-
-
-joined, group_of = merge_groups, select_group

@@ -31,7 +31,7 @@ from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.behaviours import need_quest, read_option_policy
 from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.training.factory import TrainerFactory, Weights
-from waimai.scenarios.training.quest_rules import RULE_FILES, write_rule
+from waimai.scenarios.training.quest_rules import write_rule
 
 # Trained followers seldom lose, so an induced rule is also checked on days when followers act erratically.
 ERRATIC = Exploration(epsilon=0.6, wander_share=0.3)
@@ -40,8 +40,6 @@ UNSEEN_DAYS_PER_ERRATIC_DAY = 3
 
 class CourierTrainerFactory(TrainerFactory):
     """Makes the trainer of the behaviours `options` and `flat-dqn`."""
-
-    extra_outputs = RULE_FILES
 
     def folder_words(self) -> list[str]:
         scenario = self.loaded.scenario

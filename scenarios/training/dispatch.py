@@ -1,8 +1,6 @@
-"""Setting up the trainer that a policy needs, with its episodes played in a pool."""
+"""Connecting the trainers of the dispatch policies, networks and `lookahead`, to a scenario and a pool of workers."""
 
-import os
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,153 +10,127 @@ import torch
 
 from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.memory import rare_collection
-from waimai.model.metrics.accounts import settle
 from waimai.policies.dispatch.lookahead import values
-from waimai.policies.dispatch.lookahead.evolution import Evolver, Trial
+from waimai.policies.dispatch.lookahead.evolution import EvolutionTrainer, Trial
 from waimai.policies.dispatch.neural.features import Frame
-from waimai.policies.dispatch.neural.loading import Blueprint, plan_network
+from waimai.policies.dispatch.neural.loading import NetworkSpec, plan_network
 from waimai.policies.dispatch.neural.policy import Actor
-from waimai.policies.dispatch.neural.trainer import Trainer
-from waimai.policies.dispatch.neural.worker import RolloutWorker, moved
+from waimai.policies.dispatch.neural.trainer import NetworkTrainer
+from waimai.policies.dispatch.neural.worker import RolloutWorker, WorkerMethod, to_device
 from waimai.policies.dispatch.rule import Rule
-from waimai.policies.plugins import source_hash, split_file
-from waimai.policies.registry import find_policy, is_network, is_trained, load_policy
+from waimai.policies.plugins import source_hash
+from waimai.policies.registry import find_entry, load_policy
 from waimai.policies.rl.devices import CPU, no_onednn, torch_threads
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import load_scenario
-from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.bundles import relocated
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.training.factory import TrainerFactory
-from waimai.scenarios.training.factory import Weights as Weights
+from waimai.scenarios.training.factory import TrainerFactory, Weights, relative_reference
 
 
-class Coach(TrainerFactory):
-    def prepare(self, start_from: Weights) -> None:
-        self.adopt(self.loaded, start_from)
+class NetworkTrainerFactory(TrainerFactory):
+    """Trains `attention`, or any network with `score` and `price`."""
 
-    @staticmethod
-    def adopt(loaded: LoadedScenario, start_from: Weights) -> None:
-        """Give the scenario what the starting weights cannot do without."""
-
-    def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
-        self.pool = pool
-        return self.set_up(weights, folder, device)
-
-    @abstractmethod
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer: ...
-
-    def final_evaluation(self, trainer: BaseTrainer, pool: Pool) -> dict[str, Any]:
-        return self.conclude(trainer)
-
-    def conclude(self, trainer: BaseTrainer) -> dict[str, Any]:
-        return {}
-
-
-class NetworkTrainerFactory(Coach):
     advice = "Train longer, or set train.warm_episodes"
     batches_on_gpu = True
+    uses_offer_rewards = True
 
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
-        loaded, scenario, pool = self.loaded, self.loaded.scenario, self.pool
-        blueprint = _plan(scenario, loaded.policy_class, weights)
-        loaded.hashes["policy"] = source_hash(blueprint.network_class)
-        metadata = {"network": _portable(blueprint.name, folder), "keys": blueprint.keys, "version": version("waimai")}
-        actor = blueprint.actor(device, scenario.seed)
-        actor.frame = actor.frame or Frame.of(loaded.episode(0).roster())
-        runner, here = TaskRunner(pool, [loaded], blueprint.name), _player(loaded, actor)
+    def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
+        loaded = self.loaded
+        spec = self._plan_network(weights)
+        loaded.hashes["policy"] = source_hash(spec.network_class)
+        actor = spec.actor(device, loaded.scenario.seed)
+        if actor.frame is None:
+            actor.frame = Frame.of(loaded.episode(0).roster())
+        runner = TaskRunner(pool, [loaded], spec.name)
+        local_worker = _make_worker(loaded, actor)
 
-        def ask(method: Callable[..., list[Any]], tasks: Sequence[Any]) -> list[Any]:
+        def run_tasks(method: WorkerMethod, tasks: Sequence[Any]) -> list[Any]:
             """A GPU takes the episodes together. On CPUs each is played alone, so any workers give one result."""
             if pool.workers is None and device != CPU:
-                return method(here, tasks)
+                return method(local_worker, tasks)
             if pool.workers is None:
-                return [_answer(here, method, task) for task in tasks]
-            state = {name: tensor.detach().cpu() for name, tensor in actor.network.state_dict().items()}
-            now = replace(blueprint, network_class=None, frame=actor.frame, weights=state)
-            return moved(runner.all(_answer_elsewhere, [(loaded, now, method, task) for task in tasks]), device)
+                return [_run_alone(local_worker, method, task) for task in tasks]
+            tensors = {name: tensor.detach().cpu() for name, tensor in actor.network.state_dict().items()}
+            current = replace(spec, network_class=None, frame=actor.frame, weights=tensors)
+            results = runner.all(_run_in_worker, [(loaded, current, method, task) for task in tasks])
+            return to_device(results, device)
 
-        return Trainer(scenario.train, scenario.seed, folder, metadata, actor.device, actor, ask)
+        metadata = {"network": relative_reference(spec.name, folder), "keys": spec.keys, "version": version("waimai")}
+        return NetworkTrainer(self.context(folder, metadata, actor.device), actor, run_tasks)
 
-
-class LookaheadTrainerFactory(Coach):
-    def set_up(self, weights: Weights, folder: Path, device: torch.device) -> BaseTrainer:
+    def _plan_network(self, weights: Weights) -> NetworkSpec:
         scenario = self.loaded.scenario
-        weights = weights or (None if scenario.policy_name == values.NAME else scenario.policy_name)
+        entry = find_entry(scenario.policy_name, self.loaded.policy_class)
+        keys = {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
+        if entry.weights:
+            return plan_network(entry.name, None, keys, str(weights or entry.name))
+        return plan_network(entry.name, entry.load_factory(), keys, str(weights) if weights else None)
+
+
+def _make_worker(loaded: LoadedScenario, actor: Actor) -> RolloutWorker:
+    scenario = loaded.scenario
+    teacher_keys = dict(scenario.train.teacher)
+    teacher_name = teacher_keys.pop("name", "myopic")
+    make_teacher: Any = load_policy(teacher_name, scenario.keys_for(teacher_name, teacher_keys)).make
+    if not isinstance(make_teacher(), Rule):
+        raise WaimaiError(
+            f"train.teacher: {teacher_name} does not score pairs. Name a matcher, such as myopic or holding."
+        )
+    return RolloutWorker(actor, loaded.episode, make_teacher, scenario.train, scenario.seed)
+
+
+def _run_alone(worker: RolloutWorker, method: WorkerMethod, task: Any) -> Any:
+    with torch_threads(1), no_onednn(), rare_collection():
+        return method(worker, [task])[0]
+
+
+def _run_in_worker(loaded: LoadedScenario, spec: NetworkSpec, method: WorkerMethod, task: Any) -> Any:
+    """Build the network again from its name, since a class that was read from a file cannot be sent."""
+    network_class = loaded.policy_class or find_entry(relocated(spec.name)).load_factory()
+    with plugin_error(f"Training {loaded.scenario.policy_name}"):
+        actor = replace(spec, network_class=network_class, keys=relocated(spec.keys)).actor(CPU, seed=0)
+        return _run_alone(_make_worker(loaded, actor), method, task)
+
+
+class LookaheadTrainerFactory(TrainerFactory):
+    """Trains `lookahead`, from weights of 0 unless it is given others."""
+
+    def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
+        scenario = self.loaded.scenario
+        weights = weights or find_entry(scenario.policy_name, self.loaded.policy_class).weights
         start = values.load(values.locate(weights)) if weights else values.blank()
         if scenario.train.warm_episodes:
             raise WaimaiError("lookahead has no warm start. Leave out train.warm_episodes.")
+        # Each trial brings its own weights, so the policy is made without its trained ones.
         without = [*scenario.policy_keys.get("without", ()), "training"]
-        runner = TaskRunner(self.pool, [loaded := LoadedScenario(load_scenario(scenario, {"policy.without": without}))])
+        untrained = LoadedScenario(load_scenario(scenario, {"policy.without": without}))
+        runner = TaskRunner(pool, [untrained])
 
         def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
-            return runner.all(_try_weights, [(loaded, trial) for trial in trials])
+            return runner.all(_play_lookahead, [(untrained, trial) for trial in trials])
 
         metadata = {"network": values.NAME, "version": version("waimai")}
-        return Evolver(scenario.train, scenario.seed, folder, metadata, device, start, play)
+        return EvolutionTrainer(self.context(folder, metadata, device), start, play)
 
 
-def try_policy(loaded: LoadedScenario, trial: Trial, policy: Any) -> tuple[float, float]:
-    """The reward, and all the costs that went into it. Only an evaluation leaves out warm-up and cool-down."""
+def play_trial(loaded: LoadedScenario, trial: Trial, policy: Any) -> tuple[float, float]:
+    """Play an evolution strategy's trial with `policy`. Returns the reward, and all the costs that went into it."""
     if trial.withhold is not None:
-        loaded = loaded.varied("privacy", withhold=trial.withhold * (1 - loaded.scenario.privacy.stay_home))
+        share_at_work = 1 - loaded.scenario.privacy.stay_home
+        loaded = loaded.varied("privacy", withhold=trial.withhold * share_at_work)
     with rare_collection():
         model = loaded.episode(trial.seed, trial.orders_per_hour, policy)
         while model.running:
             model.step()
-    ledger = settle(model)
-    amount = ledger.amount[ledger.scored] if trial.evaluates else ledger.amount
-    return float(amount.sum()), float(-amount[amount < 0].sum())
+    entries = model.ledger.entries()
+    amounts = entries["amount"][entries["scored"]] if trial.evaluates else entries["amount"]
+    return float(amounts.sum()), float(-amounts[amounts < 0].sum())
 
 
-def _try_weights(loaded: LoadedScenario, trial: Trial) -> tuple[float, float]:
+def _play_lookahead(loaded: LoadedScenario, trial: Trial) -> tuple[float, float]:
     policy: Any = loaded.factory.make()
     policy.planner.adopt(trial.weights)
-    return try_policy(loaded, trial, policy)
-
-
-def _player(loaded: LoadedScenario, actor: Actor) -> RolloutWorker:
-    scenario = loaded.scenario
-    keys = dict(scenario.train.teacher)
-    name = keys.pop("name", "myopic")
-    factory = load_policy(name, scenario.keys_for(name, keys))
-    if not isinstance(factory.make(), Rule):
-        raise WaimaiError(f"train.teacher: {name} does not score pairs. Name a matcher, such as myopic or holding.")
-    make_teacher: Any = factory.make
-    return RolloutWorker(actor, loaded.episode, make_teacher, scenario.train, scenario.seed)
-
-
-def _answer(player: RolloutWorker, method: Callable[..., list[Any]], task: Any) -> Any:
-    with torch_threads(1), no_onednn(), rare_collection():
-        return method(player, [task])[0]
-
-
-def _answer_elsewhere(loaded: LoadedScenario, blueprint: Blueprint, method: Callable[..., list[Any]], task: Any) -> Any:
-    found = loaded.policy_class or find_policy(relocated(blueprint.name))
-    with plugin_error(f"Training {loaded.scenario.policy_name}"):
-        actor = replace(blueprint, network_class=found, keys=relocated(blueprint.keys)).actor(CPU, 0)
-        return _answer(_player(loaded, actor), method, task)
-
-
-def _plan(scenario: Scenario, found: Any, start_from: Weights) -> Blueprint:
-    name = scenario.policy_name
-    keys = {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
-    if found is None and is_trained(name):
-        return plan_network(name, None, keys, str(start_from or name))
-    if not is_network(found := found or find_policy(name)):
-        raise WaimaiError(
-            f"Policy {name} has nothing to train. Use --policy lookahead or attention, or a torch.nn.Module with "
-            "score() and price(): `waimai new policy NAME --template network` writes one."
-            + " For a courier who pursues the quest, use --policy options."
-            * bool(scenario.quest.edges)
-        )
-    return plan_network(name, found, keys, None if start_from is None else str(start_from))
-
-
-def _portable(name: str, folder: Path) -> str:
-    """Name a network's file relative to its weights, so that a project can be moved whole."""
-    if (parts := split_file(name)) and parts[0].drive == folder.drive:
-        return f"{Path(os.path.relpath(parts[0], folder)).as_posix()}:{parts[1]}"
-    return name
+    return play_trial(loaded, trial, policy)

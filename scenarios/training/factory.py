@@ -1,11 +1,13 @@
 """How `train` makes the trainer of any policy. A policy's registry entry names its `TrainerFactory`."""
 
+import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 
+from waimai.policies.plugins import split_file
 from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.loading.behaviours import find_behaviour
@@ -23,13 +25,11 @@ class TrainerFactory(ABC):
 
     Attributes:
         loaded: The scenario, loaded without its policy.
-        extra_outputs: The files that `final_evaluation` writes into the folder.
         advice: What to tell a user whose training never beat its starting weights.
         batches_on_gpu: Whether a GPU plays a batch of episodes side by side, so that workers are off by default.
         uses_offer_rewards: Whether the trainer learns from each offer's reward, and so heeds `train.reward`.
     """
 
-    extra_outputs: ClassVar[tuple[str, ...]] = ()
     advice: ClassVar[str] = "Train longer"
     batches_on_gpu: ClassVar[bool] = False
     uses_offer_rewards: ClassVar[bool] = False
@@ -71,3 +71,12 @@ class TrainerFactory(ABC):
         """Return the first argument of a trainer, with the scenario's settings and seed."""
         scenario = self.loaded.scenario
         return TrainingContext(scenario.train, scenario.seed, folder, metadata, device)
+
+
+def relative_reference(reference: str, folder: Path) -> str:
+    """Make the path in `file.py:Class` relative to a training folder, so that a project can be moved whole."""
+    parts = split_file(reference)
+    if parts is None or parts[0].drive != folder.drive:
+        return reference
+    file, class_name = parts
+    return f"{Path(os.path.relpath(file, folder)).as_posix()}:{class_name}"

@@ -1,8 +1,5 @@
-"""Training a dispatcher, a controller or a courier on a scenario, into a folder."""
+"""Training any policy that has a trainer, on a scenario and into a folder."""
 
-import hashlib
-import json
-import platform
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +7,19 @@ import torch
 
 from waimai.model.config.quests.settings import USUAL
 from waimai.model.errors import WaimaiError, plugin_error, warn
-from waimai.model.storage import atomic_write
 from waimai.policies.plugins import refuse_while_loading
-from waimai.policies.registry import is_behaviour, is_lookahead
+from waimai.policies.registry import DISPATCH_KINDS, ENTRIES, PolicyEntry, PolicyKind, find_entry, peek_entry
 from waimai.policies.rl.devices import find_device
-from waimai.policies.rl.trainer import STATE, BaseTrainer
-from waimai.scenarios.config.loader import Overrides, Source, load_scenario, parse_overrides
-from waimai.scenarios.config.schema import Scenario, flattened
+from waimai.policies.rl.metadata import LATEST_FILE, STATE_FILE
+from waimai.policies.rl.trainer import BaseTrainer
+from waimai.scenarios.config.loader import Source, load_scenario
+from waimai.scenarios.config.overrides import Overrides, parse_overrides
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.loading.behaviours import find_behaviour
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
-from waimai.scenarios.results.result import FORMAT, claim_folder, write_json
-from waimai.scenarios.training.dispatch import LookaheadTrainerFactory, NetworkTrainerFactory
+from waimai.scenarios.results.result import claim_folder
+from waimai.scenarios.training import folders
 from waimai.scenarios.training.factory import TrainerFactory
-from waimai.scenarios.training.quest_rules import RULE_FILES
-
-OUTPUTS = ("best.safetensors", "latest.safetensors", STATE, "curves.csv", "curves.png", "evaluation.json", *RULE_FILES)
 
 
 def train(
@@ -45,133 +38,111 @@ def train(
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Train from fresh weights, or from `start_from`. Returns what evaluation.json holds, and its `folder`.
+    """Train a dispatch policy, a controller or a courier's behaviour. The folder that it writes is then a policy.
 
-    That is `out`, or else named from the settings, and is then a policy.
+    Args:
+        scenario: A bundled scenario's name, a scenario file, or a loaded scenario.
+        policy: What to train: a name, `file.py:Class`, a class or a training folder. By default it is the scenario's
+            `quest.behaviour` if that is set, and otherwise its policy.
+        out: The training folder. By default it is named from the settings.
+        seed: The seed of the training, in place of the scenario's.
+        episodes: How many episodes to train for, after any warm start. By default `train.episodes`.
+        start_from: The weights to start from: a training folder, a weights file or a shipped name.
+        device: Where the updates are computed: "auto", "cpu", "cuda" or "cuda:N".
+        resume: Carry on from the last checkpoint in `out`.
+        settings: Changes to the scenario, by dotted key or as "KEY=VALUE".
+        overwrite: Replace a training that is already in `out`.
+        workers: How many processes play the episodes.
+        cluster: The address of a Dask scheduler, whose workers then play them.
+        progress: Called with the episodes done, their total, and a line about the best evaluation.
 
-    `progress` is called with the episodes done, their total, and a line about the best evaluation.
+    Returns:
+        What evaluation.json holds, and the training folder as `folder`.
     """
     refuse_while_loading()
-    name, found = name_policy(policy)
-    overrides = dict(parse_overrides(settings)) | ({} if episodes is None else {"train.episodes": episodes})
+    name, policy_class = name_policy(policy)
+    overrides = dict(parse_overrides(settings))
+    if episodes is not None:
+        overrides["train.episodes"] = episodes
     resolved = load_scenario(scenario, overrides, policy=name, seed=seed)
-    loaded = LoadedScenario(resolved, found, with_policy=False)
-    for_couriers = is_behaviour(name, Path.cwd()) if name else resolved.quest.behaviour != USUAL
-    factory, out = _coach_for(loaded, for_couriers)(loaded), out or _folder_name(scenario, loaded, for_couriers)
-    begun = resume and (Path(out).expanduser() / "settings.json").is_file()
-    folder = claim_folder(out, overwrite=overwrite or begun, flags="--resume or --overwrite")
-    start_from = start_from or (None if for_couriers else resolved.policy.get("weights"))
+    loaded = LoadedScenario(resolved, policy_class, with_policy=False)
+    entry = _entry_to_train(loaded, name)
+    factory = _make_factory(entry, loaded)
+
+    out = out or folders.default_name(scenario, loaded.scenario, factory.folder_words())
+    was_begun = resume and (Path(out).expanduser() / folders.SETTINGS_FILE).is_file()
+    folder = claim_folder(out, overwrite=overwrite or was_begun, flags="--resume or --overwrite")
+    start_from = start_from or factory.default_weights()
     factory.prepare(start_from)
-    if resuming := begun and (folder / STATE).is_file():
-        _check_same(loaded.scenario, recorded := load_scenario(folder / "scenario.toml"))
-        loaded.scenario = loaded.scenario.model_copy(update={"provenance": recorded.provenance})
-        start_from = json.loads((folder / "settings.json").read_text("utf-8"))["from"]
+    resuming = was_begun and (folder / STATE_FILE).is_file()
+    if resuming:
+        loaded.scenario = folders.resumed_scenario(folder, loaded.scenario)
+        start_from = folders.read_start_from(folder)
     elif resume:
         warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 
-    weights, chosen = folder / "latest.safetensors" if resuming else start_from, find_device(device)
-    batched = factory.batches_on_gpu and chosen.type != "cpu"
-    with Pool(workers or (1 if batched else resolved.train.threads), cluster) as pool:
-        trainer = factory.make_trainer(weights, folder, chosen, pool)
-
-        def report(trainer: BaseTrainer) -> None:
-            if progress:
-                progress(
-                    min(trainer.episodes_done, trainer.total_episodes),
-                    trainer.total_episodes,
-                    f"best {trainer.best['evaluation']:,.6g}",
-                )
-
+    torch_device = find_device(device)
+    with Pool(workers or _default_workers(factory, torch_device), cluster) as pool:
+        weights = folder / LATEST_FILE if resuming else start_from
+        trainer = factory.make_trainer(weights, folder, torch_device, pool)
         with plugin_error(f"Training {resolved.policy_name}"):
             if resuming:
                 trainer.resume()
             else:
                 trainer.begin()
-            # Only now, with a policy that plays, is anything in the folder touched. Drafts are what a kill cut short.
-            for stale in (*folder.glob(".draft-*"), *(folder / output for output in OUTPUTS if not resuming)):
-                stale.unlink(missing_ok=True)
-            _record(loaded, trainer, start_from)
-            trainer.run(report)
-            evaluation = {"folder": str(out)} | _evaluation(trainer) | factory.final_evaluation(trainer, pool)
-    if trainer.episodes_done and not trainer.best["episode"]:
+            # Only now, with a policy that plays, is anything in the folder touched.
+            folders.remove_stale_files(folder, keep_outputs=resuming)
+            folders.write_settings(loaded, trainer, start_from)
+            trainer.run(lambda trainer: _report(trainer, progress))
+            evaluation = folders.summarise(trainer) | factory.final_evaluation(trainer, pool)
+    if trainer.episodes_done and trainer.best["episode"] == 0:
         warn(f"No evaluation beat the starting weights, which stay the best. {factory.advice}.")
-    with atomic_write(folder / "evaluation.json") as draft:
-        write_json(draft, {key: value for key, value in evaluation.items() if key != "folder"})
-    return evaluation
+    folders.write_evaluation(folder, evaluation)
+    return {"folder": str(out)} | evaluation
 
 
-def _coach_for(loaded: LoadedScenario, for_couriers: bool) -> type[TrainerFactory]:
-    if for_couriers:
-        from waimai.scenarios.training import couriers
-
-        return getattr(couriers, "CourierTrainerFactory", None) or getattr(couriers, "CourierCoach")  # noqa: B009
-    find_behaviour(loaded.scenario, untrained=False)
-    if loaded.is_steered:
-        from waimai.scenarios.training import zones
-
-        return getattr(zones, "ControllerTrainerFactory", None) or getattr(zones, "ControllerCoach")  # noqa: B009
-    if loaded.policy_class is None and is_lookahead(loaded.scenario.policy_name):
-        return LookaheadTrainerFactory
-    return NetworkTrainerFactory
-
-
-def _folder_name(source: Source, loaded: LoadedScenario, for_couriers: bool) -> str:
-    """What most often differs, in words, and a hash of all the rest."""
+def _entry_to_train(loaded: LoadedScenario, name: str | None) -> PolicyEntry:
+    """A scenario has a policy and a quest's behaviour. Return the entry of the one that the caller means."""
     scenario = loaded.scenario
-    words = ["scenario" if isinstance(source, Scenario) else Path(source).stem, Path(scenario.policy_name).stem]
-    if for_couriers:
-        words[1:] = [Path(scenario.quest.behaviour).stem, scenario.options.form, *["hidden"] * scenario.quest.hidden]
-    elif loaded.is_steered:
-        words += [scenario.control.agents, "+".join(scenario.control.levers)]
-    settings = {key: value for key, value in flattened(scenario.to_dict()).items() if key != "train.episodes"}
-    return "-".join([*words, f"seed{scenario.seed}", hashlib.sha256(repr(settings).encode()).hexdigest()[:6]])
+    if name is None:
+        means_behaviour = scenario.quest.behaviour != USUAL
+    else:
+        named = peek_entry(name, Path.cwd())
+        means_behaviour = named is not None and named.kind is PolicyKind.BEHAVIOUR
+    if means_behaviour:
+        return find_entry(scenario.quest.behaviour, expected=PolicyKind.BEHAVIOUR)
+    return find_entry(scenario.policy_name, loaded.policy_class)
 
 
-def _check_same(scenario: Scenario, recorded: Scenario) -> None:
-    folder = recorded.folder
-    was, now = flattened(recorded.to_dict()), flattened(scenario.to_dict())
-    for key in sorted(was.keys() | now.keys()):
-        if was.get(key) != now.get(key) and key != "train.episodes" and not key.startswith("provenance."):
-            raise WaimaiError(
-                f"{folder} was begun with {key} = {was.get(key)!r}, not {now.get(key)!r}. Resume with the same "
-                f"settings, or begin a new folder with --from {folder}."
-            )
+def _make_factory(entry: PolicyEntry, loaded: LoadedScenario) -> TrainerFactory:
+    factory_class = entry.load_trainer()
+    if factory_class is None:
+        raise WaimaiError(f"{entry.name} has nothing to train. {_suggest_trainable(entry.kind, loaded)}")
+    return factory_class(loaded)
 
 
-def _record(loaded: LoadedScenario, trainer: BaseTrainer, start_from: str | Path | None) -> None:
-    scenario = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
-    with atomic_write(trainer.folder / "scenario.toml") as draft:
-        draft.write_text(scenario.to_toml(trainer.folder), "utf-8")
-    path = trainer.folder / "settings.json"
-    device = trainer.device
-    record = {
-        "format": FORMAT,
-        **trainer.metadata,
-        "seed": trainer.seed,
-        "from": start_from and str(start_from),
-        "train": trainer.settings.model_dump(),
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "threads": trainer.settings.threads or torch.get_num_threads(),
-        "torch": torch.__version__,
-        "python": platform.python_version(),
-    }
-    with atomic_write(path) as draft:
-        write_json(draft, record)
+def _suggest_trainable(kind: PolicyKind, loaded: LoadedScenario) -> str:
+    def trainable(*kinds: PolicyKind) -> str:
+        return " or ".join(name for name, entry in ENTRIES.items() if entry.kind in kinds and entry.trainer)
+
+    if kind in (PolicyKind.CONTROLLER, PolicyKind.BEHAVIOUR):
+        return f"Use --policy {trainable(kind)}."
+    advice = (
+        f"Use --policy {trainable(*DISPATCH_KINDS)}, or a torch.nn.Module with score() and price(): "
+        "`waimai new policy NAME --template network` writes one."
+    )
+    if loaded.scenario.quest.edges:
+        advice += f" For a courier who pursues the quest, use --policy {trainable(PolicyKind.BEHAVIOUR)}."
+    return advice
 
 
-def _evaluation(trainer: BaseTrainer) -> dict[str, Any]:
-    def figures(row: dict[str, Any]) -> dict[str, Any]:
-        agreement = {key: value for key, value in row.items() if key.endswith("agreement")}
-        return {"episode": row["episode"], "reward": row["evaluation"], **agreement}
+def _default_workers(factory: TrainerFactory, device: torch.device) -> int | None:
+    if factory.batches_on_gpu and device.type != "cpu":
+        return 1
+    return factory.loaded.scenario.train.threads
 
-    rows, warm = trainer.rows, trainer.settings.warm_episodes
-    return {
-        "format": FORMAT,
-        "episodes": trainer.episodes_done,
-        "seconds": rows[-1]["seconds"],
-        "skipped_steps": rows[-1].get("skipped", 0),
-        "start": figures(rows[0]),
-        **({"warm_start": figures(rows[warm])} if warm else {}),
-        "best": figures(trainer.best),
-        "latest": figures(rows[-1]),
-    }
+
+def _report(trainer: BaseTrainer, progress: Progress | None) -> None:
+    if progress:
+        done = min(trainer.episodes_done, trainer.total_episodes)
+        progress(done, trainer.total_episodes, f"best {trainer.best['evaluation']:,.6g}")

@@ -1,6 +1,6 @@
-"""The warm start: learning a hand rule's score for every pair, and its prices."""
+"""The warm start: learning a hand rule's score for every pair, and its prices. That rule is called the teacher."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,107 +8,156 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from waimai.model.arrays import Floats, Ints
 from waimai.model.core.model import Model
 from waimai.policies.dispatch.matching import match
 from waimai.policies.dispatch.neural.pairs import Pairs, Sides
-from waimai.policies.dispatch.neural.policy import Actor, Round
-from waimai.policies.dispatch.neural.updates import imitation_loss, price_law, top_k_agreement
+from waimai.policies.dispatch.neural.policy import Actor, Observation
+from waimai.policies.dispatch.neural.updates import imitation_loss, price_distribution, top_k_agreement
 from waimai.policies.dispatch.rule import Rule
 
-MOST_COURIERS, MOST_ORDERS, MOST_PRICES = 192, 128, 16  # Of a round, in one step.
-STARTING_DEVIATION = 0.02
+# The most that a demonstration keeps of a round.
+MAX_COURIERS = 192
+MAX_ORDERS = 128
+MAX_PRICES = 16
+
+STARTING_DEVIATION = 0.02  # The teacher draws no prices, so the price's deviation is taught to be this.
+PRICE_HUBER_BETA = 0.02
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """A part of one round. `worth` is the rule's [courier, order] in the critics' units; `price` goes with `priced`."""
+class Demonstration:
+    """What the teacher made of a random part of one round.
+
+    Attributes:
+        sides: The features of that part's couriers and orders.
+        values: The teacher's [courier, order] in the critics' units, with -inf for pairs that it did not score.
+        scored_pairs: The pairs with a finite value. It is None for a network that scores whole tables.
+        priced_pairs: A few pairs that could be matched.
+        prices: The teacher's price for each of those.
+    """
 
     sides: Sides
-    worth: Tensor
-    pairs: Pairs | None
-    """Those with a finite `worth`, for a network that cannot score a table."""
-    priced: Pairs
-    price: Tensor
+    values: Tensor
+    scored_pairs: Pairs | None
+    priced_pairs: Pairs
+    prices: Tensor
 
 
-def gather_lessons(actor: Actor, model: Model, teacher: Rule, rng: np.random.Generator) -> list[Lesson]:
-    """Let the rule play, and keep a random part of what it scored in each round."""
-    lessons, model.policy = [], teacher
+def collect_demonstrations(actor: Actor, model: Model, teacher: Rule, rng: np.random.Generator) -> list[Demonstration]:
+    """Let the teacher play an episode, and return a demonstration for each round that had a pair to match."""
+    model.policy = teacher
+    demonstrations = []
     while model.running:
-        if (round_ := actor.look(model.observe())) and (lesson := _lesson(actor, round_, teacher, rng)):
-            lessons.append(lesson)
+        observation = actor.observe(model.observe())
+        if observation.has_pairs and (demonstration := _demonstrate(actor, observation, teacher, rng)):
+            demonstrations.append(demonstration)
         model.step()
-    return lessons
+    return demonstrations
 
 
-def _lesson(actor: Actor, round_: Round, teacher: Rule, rng: np.random.Generator) -> Lesson | None:
-    rows, columns = (
-        np.sort(rng.permutation(len(side))[:most])
-        for side, most in ((round_.courier_row, MOST_COURIERS), (round_.order_row, MOST_ORDERS))
+def _demonstrate(
+    actor: Actor, observation: Observation, teacher: Rule, rng: np.random.Generator
+) -> Demonstration | None:
+    rows = _sorted_sample(len(observation.courier_row), MAX_COURIERS, rng)
+    columns = _sorted_sample(len(observation.order_row), MAX_ORDERS, rng)
+    is_candidate = observation.candidate_mask()[np.ix_(rows, columns)]
+    if not is_candidate.any():
+        return None
+    candidate_rows, candidate_columns = is_candidate.nonzero()
+    quotes = observation.quote(rows[candidate_rows], columns[candidate_columns])
+    scores = np.full(is_candidate.shape, -np.inf, np.float32)
+    prices = np.full(is_candidate.shape, -np.inf, np.float32)
+    scores[is_candidate], prices[is_candidate] = teacher.rate(observation.market, quotes)
+
+    priced_rows, priced_columns = _cells_to_price(scores, rng)
+    if not len(priced_rows):
+        return None
+    priced_quotes = observation.quote(rows[priced_rows], columns[priced_columns])
+
+    def tensor(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(actor.device)
+
+    scored_pairs = None
+    if not actor.scores_tables:
+        is_scored = np.isfinite(scores[is_candidate])
+        scored_pairs = actor.pairs(observation, quotes).take(tensor(np.flatnonzero(is_scored)))
+    values = (scores + observation.value_of_waiting[columns]) / actor.acting.value_scale
+    return Demonstration(
+        sides=observation.sides.take(tensor(rows), tensor(columns)),
+        values=tensor(values.astype(np.float32)),
+        scored_pairs=scored_pairs,
+        priced_pairs=actor.pairs(observation, priced_quotes),
+        prices=tensor(prices[priced_rows, priced_columns]),
     )
-    candidate = _candidates(round_)[np.ix_(rows, columns)]
-    if not candidate.any():
-        return None
-    row, column = candidate.nonzero()
-    quotes = round_.quote(rows[row], columns[column])
-    score, price = np.full((2, *candidate.shape), -np.inf, np.float32)
-    score[candidate], price[candidate] = teacher.rate(round_.market, quotes)
-
-    # Prices are learned where they will be needed: on pairs that could be matched, whatever their score.
-    matched = match(np.where(np.isfinite(score), score - score[np.isfinite(score)].min(initial=0) + 1, 0))
-    if not len(kept := np.sort(rng.permutation(len(matched[0]))[:MOST_PRICES])):
-        return None
-    cells = matched[0][kept], matched[1][kept]
-    priced = actor.pairs(round_, round_.quote(rows[cells[0]], columns[cells[1]]))
-
-    def tensor(values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(actor.device)
-
-    seen, worth = round_.sides, ((score + round_.waiting[columns]) / actor.acting.value_scale).astype(np.float32)
-    sides = Sides(*(part[tensor(index)] for part, index in zip(seen, (rows, rows, columns, columns), strict=True)))
-    pairs = None if hasattr(actor.network, "critic_tables") else actor.pairs(round_, quotes)
-    if pairs is not None:
-        pairs = pairs.take(tensor(np.flatnonzero(np.isfinite(score[candidate]))))
-    return Lesson(sides, tensor(worth), pairs, priced, tensor(price[cells]))
 
 
-def _candidates(round_: Round) -> np.ndarray:
-    candidate = np.full((len(round_.courier_row), len(round_.order_row)), round_.quotes is None)
-    if round_.quotes is not None:
-        candidate[round_.cells(round_.quotes)] = True
-    return candidate
+def _cells_to_price(scores: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Prices are learned where they will be needed: on pairs that could be matched, even at a score below 0."""
+    is_scored = np.isfinite(scores)
+    positive_scores = scores - scores[is_scored].min(initial=0) + 1
+    rows, columns = match(np.where(is_scored, positive_scores, 0))
+    kept = _sorted_sample(len(rows), MAX_PRICES, rng)
+    return rows[kept], columns[kept]
 
 
-def lessons_loss(actor: Actor, lessons: Sequence[Lesson], top_k: int) -> Tensor:
-    network, acting = actor.network, actor.acting
-    if hasattr(network, "critic_tables"):
-        tables = network.critic_tables([lesson.sides for lesson in lessons])
-    else:
-        tables = [lesson.worth.new_zeros(2, *lesson.worth.shape) for lesson in lessons]
-        for table, lesson in zip(tables, lessons, strict=True):
-            table[:, lesson.worth.isfinite()] = network.score(lesson.pairs).T
-    losses = [imitation_loss(table, lesson.worth, top_k) for table, lesson in zip(tables, lessons, strict=True)]
+def _sorted_sample(size: int, count: int, rng: np.random.Generator) -> Ints:
+    return np.sort(rng.permutation(size)[:count])
 
-    outputs = network.price(Pairs.join([lesson.priced for lesson in lessons]))
-    mean, deviation = price_law(outputs, acting.price_range, acting.deviation_range)
-    taught = torch.cat([lesson.price for lesson in lessons]).clamp(*acting.price_range)
-    price_loss = functional.smooth_l1_loss(mean, taught, beta=0.02)
-    price_loss += functional.smooth_l1_loss(deviation, torch.full_like(deviation, STARTING_DEVIATION), beta=0.02)
-    return torch.stack(losses).mean() + price_loss
+
+def demonstration_loss(actor: Actor, demonstrations: Sequence[Demonstration], top_k: int) -> Tensor:
+    """Return the loss of the network's critics and prices against the teacher's."""
+    tables = _critic_tables(actor, demonstrations)
+    value_losses = [
+        imitation_loss(table, demonstration.values, top_k)
+        for table, demonstration in zip(tables, demonstrations, strict=True)
+    ]
+
+    acting = actor.acting
+    outputs = actor.network.price(Pairs.join([demonstration.priced_pairs for demonstration in demonstrations]))
+    mean, deviation = price_distribution(outputs, acting.price_range, acting.deviation_range)
+    target_mean = torch.cat([demonstration.prices for demonstration in demonstrations]).clamp(*acting.price_range)
+    target_deviation = torch.full_like(deviation, STARTING_DEVIATION)
+    price_loss = functional.smooth_l1_loss(mean, target_mean, beta=PRICE_HUBER_BETA)
+    price_loss += functional.smooth_l1_loss(deviation, target_deviation, beta=PRICE_HUBER_BETA)
+    return torch.stack(value_losses).mean() + price_loss
+
+
+def _critic_tables(actor: Actor, demonstrations: Sequence[Demonstration]) -> list[Tensor]:
+    """The network's [critic, courier, order] for each demonstration."""
+    if actor.scores_tables:
+        return actor.network.critic_tables([demonstration.sides for demonstration in demonstrations])
+    tables = []
+    for demonstration in demonstrations:
+        values = demonstration.values
+        table = values.new_zeros(2, *values.shape)
+        table[:, values.isfinite()] = actor.network.score(demonstration.scored_pairs).T
+        tables.append(table)
+    return tables
 
 
 @torch.no_grad()
-def agreement(actor: Actor, model: Model, make_teacher: Callable[[], Rule], top_k: int) -> dict[str, float | None]:
-    """As the rule plays an episode: how often its best courier for an order is the network's, or in its top k."""
-    teacher = model.policy = make_teacher()
-    hits: dict[int, list[np.ndarray]] = {1: [], top_k: []}
+def measure_agreement(actor: Actor, model: Model, teacher: Rule, top_k: int) -> dict[str, float | None]:
+    """Let the teacher play an episode, and count how often the network agrees with it.
+
+    Returns:
+        As `top_K_agreement`, for K of 1 and `top_k`: the share of orders whose best courier, by the teacher, is among
+        the network's best K. It is None if no round had a pair.
+    """
+    model.policy = teacher
+    agreements: dict[int, list[np.ndarray]] = {1: [], top_k: []}
     while model.running:
-        if round_ := actor.look(model.observe()):
-            candidate = _candidates(round_)
-            taught = np.full(candidate.shape, -np.inf)
-            taught[candidate] = teacher.rate(round_.market, round_.quote(*candidate.nonzero()))[0]
-            (believed,) = actor.scores([round_])
-            for k, found in hits.items():
-                found.append(top_k_agreement(believed, taught, k))
+        observation = actor.observe(model.observe())
+        if observation.has_pairs:
+            is_candidate = observation.candidate_mask()
+            quotes = observation.quote(*is_candidate.nonzero())
+            teacher_scores = np.full(is_candidate.shape, -np.inf)
+            teacher_scores[is_candidate], _ = teacher.rate(observation.market, quotes)
+            (network_scores,) = actor.scores([observation])
+            for k, by_round in agreements.items():
+                by_round.append(top_k_agreement(network_scores, teacher_scores, k))
         model.step()
-    return {f"top_{k}_agreement": float(np.concatenate(found).mean()) if found else None for k, found in hits.items()}
+    return {
+        f"top_{k}_agreement": float(np.concatenate(by_round).mean()) if by_round else None
+        for k, by_round in agreements.items()
+    }

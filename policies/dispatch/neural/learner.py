@@ -3,110 +3,143 @@
 import copy
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
 
 from waimai.model.errors import WaimaiError
-from waimai.policies.dispatch.neural.imitation import Lesson, lessons_loss
+from waimai.policies.dispatch.neural.imitation import Demonstration, demonstration_loss
 from waimai.policies.dispatch.neural.policy import Actor
 from waimai.policies.dispatch.neural.rollout import Episode, links
 from waimai.policies.dispatch.neural.transitions import Transitions
-from waimai.policies.dispatch.neural.updates import Priced, PriceObjective, advantages, critic_loss, follow
-from waimai.policies.rl.buffers import ReplayBuffer
+from waimai.policies.dispatch.neural.updates import PriceBatch, PriceObjective, critic_loss, estimate_advantages
+from waimai.policies.rl.buffers import ReplayBuffer, sample_rows
+from waimai.policies.rl.loop import Row
 from waimai.policies.rl.optimizer import Optimizer
 from waimai.policies.rl.settings import TrainingConfig
-from waimai.policies.rl.weights import group_of, joined
+from waimai.policies.rl.targets import polyak_update
+from waimai.policies.rl.weights import Checkpoint, merge_groups, select_group
 
 
 class Learner:
+    """Holds the target network, the replay buffer and an optimizer for each of the three kinds of update.
+
+    Each update takes a learning rate and a random generator, and returns figures for the episode's row.
+    """
+
     def __init__(self, actor: Actor, settings: TrainingConfig) -> None:
-        self.actor, self.settings, self.network = actor, settings, actor.network
+        self.actor = actor
+        self.settings = settings
+        self.network = actor.network
         if settings.freeze_encoders:
-            if not (encoders := [module for name, module in self.network.named_children() if name.endswith("encoder")]):
-                raise WaimaiError(
-                    "train.freeze_encoders: no submodule's name ends in `encoder`. Rename one, or unset it."
-                )
-            for module in encoders:
-                module.requires_grad_(False)
+            _freeze_encoders(self.network)
         # Moving the copy lays its LSTMs' weights out as cuDNN wants them.
         self.target = copy.deepcopy(self.network).to(actor.device).requires_grad_(False)
-        free = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        self.steppers = {name: Optimizer(free, muon=name == "warm") for name in ("warm", "critic", "price")}
-        self.replay = ReplayBuffer(settings.replay)
-        ranges = actor.acting.price_range, actor.acting.deviation_range
-        self.objective = PriceObjective(*ranges, settings.clip, settings.entropy, settings.kl_weight)
+        trainable = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        self.optimizers = {
+            "warm": Optimizer(trainable, muon=True),
+            "critic": Optimizer(trainable),
+            "price": Optimizer(trainable),
+        }
+        self.replay_buffer = ReplayBuffer(settings.replay)
 
     @property
     def skipped(self) -> int:
-        return sum(stepper.skipped for stepper in self.steppers.values())
+        """How many steps were skipped for a gradient that was not finite."""
+        return sum(optimizer.skipped for optimizer in self.optimizers.values())
 
-    def imitate(self, lessons: Sequence[Lesson], rate: float, rng: np.random.Generator) -> dict[str, float]:
+    def imitate(self, demonstrations: Sequence[Demonstration], rate: float, rng: np.random.Generator) -> Row:
+        """Regress the critics and the price on the teacher's, and then copy the network to the target."""
+        settings = self.settings
         losses = []
-        for _ in range(self.settings.warm_passes):
-            order = rng.permutation(len(lessons)).tolist()
-            for first in range(0, len(order), self.settings.warm_rounds):
-                batch = [lessons[at] for at in order[first : first + self.settings.warm_rounds]]
-                loss = lessons_loss(self.actor, batch, self.settings.top_k)
-                self.steppers["warm"].step(loss, rate)
+        for _ in range(settings.warm_passes):
+            shuffled = [demonstrations[index] for index in rng.permutation(len(demonstrations))]
+            for first in range(0, len(shuffled), settings.warm_rounds):
+                batch = shuffled[first : first + settings.warm_rounds]
+                loss = demonstration_loss(self.actor, batch, settings.top_k)
+                self.optimizers["warm"].step(loss, rate)
                 losses.append(loss.item())
         self.target.load_state_dict(self.network.state_dict())
         return {"imitation_loss": fmean(losses)} if losses else {}
 
-    def learn_values(self, episode: Episode, rate: float, rng: np.random.Generator) -> dict[str, float]:
-        settings, losses = self.settings, []
-        if episode.plays:
-            self.replay.add(episode.transitions(settings.discount, self.actor.acting.value_scale).flat())
-        if not len(self.replay):
+    def learn_values(self, episode: Episode, rate: float, rng: np.random.Generator) -> Row:
+        """Add the episode to the replay buffer, and step the critics on samples from it."""
+        settings = self.settings
+        if episode.actions:
+            self.replay_buffer.add(self._transitions(episode).columns())
+        if not len(self.replay_buffer):
             return {}
-        for _ in range(max(round(episode.minutes / settings.step_every_min), 1)):
-            batch = Transitions.of(self.replay.take(self._sample(len(self.replay), rng)))
+        step_count = max(round(episode.minutes / settings.step_every_min), 1)
+        losses = []
+        for _ in range(step_count):
+            batch = Transitions.from_columns(self.replay_buffer.sample(settings.batch, rng, replace=False))
             loss = critic_loss(self.network, self.target, batch)
-            self.steppers["critic"].step(loss, rate)
-            follow(self.target, self.network, settings.target_step)
+            self.optimizers["critic"].step(loss, rate)
+            polyak_update(self.network, self.target, settings.target_step)
             losses.append(loss.detach())
         return {"critic_loss": torch.stack(losses).mean().item()}
 
-    def learn_prices(self, episode: Episode, rate: float, rng: np.random.Generator) -> dict[str, float]:
+    def learn_prices(self, episode: Episode, rate: float, rng: np.random.Generator) -> Row:
+        """Step the price by PPO, on samples of the episode's own offers."""
         settings = self.settings
-        if not episode.plays or not settings.price_steps:
+        if not episode.actions or not settings.price_steps:
             return {}
-        transitions = episode.transitions(settings.discount, self.actor.acting.value_scale)
-        following, minutes = links(episode.offers)
-        advantage = advantages(self.network, transitions, following, (settings.discount * settings.trace) ** minutes)
-        advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
-        law = (torch.cat([getattr(play, name) for play in episode.plays]) for name in ("mean", "deviation", "drawn"))
-        priced = Priced(transitions, next(law), next(law), next(law), advantage)
-
-        self.objective.kl_weight, steps = settings.kl_weight, []
+        offers = self._price_batch(episode)
+        acting = self.actor.acting
+        objective = PriceObjective(
+            acting.price_range, acting.deviation_range, settings.clip, settings.entropy, settings.kl_weight
+        )
+        steps = []
         for _ in range(settings.price_steps):
-            batch = priced.take(self._sample(len(advantage), rng))
-            steps.append(self.objective.step(self.network, self.steppers["price"], batch, rate, settings.most_kl))
-        losses, kls = zip(*steps, strict=True)
-        undone = sum(not kl <= settings.most_kl for kl in kls)
+            rows = sample_rows(len(offers.advantage), settings.batch, rng, self.actor.device, replace=False)
+            step = objective.step(self.network, self.optimizers["price"], offers.take(rows), rate, settings.most_kl)
+            steps.append(step)
         return {
-            "price_loss": fmean(losses),
-            "kl": kls[-1],
-            "undone": undone,
-            "deviation": priced.deviation.mean().item(),
+            "price_loss": fmean(step.loss for step in steps),
+            "kl": steps[-1].kl,
+            "undone": sum(step.undone for step in steps),
+            "deviation": offers.deviation.mean().item(),
         }
 
-    def _sample(self, count: int, rng: np.random.Generator) -> Tensor:
-        rows = rng.choice(count, min(self.settings.batch, count), replace=False)
-        return torch.from_numpy(rows).to(self.actor.device)
+    def get_state(self) -> Checkpoint:
+        """Return everything from which `set_state` carries on exactly."""
+        parts = {"network": self.network, "target": self.target, "replay": self.replay_buffer, **self.optimizers}
+        tensors = merge_groups({name: part.state_dict() for name, part in parts.items()})
+        skipped = {name: optimizer.skipped for name, optimizer in self.optimizers.items()}
+        return Checkpoint(tensors, {"skipped": skipped})
 
-    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        """Tensors and plain numbers from which `restore` carries on exactly."""
-        groups = {"network": self.network.state_dict(), "target": self.target.state_dict()}
-        groups |= {name: part.state() for name, part in ({"replay": self.replay} | self.steppers).items()}
-        return joined(groups), {"skipped": {name: stepper.skipped for name, stepper in self.steppers.items()}}
+    def set_state(self, checkpoint: Checkpoint) -> None:
+        """Take up what `get_state` returned."""
+        tensors = checkpoint.tensors
+        self.network.load_state_dict(select_group(tensors, "network"))
+        self.target.load_state_dict(select_group(tensors, "target"))
+        self.replay_buffer.load_state_dict(select_group(tensors, "replay"), self.actor.device)
+        for name, optimizer in self.optimizers.items():
+            optimizer.load_state_dict(select_group(tensors, name))
+            optimizer.skipped = checkpoint.metadata["skipped"][name]
 
-    def restore(self, tensors: dict[str, Tensor], numbers: dict[str, Any]) -> None:
-        self.network.load_state_dict(group_of(tensors, "network"))
-        self.target.load_state_dict(group_of(tensors, "target"))
-        self.replay.restore(group_of(tensors, "replay"), self.actor.device)
-        for name, stepper in self.steppers.items():
-            stepper.load_state_dict(group_of(tensors, name))
-            stepper.skipped = numbers["skipped"][name]
+    def _transitions(self, episode: Episode) -> Transitions:
+        return episode.transitions(self.settings.discount, self.actor.acting.value_scale)
+
+    def _price_batch(self, episode: Episode) -> PriceBatch:
+        """All of the episode's offers, with their advantages normalised."""
+        transitions = self._transitions(episode)
+        next_row, minutes_until = links(episode.offers)
+        trace_decay = (self.settings.discount * self.settings.trace) ** minutes_until
+        advantage = estimate_advantages(self.network, transitions, next_row, trace_decay)
+        return PriceBatch(
+            transitions,
+            mean=torch.cat([action.mean for action in episode.actions]),
+            deviation=torch.cat([action.deviation for action in episode.actions]),
+            drawn=torch.cat([action.drawn for action in episode.actions]),
+            advantage=(advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8),
+        )
+
+
+def _freeze_encoders(network: nn.Module) -> None:
+    encoders = [module for name, module in network.named_children() if name.endswith("encoder")]
+    if not encoders:
+        raise WaimaiError("train.freeze_encoders: no submodule's name ends in `encoder`. Rename one, or unset it.")
+    for encoder in encoders:
+        encoder.requires_grad_(False)

@@ -6,11 +6,9 @@ from typing import ClassVar, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+# Stored weights depend on the number and the order of the fields. docs/training.md says what each field is.
 LANDMARKS = 8
-# How much longer than the straight line suggests it takes to ride from a place to each landmark, and back.
 DETOURS = tuple(f"detour_{way}_{landmark}" for way in ("to", "from") for landmark in range(LANDMARKS))
-WITHHELD = ("speed", "capacity", "accepted_mean", "refused_mean", "price")  # Zero for a courier who withholds.
-
 COURIER_FIELDS = (
     *("x", "y", "free_slots", "load", "delay", "route_left", "time", "withholds"),
     *("speed", "capacity", "accepted_mean", "refused_mean", *DETOURS),
@@ -23,8 +21,11 @@ ORDER_FIELDS = (
 SUMMARY_FIELDS = (*(f"band_{band}" for band in range(10)), "withholding", "demand", "working")
 QUOTE_FIELDS = ("pickup", "wait", "dropoff", "work", "delay", "late", "base_pay", "reward")
 
+WITHHELD = ("speed", "capacity", "accepted_mean", "refused_mean", "price")
+"""The fields of a courier and of their stops that are 0 if the courier withholds their data."""
 
-class _Parts(NamedTuple):
+
+class _PairTensors(NamedTuple):
     courier: Tensor
     stops: Tensor
     order: Tensor
@@ -32,10 +33,16 @@ class _Parts(NamedTuple):
     quote: Tensor
 
 
-class Pairs(_Parts):
-    """A row for each pair of a courier and an order, scaled to about ±1. `Pairs.FIELDS` names the last axes.
+class Pairs(_PairTensors):
+    """A network's input: a row for each pair of a courier and an order, scaled to about ±1.
 
-    `stops` is [pair, stop, field]; the others are [pair, field].
+    Attributes:
+        courier: The courier, as [pair, field].
+        stops: The courier's planned stops, as [pair, stop, field].
+        order: The order, as [pair, field].
+        summary: The market as a whole, as [pair, field].
+        quote: The pair's times, pay and expected reward, as [pair, field].
+        FIELDS: For each of those five, the names of its fields.
     """
 
     FIELDS: ClassVar = {
@@ -47,35 +54,68 @@ class Pairs(_Parts):
     }
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Pairs":
+        """Return the pairs with a function applied to each of the five tensors.
+
+        Args:
+            change: The function.
+        """
         return Pairs(*map(change, self))
 
     def take(self, rows: Tensor) -> "Pairs":
+        """Return some of the pairs.
+
+        Args:
+            rows: Their row numbers, or a mask.
+        """
         return self.map(lambda part: part[rows])
 
     @staticmethod
     def join(parts: Sequence["Pairs"]) -> "Pairs":
+        """Return several sets of pairs as one.
+
+        Args:
+            parts: The sets, in order.
+        """
         return Pairs(*map(torch.cat, zip(*parts, strict=True)))
 
 
+def split_pairs(pairs: Pairs, size: int) -> list[Pairs]:
+    """Cut the pairs into runs of at most `size` rows."""
+    chunks_by_tensor = [tensor.split(size) for tensor in pairs]
+    return [Pairs(*chunk) for chunk in zip(*chunks_by_tensor, strict=True)]
+
+
 class Sides(NamedTuple):
-    """One round before any pairing: a row a courier in the first two, and a row an order in the others."""
+    """A round's features before any pairing. `courier` and `stops` have a row a courier, and the others an order."""
 
     courier: Tensor
     stops: Tensor
     order: Tensor
     summary: Tensor
 
+    def take(self, couriers: Tensor, orders: Tensor) -> "Sides":
+        """Return the given rows of the couriers and of the orders."""
+        return Sides(self.courier[couriers], self.stops[couriers], self.order[orders], self.summary[orders])
+
+    @staticmethod
+    def join(parts: Sequence["Sides"]) -> "Sides":
+        """Return several rounds' features as one."""
+        return Sides(*map(torch.cat, zip(*parts, strict=True)))
+
 
 class PairNetwork(Protocol):
     """A `torch.nn.Module` with these two methods can be trained and run.
 
-    Optional: `critic_tables(rounds: list[Sides]) -> list[Tensor]` gives the scores as [2, courier, order] without
-    building pairs; `encode_couriers(courier, stops)` gives the vectors that training mixes cluster on; and submodules
-    whose names end in `encoder` are the ones that `freeze_encoders` freezes.
+    Three things are optional:
+
+    - `critic_tables(rounds: list[Sides]) -> list[Tensor]` gives each round's scores as [2, courier, order], without
+      building its pairs.
+    - `encode_couriers(courier, stops)` gives the vectors by which a training mix clusters the couriers.
+    - Submodules whose names end in `encoder` are the ones that `train.freeze_encoders` freezes.
     """
 
     def score(self, pairs: Pairs) -> Tensor:
-        """[pair, 2]: two independent estimates of what offering the pair is worth."""
+        """Return [pair, 2]: two independent estimates of what offering the pair is worth."""
 
     def price(self, pairs: Pairs) -> Tensor:
-        """[pair, 2]: the price's mean and deviation, each before the sigmoid that puts it into its range."""
+        """Return [pair, 2]: the price's mean and deviation, each before the sigmoid that puts it into its range."""

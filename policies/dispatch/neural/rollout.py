@@ -9,51 +9,66 @@ import torch
 from waimai.model.arrays import Floats, Ints
 from waimai.model.core.log import Offers
 from waimai.model.core.model import Model
-from waimai.model.metrics.accounts import settle
 from waimai.policies.dispatch.neural.pairs import Pairs
-from waimai.policies.dispatch.neural.policy import Actor, Noise, Play
+from waimai.policies.dispatch.neural.policy import Action, Actor, Exploration
 from waimai.policies.dispatch.neural.transitions import Transitions
 
 
 @dataclass
 class Episode:
-    """What is kept of a finished one: little enough to come back from another machine."""
+    """What is kept of a finished episode. It is little enough to be sent back from another machine.
+
+    Attributes:
+        minutes: For how long orders arrived.
+        reward: The run's reward.
+        offers: The log of its offers, in which `reward` is as quoted.
+        actions: The action of each round that had offers. It is empty unless the episode explored.
+    """
 
     minutes: float
     reward: float
     offers: Offers
-    plays: list[Play]
+    actions: list[Action]
 
     def transitions(self, discount: float, value_scale: float) -> Transitions:
-        pairs = Pairs.join([play.pairs for play in self.plays])
-        following, minutes = links(self.offers)
+        """Return a transition for each offer.
+
+        Args:
+            discount: γ, per minute.
+            value_scale: The reward that a critic's 1 stands for.
+        """
+        pairs = Pairs.join([action.pairs for action in self.actions])
+        next_row, minutes_until = links(self.offers)
+        has_next = next_row >= 0
         return Transitions(
-            pairs,
-            pairs.take(torch.from_numpy(following).to(pairs.quote.device)),
-            pairs.quote.new_tensor(self.offers.reward / value_scale),
-            pairs.quote.new_tensor(discount**minutes * (following >= 0)),
+            pairs=pairs,
+            next_pairs=pairs.take(torch.from_numpy(next_row).to(pairs.quote.device)),
+            reward=pairs.quote.new_tensor(self.offers.reward / value_scale),
+            discount=pairs.quote.new_tensor(discount**minutes_until * has_next),
         )
 
 
 def links(offers: Offers) -> tuple[Ints, Floats]:
-    """For each offer, the row of the same courier's next one (-1 after the last), and the minutes until it."""
+    """Return for each offer the row of the same courier's next one (-1 after the last), and the minutes until it."""
     by_courier = np.argsort(offers.courier, kind="stable")
-    same = np.diff(offers.courier[by_courier]) == 0
-    following = np.full(len(by_courier), -1)
-    following[by_courier[:-1][same]] = by_courier[1:][same]
-    return following, np.where(following >= 0, offers.minute[following] - offers.minute, 0)
+    same_courier = np.diff(offers.courier[by_courier]) == 0
+    next_row = np.full(len(by_courier), -1)
+    next_row[by_courier[:-1][same_courier]] = by_courier[1:][same_courier]
+    minutes_until = np.where(next_row >= 0, offers.minute[next_row] - offers.minute, 0)
+    return next_row, minutes_until
 
 
-def play_together(actor: Actor, models: Sequence[Model], noises: Sequence[Noise | None]) -> list[Episode]:
-    """An episode with noise explores, and keeps its plays."""
-    kept: list[list[Play]] = [[] for _ in models]
-    while running := [at for at, model in enumerate(models) if model.running]:
-        plays = actor.act([models[at].observe() for at in running], [noises[at] for at in running])
-        for at, play in zip(running, plays, strict=True):
-            models[at].apply(play.offers if play else [])
-            if play and noises[at]:
-                kept[at].append(play._replace(offers=[]))
+def play_together(actor: Actor, models: Sequence[Model], explorations: Sequence[Exploration | None]) -> list[Episode]:
+    """Play the models to their ends, with one forward pass a round for all of them."""
+    kept: list[list[Action]] = [[] for _ in models]
+    while running := [index for index, model in enumerate(models) if model.running]:
+        markets = [models[index].observe() for index in running]
+        actions = actor.act(markets, [explorations[index] for index in running])
+        for index, action in zip(running, actions, strict=True):
+            models[index].apply(action.offers if action else [])
+            if action and explorations[index]:
+                kept[index].append(action._replace(offers=[]))  # The log has the offers, as columns.
     return [
-        Episode(model.config.end_min, float(settle(model).query("scored").amount.sum()), model.log.offers(), plays)
-        for model, plays in zip(models, kept, strict=True)
+        Episode(model.config.end_min, model.ledger.reward(), model.log.offers(), actions)
+        for model, actions in zip(models, kept, strict=True)
     ]

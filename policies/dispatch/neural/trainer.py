@@ -1,11 +1,10 @@
-"""Training a network: a warm start if asked for, then critic and pricing episodes."""
+"""Training a network: a warm start by imitation if asked for, and then critic episodes and pricing episodes."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from statistics import fmean
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,28 +13,36 @@ from waimai.model.memory import collection_by_hand
 from waimai.model.streams import stream
 from waimai.policies.dispatch.neural.learner import Learner
 from waimai.policies.dispatch.neural.policy import Actor
-from waimai.policies.dispatch.neural.updates import learning_rate
-from waimai.policies.dispatch.neural.worker import Ask, RolloutWorker
-from waimai.policies.rl.curves import Row
+from waimai.policies.dispatch.neural.rollout import Episode
+from waimai.policies.dispatch.neural.worker import RolloutWorker, RunTasks
 from waimai.policies.rl.devices import no_onednn, torch_threads
-from waimai.policies.rl.trainer import BaseTrainer
+from waimai.policies.rl.loop import Row
+from waimai.policies.rl.schedules import cosine_schedule, exponential_schedule
+from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
+from waimai.policies.rl.weights import Checkpoint
+
+IMITATION_WARMUP_SHARE = 0.02
 
 
-@dataclass
-class Trainer(BaseTrainer):
-    actor: Actor
-    ask: Ask
+class NetworkTrainer(BaseTrainer):
+    """Decides what each episode is for and at what rate it is learned from. `Learner` makes the updates.
 
-    def __post_init__(self) -> None:
-        self.metadata = self.metadata | {
-            "frame": self.actor.frame and asdict(self.actor.frame),
-            "acting": self.actor.acting.model_dump(),
-        }
-        self.learner = Learner(self.actor, self.settings)
+    Episodes are numbered from the first of the warm start.
 
-    @property
-    def total(self) -> int:
-        return self.settings.warm_episodes + self.settings.episodes
+    Args:
+        context: The settings, seed and folder.
+        actor: The network, and how it acts.
+        run_tasks: Has the episodes played.
+    """
+
+    def __init__(self, context: TrainingContext, actor: Actor, run_tasks: RunTasks) -> None:
+        super().__init__(context)
+        self.total_episodes = self.settings.warm_episodes + self.settings.episodes
+        frame = asdict(actor.frame) if actor.frame else None
+        self.metadata = self.metadata | {"frame": frame, "acting": actor.acting.model_dump()}
+        self.network = actor.network
+        self.learner = Learner(actor, self.settings)
+        self._run_tasks = run_tasks
 
     @contextmanager
     def torch_context(self) -> Iterator[None]:
@@ -43,66 +50,96 @@ class Trainer(BaseTrainer):
             yield
             gc.collect()
 
-    def is_checkpoint_due(self, first: int) -> bool:
-        return super().is_checkpoint_due(first) or self.done == self.settings.warm_episodes
+    def is_checkpoint_due(self, done_before: int) -> bool:
+        """The end of the warm start is a checkpoint too."""
+        return super().is_checkpoint_due(done_before) or self.episodes_done == self.settings.warm_episodes
 
-    def _learn(self, numbers: range) -> list[Row]:
+    def learn(self, episodes: range) -> list[Row]:
         gc.collect()
-        torch.manual_seed(int(stream(self.seed, "torch", numbers[0]).integers(2**62)))
-        warm = range(numbers.start, min(numbers.stop, self.settings.warm_episodes))
-        rows = self._imitate(warm) if warm else self._reinforce(numbers)
+        # A user's network may draw random numbers, as dropout does.
+        torch.manual_seed(int(stream(self.seed, "torch", episodes.start).integers(2**62)))
+        warm_episodes = range(episodes.start, min(episodes.stop, self.settings.warm_episodes))
+        rows = self._imitate(warm_episodes) if warm_episodes else self._reinforce(episodes)
         return [row | {"skipped": self.learner.skipped} for row in rows]
 
-    def _imitate(self, numbers: range) -> list[Row]:
-        settings, rng = self.settings, stream(self.seed, "updates", numbers[0])
-        lessons = [lesson for lessons in self.ask(RolloutWorker.watch, numbers) for lesson in lessons]
-        rate = settings.warm_rate * learning_rate("cosine", numbers[0], settings.warm_episodes, 0.02, 1, 1)
-        self.actor.network.train()
-        row = {"phase": "warm", "rate": rate} | self.learner.imitate(lessons, rate, rng)
-        self.actor.network.eval()
-        return [row] * len(numbers)
+    def evaluate(self) -> Row:
+        seeds = self.evaluation_seeds()
+        row = {"evaluation": fmean(self._run_tasks(RolloutWorker.evaluate, seeds))}
+        if self.settings.warm_episodes:
+            row |= self._run_tasks(RolloutWorker.measure_agreement, seeds[:1])[0]
+        return row
 
-    def _reinforce(self, numbers: range) -> list[Row]:
-        settings, cycle = self.settings, self.settings.critic_episodes + 1
-        turns = [number - settings.warm_episodes for number in numbers]
-        prices = [turn % cycle == cycle - 1 for turn in turns]
-        tasks, rows = [], []
-        for number, turn, pricing in zip(numbers, turns, prices, strict=True):
-            decayed = settings.epsilon * settings.epsilon_decay ** (turn - turn // cycle)
-            epsilon = 0.0 if pricing else max(decayed, min(settings.least_epsilon, settings.epsilon))
-            tasks.append((number, epsilon))
-            rows.append({"phase": "price" if pricing else "critic", "epsilon": epsilon})
-        episodes = self.ask(RolloutWorker.explore, tasks)
+    def get_weights(self) -> dict[str, Tensor]:
+        return self.network.state_dict()
 
+    def get_state(self) -> Checkpoint:
+        return self.learner.get_state()
+
+    def set_state(self, checkpoint: Checkpoint) -> None:
+        self.learner.set_state(checkpoint)
+
+    def _imitate(self, episodes: range) -> list[Row]:
+        settings = self.settings
+        by_episode = self._run_tasks(RolloutWorker.demonstrate, episodes)
+        demonstrations = [demonstration for episode in by_episode for demonstration in episode]
+        rate = settings.warm_rate * cosine_schedule(episodes.start, settings.warm_episodes, IMITATION_WARMUP_SHARE)
+        rng = stream(self.seed, "updates", episodes.start)
+        with self._training_mode():
+            losses = self.learner.imitate(demonstrations, rate, rng)
+        return [{"phase": "warm", "rate": rate} | losses for _ in episodes]
+
+    def _reinforce(self, episodes: range) -> list[Row]:
+        tasks = [(number, self._epsilon(number)) for number in episodes]
+        played = dict(zip(episodes, self._run_tasks(RolloutWorker.explore, tasks), strict=True))
         # Prices go first, while the network is still the one that drew them.
-        self.actor.network.train()
-        for at in sorted(range(len(episodes)), key=lambda at: not prices[at]):
-            learn, rate = (
-                (self.learner.learn_prices, settings.price_rate)
-                if prices[at]
-                else (self.learner.learn_values, settings.rate)
-            )
-            shape = settings.ramp_share, settings.decay, settings.decay_every
-            rate *= learning_rate(settings.schedule, turns[at], settings.episodes, *shape)
-            rows[at] |= {"rate": rate, "reward": episodes[at].reward}
-            rows[at] |= learn(episodes[at], rate, stream(self.seed, "updates", numbers[at]))
-            if len(offered := episodes[at].offers.price):
-                rows[at]["price"] = float(offered.mean())
-        self.actor.network.eval()
-        return rows
+        update_order = sorted(episodes, key=lambda number: not self._is_pricing(number))
+        with self._training_mode():
+            rows = {number: self._update(number, played[number]) for number in update_order}
+        return [rows[number] for number in episodes]
 
-    def _evaluate(self) -> None:
-        settings, row = self.settings, self.rows[-1]
-        seeds = self.worlds("evaluation", settings.evaluation_episodes)
-        row["evaluation"] = fmean(self.ask(RolloutWorker.evaluate, seeds))
-        if settings.warm_episodes:
-            row |= self.ask(RolloutWorker.agree, seeds[:1])[0]
+    def _update(self, number: int, episode: Episode) -> Row:
+        """Learn from one episode, and return its row."""
+        rng = stream(self.seed, "updates", number)
+        if self._is_pricing(number):
+            phase = "price"
+            rate = self.settings.price_rate * self._rate_factor(number)
+            losses = self.learner.learn_prices(episode, rate, rng)
+        else:
+            phase = "critic"
+            rate = self.settings.rate * self._rate_factor(number)
+            losses = self.learner.learn_values(episode, rate, rng)
+        row = {"phase": phase, "epsilon": self._epsilon(number), "rate": rate, "reward": episode.reward} | losses
+        if len(episode.offers.price):
+            row["price"] = float(episode.offers.price.mean())
+        return row
 
-    def _weights(self) -> dict[str, Tensor]:
-        return self.actor.network.state_dict()
+    def _is_pricing(self, number: int) -> bool:
+        """Whether it is a pricing episode. One follows each run of `critic_episodes`."""
+        since_warm_start = number - self.settings.warm_episodes
+        return since_warm_start % (self.settings.critic_episodes + 1) == self.settings.critic_episodes
 
-    def _state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return self.learner.state()
+    def _epsilon(self, number: int) -> float:
+        """The rate of exploration, which decays with each critic episode. Pricing episodes explore only prices."""
+        settings = self.settings
+        if self._is_pricing(number):
+            return 0.0
+        since_warm_start = number - settings.warm_episodes
+        pricing_episodes_done = since_warm_start // (settings.critic_episodes + 1)
+        critic_episodes_done = since_warm_start - pricing_episodes_done
+        decayed = settings.epsilon * exponential_schedule(critic_episodes_done, settings.epsilon_decay)
+        return max(decayed, min(settings.least_epsilon, settings.epsilon))
 
-    def _restore(self, tensors: dict[str, Tensor], numbers: dict[str, Any]) -> None:
-        self.learner.restore(tensors, numbers)
+    def _rate_factor(self, number: int) -> float:
+        settings = self.settings
+        since_warm_start = number - settings.warm_episodes
+        if settings.schedule == "cosine":
+            return cosine_schedule(since_warm_start, settings.episodes, settings.ramp_share)
+        return exponential_schedule(since_warm_start, settings.decay, settings.decay_every)
+
+    @contextmanager
+    def _training_mode(self) -> Iterator[None]:
+        self.network.train()
+        try:
+            yield
+        finally:
+            self.network.eval()

@@ -1,5 +1,6 @@
-"""Experience: couriers' runs of offers as semi-Markov transitions."""
+"""Experience: each courier's run of offers, as the transitions of a semi-Markov process."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from torch import Tensor
@@ -8,26 +9,38 @@ from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, Pairs
 
 
 class Transitions(NamedTuple):
-    """A row an offer. `following` is the same courier's next offer, and `discount` is γ^minutes to it, or 0."""
+    """A row for each offer.
+
+    Attributes:
+        pairs: What the network saw of the offer.
+        next_pairs: The same of that courier's next offer.
+        reward: The offer's reward, in the critics' units.
+        discount: γ to the power of the minutes until the next offer, or 0 after a courier's last.
+    """
 
     pairs: Pairs
-    following: Pairs
+    next_pairs: Pairs
     reward: Tensor
     discount: Tensor
 
-    def flat(self) -> list[Tensor]:
-        return [*self.pairs, *self.following, self.reward, self.discount]
+    def columns(self) -> list[Tensor]:
+        """Return the tensors as one list, for a replay buffer."""
+        return [*self.pairs, *self.next_pairs, self.reward, self.discount]
 
     @staticmethod
-    def of(flat: list[Tensor]) -> "Transitions":
+    def from_columns(columns: Sequence[Tensor]) -> "Transitions":
+        """The reverse of `columns`."""
+        *pair_columns, reward, discount = columns
         width = len(Pairs._fields)
-        return Transitions(Pairs(*flat[:width]), Pairs(*flat[width : 2 * width]), *flat[2 * width :])
+        return Transitions(Pairs(*pair_columns[:width]), Pairs(*pair_columns[width:]), reward, discount)
 
     def take(self, rows: Tensor) -> "Transitions":
-        return Transitions.of([part[rows] for part in self.flat()])
+        """Return the given rows."""
+        return Transitions.from_columns([column[rows] for column in self.columns()])
 
     def weights(self) -> Tensor:
-        """Sum to 1, and make sharing and withholding count equally."""
+        """Return row weights that sum to 1, and make the couriers who share and those who withhold count equally."""
         withholds = self.pairs.courier[:, COURIER_FIELDS.index("withholds")]
-        weight = withholds / withholds.sum().clamp(min=1) + (1 - withholds) / (1 - withholds).sum().clamp(min=1)
+        shares = 1 - withholds
+        weight = withholds / withholds.sum().clamp(min=1) + shares / shares.sum().clamp(min=1)
         return weight / weight.sum()

@@ -1,8 +1,7 @@
-"""The update steps: twin critics, PPO on the price, and imitation. They need only torch and numpy."""
+"""The losses of a network's updates: twin critics, PPO on the price, and imitation. They need only torch and numpy."""
 
-import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,56 +9,59 @@ from torch import Tensor
 from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
+from waimai.policies.dispatch.neural.pairs import PairNetwork
 from waimai.policies.dispatch.neural.transitions import Transitions
 from waimai.policies.rl.optimizer import Optimizer
+from waimai.policies.rl.targets import td_target
 
 Range = tuple[float, float]
 
-
-def price_law(outputs: Tensor, price_range: Range, deviation_range: Range) -> tuple[Tensor, Tensor]:
-    (low, high), (least, most) = price_range, deviation_range
-    share = outputs.sigmoid()
-    return low + (high - low) * share[:, 0], least + (most - least) * share[:, 1]
-
-
-def learning_rate(schedule: str, done: float, total: int, ramp_share: float, decay: float, every: int) -> float:
-    """The factor on the starting rate after `done` of `total` episodes."""
-    if schedule == "exponential":
-        return decay ** (done // every)
-    ramp = ramp_share * total
-    if done < ramp:
-        return min((done + 1) / ramp, 1.0)
-    return (1 + math.cos(math.pi * (done - ramp) / max(total - ramp, 1e-9))) / 2
+# The shares of the imitation loss that go to the few best pairs of each courier and order, and to all pairs.
+TOP_PAIRS_WEIGHT = 0.8
+ALL_PAIRS_WEIGHT = 0.2
+IMITATION_HUBER_BETA = 0.2
 
 
-def critic_loss(network: Any, target: Any, batch: Transitions) -> Tensor:
-    """Each critic chases the reward plus the other target critic's value of the courier's next offer."""
+def price_distribution(outputs: Tensor, price_range: Range, deviation_range: Range) -> tuple[Tensor, Tensor]:
+    """Turn the [pair, 2] of a network's `price` into the mean and standard deviation of each pair's price."""
+    shares = outputs.sigmoid()
+    return _within(price_range, shares[:, 0]), _within(deviation_range, shares[:, 1])
+
+
+def _within(bounds: Range, share: Tensor) -> Tensor:
+    low, high = bounds
+    return low + (high - low) * share
+
+
+def critic_loss(network: PairNetwork, target: PairNetwork, batch: Transitions) -> Tensor:
+    """Return the TD loss of the twin critics. Each bootstraps from the other's target, which curbs overestimation."""
     with torch.no_grad():
-        goal = batch.reward[:, None] + batch.discount[:, None] * target.score(batch.following).flip(1)
-    return batch.weights() @ (network.score(batch.pairs) - goal).square().mean(dim=1)
+        other_critics_value = target.score(batch.next_pairs).flip(1)
+        targets = td_target(batch.reward[:, None], batch.discount[:, None], other_critics_value)
+    squared_errors = (network.score(batch.pairs) - targets).square()
+    return batch.weights() @ squared_errors.mean(dim=1)
 
 
 @torch.no_grad()
-def follow(target: torch.nn.Module, network: torch.nn.Module, step: float) -> None:
-    torch._foreach_lerp_(list(target.parameters()), list(network.parameters()), step)
-    for kept, current in zip(target.buffers(), network.buffers(), strict=True):
-        kept.copy_(current)
+def estimate_advantages(network: PairNetwork, episode: Transitions, next_row: np.ndarray, decay: np.ndarray) -> Tensor:
+    """Generalised advantage estimation: sum the TD errors of the critics' mean along each courier's offers.
 
-
-@torch.no_grad()
-def advantages(network: Any, episode: Transitions, following: np.ndarray, decay: np.ndarray) -> Tensor:
-    """The mean critic's TD errors, summed along each courier's offers. `following` is the next one's row, or -1."""
+    Args:
+        network: Gives the critics.
+        episode: All the offers of one episode, in order.
+        next_row: The row of the same courier's next offer, or -1.
+        decay: The factor on the next offer's advantage.
+    """
     value = network.score(episode.pairs).mean(dim=1)
-    next_value = value[torch.from_numpy(following).to(value.device)]
-    total = (episode.reward + episode.discount * next_value - value).tolist()
-    for row, after, factor in reversed(list(zip(range(len(total)), following.tolist(), decay.tolist(), strict=True))):
-        if after >= 0:
-            total[row] += factor * total[after]
-    return value.new_tensor(total)
+    next_value = value[torch.from_numpy(next_row).to(value.device)]
+    advantages = (td_target(episode.reward, episode.discount, next_value) - value).tolist()
+    for row in reversed(np.flatnonzero(next_row >= 0)):
+        advantages[row] += float(decay[row]) * advantages[next_row[row]]
+    return value.new_tensor(advantages)
 
 
-class Priced(NamedTuple):
-    """Offers with the law that each price was drawn from, the unclipped draw, and how it turned out."""
+class PriceBatch(NamedTuple):
+    """Offers, each with the distribution that its price was drawn from, the unclipped draw, and its advantage."""
 
     transitions: Transitions
     mean: Tensor
@@ -67,63 +69,87 @@ class Priced(NamedTuple):
     drawn: Tensor
     advantage: Tensor
 
-    def take(self, rows: Tensor) -> "Priced":
-        return Priced(self.transitions.take(rows), *(part[rows] for part in self[1:]))
+    def take(self, rows: Tensor) -> "PriceBatch":
+        """Return the given rows."""
+        return PriceBatch(
+            self.transitions.take(rows), self.mean[rows], self.deviation[rows], self.drawn[rows], self.advantage[rows]
+        )
+
+
+class PriceStep(NamedTuple):
+    """The loss before a step of PPO, the KL divergence after it, and whether that had it undone."""
+
+    loss: float
+    kl: float
+    undone: bool
 
 
 @dataclass
 class PriceObjective:
+    """PPO's clipped objective, with an entropy bonus and a penalty on the KL divergence from the old distribution."""
+
     price_range: Range
     deviation_range: Range
-    clip: float
-    entropy: float
+    clip_range: float
+    entropy_weight: float
     kl_weight: float
 
-    def loss(self, network: Any, batch: Priced) -> tuple[Tensor, Tensor]:
-        """PPO's clipped loss with a KL penalty, and the KL itself."""
+    def loss(self, network: PairNetwork, batch: PriceBatch) -> tuple[Tensor, Tensor]:
+        """Return the loss, and the KL divergence by itself."""
         outputs = network.price(batch.transitions.pairs)
-        new = Normal(*price_law(outputs, self.price_range, self.deviation_range), validate_args=False)
+        new = Normal(*price_distribution(outputs, self.price_range, self.deviation_range), validate_args=False)
         old = Normal(batch.mean, batch.deviation, validate_args=False)
         ratio = (new.log_prob(batch.drawn) - old.log_prob(batch.drawn)).exp()
-        gain = torch.minimum(ratio * batch.advantage, ratio.clamp(1 - self.clip, 1 + self.clip) * batch.advantage)
+        gain = torch.minimum(
+            ratio * batch.advantage, ratio.clamp(1 - self.clip_range, 1 + self.clip_range) * batch.advantage
+        )
         weights = batch.transitions.weights()
         kl = weights @ kl_divergence(old, new)
-        return self.kl_weight * kl - weights @ (gain + self.entropy * new.entropy()), kl
+        return self.kl_weight * kl - weights @ (gain + self.entropy_weight * new.entropy()), kl
 
-    def step(self, network: Any, stepper: Optimizer, batch: Priced, rate: float, most_kl: float) -> tuple[float, float]:
-        """One step, undone if it takes the policy too far. Returns the loss and the KL after it."""
-        before = stepper.snapshot()
+    def step(
+        self, network: PairNetwork, optimizer: Optimizer, batch: PriceBatch, rate: float, max_kl: float
+    ) -> PriceStep:
+        """Take one step. If the KL divergence then passes `max_kl`, undo it and double `kl_weight`."""
+        before = optimizer.snapshot()
         loss, _ = self.loss(network, batch)
-        stepper.step(loss, rate)
+        optimizer.step(loss, rate)
         with torch.no_grad():
-            kl = self.loss(network, batch)[1].item()
-        if not kl <= most_kl:
-            stepper.restore(before)
+            _, kl = self.loss(network, batch)
+        undone = not kl.item() <= max_kl  # Also true of NaN.
+        if undone:
+            optimizer.restore(before)
             self.kl_weight *= 2
-        return loss.item(), kl
+        return PriceStep(loss.item(), kl.item(), undone)
 
 
-def imitation_loss(critics: Tensor, taught: Tensor, top_k: int) -> Tensor:
-    """Regress [critic, courier, order] on a rule's [courier, order], where -inf marks a pair that it did not score.
+def imitation_loss(critics: Tensor, teacher_values: Tensor, top_k: int) -> Tensor:
+    """Return the loss of regressing the critics on a teacher's values.
 
-    A matching turns on the few best pairs of each courier and each order, so those, by the rule's lights or the
-    network's, carry most of the weight.
+    A matching turns on the few best pairs of each courier and each order. Those pairs, by the teacher's values or by
+    the network's, therefore carry most of the weight.
+
+    Args:
+        critics: The network's values, as [critic, courier, order].
+        teacher_values: As [courier, order], with -inf for a pair that the teacher did not score.
+        top_k: How many of each courier's and each order's pairs count as the best.
     """
-    scored = taught.isfinite()
-    believed = critics.detach().mean(dim=0).masked_fill(~scored, -torch.inf)
-    contested = torch.zeros_like(scored)
-    for table in (taught, believed):
+    is_scored = teacher_values.isfinite()
+    network_values = critics.detach().mean(dim=0).masked_fill(~is_scored, -torch.inf)
+    is_top = torch.zeros_like(is_scored)
+    for table in (teacher_values, network_values):
         for axis in (0, 1):
-            contested.scatter_(axis, table.topk(min(top_k, table.shape[axis]), dim=axis).indices, True)
-    contested &= scored
-    weight = 0.8 * contested / contested.sum() + 0.2 * scored / scored.sum()
-    error = functional.smooth_l1_loss(
-        critics, taught.masked_fill(~scored, 0).expand_as(critics), reduction="none", beta=0.2
-    )
-    return (weight * error.mean(dim=0)).sum()
+            best = table.topk(min(top_k, table.shape[axis]), dim=axis)
+            is_top.scatter_(axis, best.indices, True)
+    is_top &= is_scored
+    weight = TOP_PAIRS_WEIGHT * is_top / is_top.sum() + ALL_PAIRS_WEIGHT * is_scored / is_scored.sum()
+    targets = teacher_values.masked_fill(~is_scored, 0).expand_as(critics)
+    errors = functional.smooth_l1_loss(critics, targets, reduction="none", beta=IMITATION_HUBER_BETA)
+    return (weight * errors.mean(dim=0)).sum()
 
 
-def top_k_agreement(believed: np.ndarray, taught: np.ndarray, top_k: int) -> np.ndarray:
-    """For each order, whether the rule's best courier is among the network's `top_k`."""
-    favourite = believed[taught.argmax(axis=0), np.arange(taught.shape[1])]
-    return (believed > favourite).sum(axis=0) < top_k
+def top_k_agreement(network_scores: np.ndarray, teacher_scores: np.ndarray, top_k: int) -> np.ndarray:
+    """Say for each order whether the teacher's best courier is in the network's `top_k`. Both are [courier, order]."""
+    orders = np.arange(teacher_scores.shape[1])
+    score_of_teachers_best = network_scores[teacher_scores.argmax(axis=0), orders]
+    return (network_scores > score_of_teachers_best).sum(axis=0) < top_k

@@ -11,10 +11,11 @@ import waimai
 from waimai import WaimaiError
 from waimai.policies.dispatch.lookahead import values
 from waimai.policies.dispatch.lookahead.beliefs import Beliefs
-from waimai.policies.dispatch.lookahead.evolution import Evolver
+from waimai.policies.dispatch.lookahead.evolution import EvolutionTrainer
 from waimai.policies.dispatch.planning.routes import IMPOSSIBLE, accepted_plan
 from waimai.policies.dispatch.planning.search import search
 from waimai.policies.rl.settings import TrainingConfig
+from waimai.policies.rl.trainer import TrainingContext
 
 BUSY = FULLER | {"reward.pay": 1, "reward.lost": 10, "couriers.count": 40, "demand.orders_per_hour": 300}
 STREET = {"policy__name": "rolling", "rules__route": "flexible", "rules__bundle": 3, "rules__offers_en_route": True}
@@ -118,7 +119,8 @@ def test_evolution_climbs_a_known_hill(tmp_path):
     def play(trials):
         return [(-sum(((part - 0.8) ** 2).sum() for part in trial.weights.values()), 2000.0) for trial in trials]
 
-    evolver = Evolver(TrainingConfig(episodes=400, evaluate_every=400), 0, tmp_path, {}, "cpu", values.blank(), play)
+    context = TrainingContext(TrainingConfig(episodes=400, evaluate_every=400), 0, tmp_path, {}, "cpu")
+    evolver = EvolutionTrainer(context, values.blank(), play)
     evolver.begin()
     evolver.run(lambda _: None)
     assert evolver.rows[0]["evaluation"] < -20 < -2.5 < evolver.best["evaluation"]

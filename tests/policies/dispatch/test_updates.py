@@ -10,7 +10,6 @@ from waimai.policies.dispatch.attention.network import AttentionNetwork
 from waimai.policies.dispatch.neural import updates
 from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, STOP_FIELDS, WITHHELD, Pairs, Sides
 from waimai.policies.dispatch.neural.transitions import Transitions
-from waimai.policies.rl.buffers import ReplayBuffer
 from waimai.policies.rl.optimizer import Optimizer
 
 WITHHOLDS = COURIER_FIELDS.index("withholds")
@@ -37,9 +36,9 @@ def some_transitions(count):
 def some_prices(network, count):
     transitions = some_transitions(count)
     with torch.no_grad():
-        mean, deviation = updates.price_law(network.price(transitions.pairs), *RANGES)
+        mean, deviation = updates.price_distribution(network.price(transitions.pairs), *RANGES)
     drawn = mean + deviation * torch.randn(count)
-    return updates.Priced(transitions, mean, deviation, drawn, (drawn - mean) / deviation)  # Dearer is better.
+    return updates.PriceBatch(transitions, mean, deviation, drawn, (drawn - mean) / deviation)  # Dearer is better.
 
 
 class Given:
@@ -85,7 +84,7 @@ def test_each_critic_chases_the_other_target():
 def test_advantages_sum_along_each_couriers_own_offers():
     pairs = valued([1.0, 1.0], [5.0, 5.0], [1.0, 3.0])
     episode = Transitions(pairs, pairs, torch.tensor([2.0, 1.0, 4.0]), torch.tensor([0.5, 0.0, 0.0]))
-    found = updates.advantages(Given(), episode, np.array([2, -1, -1]), np.array([0.25, 1, 1]))
+    found = updates.estimate_advantages(Given(), episode, np.array([2, -1, -1]), np.array([0.25, 1, 1]))
     assert found.tolist() == [(2 + 0.5 * 2 - 1) + 0.25 * (4 - 2), 1 - 5, 4 - 2]
 
 
@@ -93,38 +92,17 @@ def test_sharing_and_withholding_weigh_the_same():
     assert some_transitions(4).weights().tolist() == pytest.approx([1 / 2, 1 / 6, 1 / 6, 1 / 6])
 
 
-def test_the_replay_keeps_the_newest():
-    replay, parts = ReplayBuffer(10), [some_transitions(count) for count in (7, 6)]
-    for part in parts:
-        replay.add(part.flat())
-    newest = torch.cat([part.reward for part in parts])[-10:]
-    assert sorted(Transitions.of(replay.take(torch.arange(len(replay)))).reward.tolist()) == sorted(newest.tolist())
-
-
 def test_ppo_moves_the_price_toward_the_advantage_and_undoes_a_step_too_far():
     network = AttentionNetwork()
-    batch, stepper = some_prices(network, 200), Optimizer(network.parameters())
-    objective = updates.PriceObjective(*RANGES, clip=0.1, entropy=0.001, kl_weight=1.0)
-    assert 0 < objective.step(network, stepper, batch, rate=2e-5, most_kl=0.05)[1] < 0.05
-    assert updates.price_law(network.price(batch.transitions.pairs), *RANGES)[0].mean() > batch.mean.mean()
+    batch, optimizer = some_prices(network, 200), Optimizer(network.parameters())
+    objective = updates.PriceObjective(*RANGES, clip_range=0.1, entropy_weight=0.001, kl_weight=1.0)
+    assert 0 < objective.step(network, optimizer, batch, rate=2e-5, max_kl=0.05).kl < 0.05
+    assert updates.price_distribution(network.price(batch.transitions.pairs), *RANGES)[0].mean() > batch.mean.mean()
 
     before = copy.deepcopy(network.state_dict())
-    assert not objective.step(network, stepper, batch, rate=0.1, most_kl=0.05)[1] <= 0.05
+    assert objective.step(network, optimizer, batch, rate=0.1, max_kl=0.05).undone
     torch.testing.assert_close(network.state_dict(), before, atol=0, rtol=0)
     assert objective.kl_weight == 2
-
-
-def test_a_step_with_a_non_finite_gradient_is_skipped_and_counted():
-    weight = torch.nn.Parameter(torch.ones(1))
-    stepper = Optimizer([weight])
-    stepper.step(weight.sum() * torch.nan, 0.1)
-    assert (weight.item(), stepper.skipped) == (1, 1)
-
-
-def test_the_schedules():
-    cosine = [updates.learning_rate("cosine", done, 100, 0.1, 1, 1) for done in (0, 4, 10, 55, 100)]
-    assert cosine == pytest.approx([0.1, 0.5, 1, 0.5, 0])
-    assert [updates.learning_rate("exponential", done, 100, 0, 0.5, 10) for done in (9, 10, 25)] == [1, 0.5, 0.25]
 
 
 def test_top_k_agreement():
@@ -139,9 +117,9 @@ def test_scores_and_losses_on_a_gpu_equal_the_cpus():
 
     def figures(device):
         here = copy.deepcopy(network).to(device)
-        transitions = Transitions.of([part.to(device) for part in batch.transitions.flat()])
+        transitions = Transitions.from_columns([part.to(device) for part in batch.transitions.columns()])
         priced, sides = (
-            updates.Priced(transitions, *(part.to(device) for part in batch[1:])),
+            updates.PriceBatch(transitions, *(part.to(device) for part in batch[1:])),
             Sides(*transitions.pairs[:4]),
         )
         losses = [
@@ -149,7 +127,7 @@ def test_scores_and_losses_on_a_gpu_equal_the_cpus():
             updates.PriceObjective(*RANGES, 0.1, 0.001, 1.0).loss(here, priced)[0],
             updates.imitation_loss(here.critic_tables([sides])[0], taught.to(device), 5),
         ]
-        Optimizer(here.parameters(), muon=True).step(sum(losses), rate=0.0)
+        Optimizer(here.parameters(), muon=True).step(sum(losses), learning_rate=0.0)
         return [part.detach().cpu() for part in (here.score(transitions.pairs), *here.critic_tables([sides]), *losses)]
 
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

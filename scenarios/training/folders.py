@@ -1,0 +1,120 @@
+"""A training folder's name and its records: the scenario, the settings and the evaluation.
+
+The trainer itself writes the weights, the checkpoint and the curves.
+"""
+
+import hashlib
+import json
+import platform
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from waimai.model.errors import WaimaiError
+from waimai.model.storage import atomic_write
+from waimai.policies.rl.curves import PICTURE_FILE, TABLE_FILE
+from waimai.policies.rl.loop import Row
+from waimai.policies.rl.metadata import BEST_FILE, LATEST_FILE, STATE_FILE
+from waimai.policies.rl.trainer import BaseTrainer
+from waimai.scenarios.config.loader import Source, load_scenario
+from waimai.scenarios.config.schema import Scenario, flattened
+from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.results.result import FORMAT, write_json
+from waimai.scenarios.training.factory import Weights
+from waimai.scenarios.training.quest_rules import RULE_FILES
+
+SCENARIO_FILE = "scenario.toml"
+SETTINGS_FILE = "settings.json"
+EVALUATION_FILE = "evaluation.json"
+# What a training of any kind may have left in a folder that is being overwritten.
+OUTPUTS = (BEST_FILE, LATEST_FILE, STATE_FILE, TABLE_FILE, PICTURE_FILE, EVALUATION_FILE, *RULE_FILES)
+
+
+def default_name(source: Source, scenario: Scenario, words: list[str]) -> str:
+    """Name a folder by the scenario, the `words` for what is trained, the seed, and a hash of all the settings."""
+    scenario_name = "scenario" if isinstance(source, Scenario) else Path(source).stem
+    digest = hashlib.sha256(repr(_fixed_settings(scenario)).encode()).hexdigest()
+    return "-".join([scenario_name, *words, f"seed{scenario.seed}", digest[:6]])
+
+
+def resumed_scenario(folder: Path, scenario: Scenario) -> Scenario:
+    """Check that `scenario` is the one that `folder` was begun with, and give it the hashes recorded there."""
+    recorded = load_scenario(folder / SCENARIO_FILE)
+    before = _fixed_settings(recorded)
+    now = _fixed_settings(scenario)
+    for key in sorted(before.keys() | now.keys()):
+        if before.get(key) != now.get(key) and not key.startswith("provenance."):
+            raise WaimaiError(
+                f"{folder} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. Resume with the same "
+                f"settings, or begin a new folder with --from {folder}."
+            )
+    return scenario.model_copy(update={"provenance": recorded.provenance})
+
+
+def read_start_from(folder: Path) -> Weights:
+    """Return the weights that the training in `folder` started from."""
+    return json.loads((folder / SETTINGS_FILE).read_text("utf-8"))["from"]
+
+
+def remove_stale_files(folder: Path, *, keep_outputs: bool) -> None:
+    """Remove the drafts that a killed training left, and unless `keep_outputs` an earlier training's outputs too."""
+    stale = list(folder.glob(".draft-*"))
+    if not keep_outputs:
+        stale += [folder / name for name in OUTPUTS]
+    for path in stale:
+        path.unlink(missing_ok=True)
+
+
+def write_settings(loaded: LoadedScenario, trainer: BaseTrainer, start_from: Weights) -> None:
+    """Record what is trained and on what, in scenario.toml and settings.json."""
+    folder = trainer.folder
+    scenario = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
+    with atomic_write(folder / SCENARIO_FILE) as draft:
+        draft.write_text(scenario.to_toml(folder), "utf-8")
+    device = trainer.device
+    record = {
+        "format": FORMAT,
+        **trainer.metadata,
+        "seed": trainer.seed,
+        "from": str(start_from) if start_from else None,
+        "train": trainer.settings.model_dump(),
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "threads": trainer.settings.threads or torch.get_num_threads(),
+        "torch": torch.__version__,
+        "python": platform.python_version(),
+    }
+    with atomic_write(folder / SETTINGS_FILE) as draft:
+        write_json(draft, record)
+
+
+def summarise(trainer: BaseTrainer) -> dict[str, Any]:
+    """Return the entries of evaluation.json that every training has."""
+    rows = trainer.rows
+    summary = {
+        "format": FORMAT,
+        "episodes": trainer.episodes_done,
+        "seconds": rows[-1]["seconds"],
+        "skipped_steps": rows[-1].get("skipped", 0),
+        "start": _summarise_evaluation(rows[0]),
+    }
+    warm_rows = [row for row in rows if row.get("phase") == "warm"]
+    if warm_rows:
+        summary["warm_start"] = _summarise_evaluation(warm_rows[-1])
+    return summary | {"best": _summarise_evaluation(trainer.best), "latest": _summarise_evaluation(rows[-1])}
+
+
+def write_evaluation(folder: Path, evaluation: dict[str, Any]) -> None:
+    """Write evaluation.json, which marks the training as finished."""
+    with atomic_write(folder / EVALUATION_FILE) as draft:
+        write_json(draft, evaluation)
+
+
+def _summarise_evaluation(row: Row) -> dict[str, Any]:
+    agreements = {key: value for key, value in row.items() if key.endswith("agreement")}
+    return {"episode": row["episode"], "reward": row["evaluation"], **agreements}
+
+
+def _fixed_settings(scenario: Scenario) -> dict[str, Any]:
+    """The settings by dotted key, without `train.episodes`, which may change when a training is resumed."""
+    return {key: value for key, value in flattened(scenario.to_dict()).items() if key != "train.episodes"}
