@@ -133,8 +133,8 @@ class StageRunner:
                 )
 
     def _train_acceptance(self, scenarios: list[LoadedScenario], paths: list[Path]) -> None:
-        (loaded,), (path,) = scenarios, paths
-        train_acceptance(loaded, path, self.progress)
+        for loaded, path in zip(scenarios, paths, strict=True):
+            train_acceptance(loaded, path, self.progress)
 
     def _train_choices(self, scenarios: list[LoadedScenario], paths: list[Path]) -> None:
         train_choices(scenarios, paths, self.pool, self.progress)
