@@ -35,7 +35,10 @@ def _controller(name: str, factory: Callable[..., Any]) -> PolicyEntry:
 
 def _learned_controller(name: str, description: str) -> PolicyEntry:
     settings = "waimai.policies.zones.settings:ControlConfig"
-    return PolicyEntry(name, description, PolicyKind.CONTROLLER, settings=settings, trainer=CONTROLLER_TRAINER)
+    loader = "waimai.scenarios.loading.zone_task:load_agent"
+    return PolicyEntry(
+        name, description, PolicyKind.CONTROLLER, settings=settings, trainer=CONTROLLER_TRAINER, loader=loader
+    )
 
 
 def _learned_behaviour(name: str, description: str) -> PolicyEntry:

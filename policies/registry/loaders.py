@@ -57,7 +57,7 @@ def inherited_keys(old_name: str, keys: Mapping[str, Any], new_name: str) -> dic
 
 def load_lookahead(entry: PolicyEntry, keys: Mapping[str, Any]) -> PolicyFactory:
     """Load `lookahead`, which stops bargaining if it is given a pricer, and always has weights to pin."""
-    keys = _with_trained_keys(entry, keys)
+    keys = with_trained_keys(entry, keys)
     without = keys.get("without", [])
     if ("pricer" in keys or "price" in keys) and isinstance(without, list):
         keys["without"] = [*without, "pricing"]
@@ -79,14 +79,14 @@ def _shares_pricer(entry: PolicyEntry) -> bool:
 
 def _load_dispatcher(entry: PolicyEntry, keys: Mapping[str, Any]) -> PolicyFactory:
     policy_class = entry.load_factory()
-    keys = _with_trained_keys(entry, keys)
+    keys = with_trained_keys(entry, keys)
     hashes = {"policy": source_hash(policy_class)}
     factory = PolicyFactory(lambda: build(policy_class, keys, "policy", "dispatch"), hashes)
     return _with_weights_hash(factory, file_hash(entry.weights)) if entry.weights else factory
 
 
 def _load_matcher(entry: PolicyEntry, keys: Mapping[str, Any]) -> PolicyFactory:
-    factory = _pair_with_pricer(entry.load_factory(), _with_trained_keys(entry, keys))
+    factory = _pair_with_pricer(entry.load_factory(), with_trained_keys(entry, keys))
     return _with_weights_hash(factory, file_hash(entry.weights)) if entry.weights else factory
 
 
@@ -104,7 +104,7 @@ _LOADERS = {
 }
 
 
-def _with_trained_keys(entry: PolicyEntry, keys: Mapping[str, Any]) -> dict[str, Any]:
+def with_trained_keys(entry: PolicyEntry, keys: Mapping[str, Any]) -> dict[str, Any]:
     """A trained policy is built with the keys that it was trained with, and its file as `weights`. `keys` win."""
     if entry.weights is None:
         return dict(keys)

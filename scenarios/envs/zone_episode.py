@@ -9,7 +9,7 @@ from waimai.policies.zones.settings import GOALS
 from waimai.policies.zones.steering import ControlledPolicy
 from waimai.policies.zones.view import Levers
 from waimai.scenarios.envs.goals import GoalMeter
-from waimai.scenarios.loading.zone_task import ZoneTask
+from waimai.scenarios.loading.scenario import LoadedScenario
 
 
 class StepOutcome(NamedTuple):
@@ -32,10 +32,11 @@ class ZoneEpisode:
         view: What a controller sees before the next step. After the last step it stays as it was.
     """
 
-    def __init__(self, task: ZoneTask, seed: int) -> None:
+    def __init__(self, loaded: LoadedScenario, seed: int) -> None:
+        task = loaded.zone_task
         self._context = task.context
         self._policy = ControlledPolicy(task.context, task.dispatcher.make())
-        self.model = task.loaded.episode(seed, policy=self._policy)
+        self.model = loaded.episode(seed, policy=self._policy)
         self._meter = GoalMeter(self.model, task.context.zones)
         nothing = np.zeros((len(task.context.zones), len(GOALS)))
         self._totals = StepOutcome(goals=nothing, baseline=nothing)

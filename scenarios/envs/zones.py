@@ -15,7 +15,6 @@ from waimai.scenarios.envs.common import Box, ParallelEnv, episode_seed, gymnasi
 from waimai.scenarios.envs.rewards import goals_by_agent, load_reward
 from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
-from waimai.scenarios.loading.zone_task import ZoneTask
 
 DEFAULT_SCENARIO = "futian-moving"
 
@@ -30,19 +29,20 @@ class _ZoneSimulation:
             if loaded.is_steered:
                 raise WaimaiError(f"`policy` is the dispatcher, and {name} is a controller. Name it as control.frozen.")
             loaded = loaded.varied("control", dispatcher=None)  # The argument goes before `control.dispatcher`.
-        self._task = ZoneTask(loaded)
-        self.settings = self._task.context.settings
-        self.zone_names = self._task.context.zones.names
-        self.usual_orders = self._task.context.usual_orders
+        self._loaded = loaded
+        task = loaded.zone_task
+        self.settings = task.context.settings
+        self.zone_names = task.context.zones.names
+        self.usual_orders = task.context.usual_orders
         self.lever_count = len(self.settings.levers)
         self.reward = load_reward(self.settings)
-        self._make_frozen = self._task.load_frozen(self.settings)
+        self._make_frozen = task.load_frozen(self.settings)
         self._frozen: Controller | None = None
         self._episode: ZoneEpisode | None = None
 
     def reset(self, seed: int) -> Floats:
         """Start an episode, and return its first [zone, feature]."""
-        self._episode = ZoneEpisode(self._task, seed)
+        self._episode = ZoneEpisode(self._loaded, seed)
         self._frozen = self._make_frozen()
         return self._episode.view.features(self.usual_orders)
 

@@ -1,17 +1,15 @@
 """The forecast that a controller is shown: the mean demand of other days than the one that is run."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.behaviour.demand import Demand, draw_demand
+from waimai.model.behaviour.demand import Demand, Restaurants, draw_demand
 from waimai.model.errors import WaimaiError
+from waimai.model.roads.city import City
 from waimai.policies.zones.zones import Zones
 from waimai.scenarios.config.schema import Scenario
-
-if TYPE_CHECKING:
-    from waimai.scenarios.loading.scenario import LoadedScenario
 
 # Generated days take their seeds from the top down. Trainings draw theirs below 2**62.
 LAST_SEED = 2**63 - 1
@@ -37,13 +35,17 @@ class PastOrders(NamedTuple):
     runs: float
 
 
-def past_orders(loaded: "LoadedScenario", days: int) -> PastOrders:
-    """The orders of up to `days` other days: other dates of the user's table, or other seeds of generated demand."""
+def past_orders(scenario: Scenario, city: City, listed: Demand | Restaurants | None) -> PastOrders:
+    """The orders of up to `control.forecast_days` other days.
+
+    Where `listed` holds the user's orders, they are other dates of that table. Otherwise they are other seeds.
+    """
+    days = scenario.control.forecast_days
     if not days:
         return PastOrders(np.empty(0), np.empty(0, int), runs=1)
-    if isinstance(loaded.listed, Demand):
-        return _logged_days(loaded, days)
-    return _generated_days(loaded, days)
+    if isinstance(listed, Demand):
+        return _logged_days(scenario, city, days)
+    return _generated_days(scenario, city, listed, days)
 
 
 def forecast_orders(past: PastOrders, zones: Zones, scenario: Scenario) -> Floats:
@@ -60,28 +62,27 @@ def forecast_orders(past: PastOrders, zones: Zones, scenario: Scenario) -> Float
     return forecast
 
 
-def _generated_days(loaded: "LoadedScenario", days: int) -> PastOrders:
-    if loaded.scenario.seed > LAST_SEED - RESERVED_SEEDS:
+def _generated_days(scenario: Scenario, city: City, restaurants: Restaurants | None, days: int) -> PastOrders:
+    if scenario.seed > LAST_SEED - RESERVED_SEEDS:
         raise WaimaiError("The highest seeds are those of the forecast's days. Take a lower one.")
     demands = []
     for day in range(days):
-        reseeded = loaded.scenario.model_copy(update={"seed": LAST_SEED - day})
-        demands.append(draw_demand(reseeded, loaded.city, loaded.listed))
+        reseeded = scenario.model_copy(update={"seed": LAST_SEED - day})
+        demands.append(draw_demand(reseeded, city, restaurants))
     placed_min = np.concatenate([demand.placed_min for demand in demands])
     pickup = np.concatenate([demand.pickup for demand in demands])
     return PastOrders(placed_min, pickup, runs=days)
 
 
-def _logged_days(loaded: "LoadedScenario", days: int) -> PastOrders:
+def _logged_days(scenario: Scenario, city: City, days: int) -> PastOrders:
     """The days of the user's table that are nearest to the run's, at the run's hours."""
     from waimai.scenarios.data.times import DAY, Calendar
     from waimai.scenarios.loading.tables import read_whole_log
 
-    scenario = loaded.scenario
     if not scenario.demand.file:
         raise WaimaiError(NO_OTHER_DAYS)
-    calendar = Calendar(scenario, loaded.city.roads.centre)
-    log = read_whole_log(calendar, loaded.city)
+    calendar = Calendar(scenario, city.roads.centre)
+    log = read_whole_log(calendar, city)
     if log.placed.kind not in ("dates", "instants"):
         raise WaimaiError(NO_OTHER_DAYS)
 

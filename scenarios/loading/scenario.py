@@ -24,12 +24,21 @@ from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.model.storage import file_hash
 from waimai.policies.plugins import find_class, is_from_file, refuse_while_loading, source_hash, split_file
-from waimai.policies.registry import BUILT_IN, CONTROLLERS, PolicyFactory, is_controller, load_policy, policy_names
+from waimai.policies.registry import (
+    BUILT_IN,
+    CONTROLLERS,
+    PolicyFactory,
+    find_entry,
+    is_controller,
+    load_policy,
+    policy_names,
+)
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.loading.behaviours import find_behaviour
 from waimai.scenarios.loading.cities import open_map
 from waimai.scenarios.loading.parts import PartsFactory
+from waimai.scenarios.loading.zone_task import ZoneTask, with_trained_settings
 
 
 class LoadedScenario:
@@ -92,10 +101,15 @@ class LoadedScenario:
     @cached_property
     def factory(self) -> PolicyFactory:
         if self.is_steered:
-            from waimai.scenarios.loading.zone_task import controller_factory
-
-            return controller_factory(self)
+            entry = find_entry(self.scenario.policy_name, self.policy_class)
+            self.scenario = with_trained_settings(self.scenario, entry)
+            return self.zone_task.load_policy(entry)
         return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self.policy_class)
+
+    @cached_property
+    def zone_task(self) -> ZoneTask:
+        """The zones, the forecast and the dispatcher that a controller works with."""
+        return ZoneTask(self.scenario, self.city, self.listed, self.policy_class)
 
     def varied(self, section: str, **settings: Any) -> "LoadedScenario":
         """The same loaded parts, under settings that have no bearing on what is loaded."""

@@ -18,13 +18,13 @@ from waimai.policies.rl.weights import write_tensors
 from waimai.policies.zones.actions import levers_from_actions
 from waimai.policies.zones.context import ControlContext
 from waimai.policies.zones.settings import GOALS
-from waimai.policies.zones.view import Controller, Levers, ZoneView
+from waimai.policies.zones.steering import ControlledPolicy
+from waimai.policies.zones.view import Levers, ZoneView
 from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.loading.zone_task import ZoneTask, cached_zone_task
 
 STEPS_PER_CLIP = 3
 FRAMES_PER_STEP = 5
@@ -87,7 +87,7 @@ class Clips:
 
 def record_clips(loaded: LoadedScenario, runs: int, pool: Pool, progress: Progress | None) -> Clips:
     """Play `runs` runs of a scenario, and cut their scored steps into clips."""
-    usual_orders = cached_zone_task(loaded).context.usual_orders
+    usual_orders = loaded.zone_task.context.usual_orders
     seeds = draw_seeds(stream(loaded.scenario.seed, "clips"), runs)
     clips_by_run = {}
     for run, run_clips in TaskRunner(pool, [loaded]).run(_record_run, [(loaded, seed) for seed in seeds]):
@@ -139,8 +139,8 @@ class _Clip(NamedTuple):
 class _RecordingEpisode(ZoneEpisode):
     """An episode that takes a frame before each round."""
 
-    def __init__(self, task: ZoneTask, seed: int) -> None:
-        super().__init__(task, seed)
+    def __init__(self, loaded: LoadedScenario, seed: int) -> None:
+        super().__init__(loaded, seed)
         self._frames: list[_Frame] = []
 
     def record_step(self, levers: Levers) -> _RecordedStep:
@@ -180,13 +180,13 @@ class _RandomController:
 
 def _record_run(loaded: LoadedScenario, seed: int) -> list[_Clip]:
     """The clips of one run. If the scenario's policy is a controller, it sets the levers in about half of the runs."""
-    task = cached_zone_task(loaded)
     rng = stream(seed, "wandering")
-    episode = _RecordingEpisode(task, seed)
-    controller: Controller | None = None
-    if loaded.is_steered and rng.random() < 0.5:
-        controller = getattr(loaded.factory.make(), "controller", None)
-    random_controller = _RandomController(task.context, rng)
+    episode = _RecordingEpisode(loaded, seed)
+    policy = loaded.factory.make()
+    controller = None
+    if isinstance(policy, ControlledPolicy) and rng.random() < 0.5:
+        controller = policy.controller
+    random_controller = _RandomController(loaded.zone_task.context, rng)
 
     scored_from_min, scored_until_min = loaded.scenario.scored_span
     steps = []

@@ -6,7 +6,6 @@ from waimai.model.errors import WaimaiError
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario, flattened
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.loading.zone_task import cached_zone_task
 
 FEWER_COURIERS_SHARE = 0.75
 # These change what a controller is told, and not the controller.
@@ -45,7 +44,7 @@ def load_shifted_scenarios(scenario: Scenario) -> dict[str, LoadedScenario]:
     for label, settings in shifts.items():
         try:
             shifted[label] = LoadedScenario(load_scenario(scenario, settings), with_policy=False)
-            cached_zone_task(shifted[label])
+            _ = shifted[label].zone_task  # Making it checks the [control] table.
         except WaimaiError as error:
             raise WaimaiError(f"control.shifts, {label!r}: {error}") from error
     return shifted

@@ -16,7 +16,7 @@ from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.policies.rl.weights import read_tensors
 from waimai.policies.zones.learned import LearnedController, make_agent
-from waimai.policies.zones.metadata import settings_metadata
+from waimai.policies.zones.metadata import reconcile_settings, settings_metadata
 from waimai.policies.zones.settings import GOALS
 from waimai.policies.zones.trainer import ControllerTrainer, Rollout
 from waimai.policies.zones.transitions import GoalReward, Transitions
@@ -26,7 +26,7 @@ from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.loading.zone_task import ZoneTask, adopt_settings, cached_zone_task
+from waimai.scenarios.loading.zone_task import ZoneTask
 from waimai.scenarios.training.factory import TrainerFactory, Weights
 from waimai.scenarios.training.shifts import load_shifted_scenarios
 
@@ -42,13 +42,15 @@ class ControllerTrainerFactory(TrainerFactory):
         super().prepare(start_from)
         weights = start_from or self._policy_weights()
         if weights:
-            adopt_settings(self.loaded, weights)
+            scenario = self.loaded.scenario
+            control = reconcile_settings(scenario.control, weights)
+            self.loaded.scenario = scenario.model_copy(update={"control": control})
 
     def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
         loaded = self.loaded
         scenario = loaded.scenario
         algorithm, start_tensors = self._read_start(weights or self._policy_weights())
-        task = cached_zone_task(loaded)
+        task = loaded.zone_task
         make_frozen = task.load_frozen(scenario.control)
         make_frozen()  # A mistake in its keys surfaces here, before any episode.
         loaded.hashes |= task.hashes
@@ -108,7 +110,7 @@ def play_episode(
         tensors: The agent's weights. Without them the levers stay at rest.
         rollout: The seed, and whether the agent explores.
     """
-    task = cached_zone_task(loaded)
+    task = loaded.zone_task
     settings = task.context.settings
     agent = make_agent(algorithm, task.context, tensors)
     make_frozen = task.load_frozen(settings)
@@ -126,7 +128,7 @@ def play_episode(
 
     steps = []
     with rare_collection():
-        episode = ZoneEpisode(task, rollout.seed)
+        episode = ZoneEpisode(loaded, rollout.seed)
         observation = controller.observation(episode.view)
         while not episode.done:
             action = controller.act(observation, exploration)
@@ -146,7 +148,7 @@ def play_episode(
 
 def _weights_metadata(algorithm: str, task: ZoneTask, folder: Path) -> dict[str, Any]:
     """What is stored with the weights, so that the controller can be made again from them."""
-    scenario = task.loaded.scenario
+    scenario = task.scenario
     return {
         "controller": algorithm,
         **settings_metadata(scenario.control, folder),

@@ -12,13 +12,12 @@ from support import FULLER, A, B, D, E, assert_same_tables, write_street
 import waimai
 from waimai import Levers, WaimaiError
 from waimai.scenarios.loading.scenario import prepare_scenario
-from waimai.scenarios.loading.zone_task import ZoneTask
 
 TOWN = FULLER | {"control.count": 4, "couriers.count": 30, "reward.lost": 5}
 
 
 def context_of(scenario, settings, seed=None):
-    return ZoneTask(prepare_scenario(scenario, seed=seed, settings=TOWN | settings)).context
+    return prepare_scenario(scenario, seed=seed, settings=TOWN | settings).zone_task.context
 
 
 def write_halves(*names):

@@ -11,7 +11,6 @@ import waimai
 from waimai import Levers
 from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.loading.scenario import prepare_scenario
-from waimai.scenarios.loading.zone_task import ZoneTask
 
 RESPONSES = """
 class Always:
@@ -79,12 +78,12 @@ def test_the_rewards_add_up_to_the_runs_when_some_customers_leave():
 
 
 def test_orders_that_a_controller_drives_away_are_not_put_down_to_chance():
-    task = ZoneTask(prepare_scenario("tiny", settings=IMPATIENT))
+    loaded = prepare_scenario("tiny", settings=IMPATIENT)
     orders = []
     baselines = []
     for hold_min in (0, 8):
-        episode = ZoneEpisode(task, seed=4)
-        outcomes = [episode.step(Levers(hold_min=hold_min)) for _ in range(task.context.steps)]
+        episode = ZoneEpisode(loaded, seed=4)
+        outcomes = [episode.step(Levers(hold_min=hold_min)) for _ in range(loaded.zone_task.context.steps)]
         orders.append(len(episode.model.book))
         baselines.append(sum(outcome.baseline.sum() for outcome in outcomes))
     assert orders[0] > orders[1]

@@ -10,7 +10,6 @@ from waimai.model.metrics.inequality import gini
 from waimai.policies.zones.settings import GOALS
 from waimai.scenarios.envs.zone_episode import ZoneEpisode
 from waimai.scenarios.loading.scenario import prepare_scenario
-from waimai.scenarios.loading.zone_task import ZoneTask
 
 SHORT_OF_COURIERS = FULLER | {
     "control.count": 4,
@@ -24,13 +23,13 @@ SHORT_OF_COURIERS = FULLER | {
 
 def play(settings, levers):
     """The whole market's goals and baseline, summed over a run, in money and orders."""
-    task = ZoneTask(prepare_scenario("tiny", settings=settings))
-    episode = ZoneEpisode(task, seed=3)
-    outcomes = [episode.step(levers) for _ in range(task.context.steps)]
+    loaded = prepare_scenario("tiny", settings=settings)
+    episode = ZoneEpisode(loaded, seed=3)
+    outcomes = [episode.step(levers) for _ in range(loaded.zone_task.context.steps)]
     assert episode.done
     goals = sum(outcome.goals for outcome in outcomes).sum(axis=0)
     baseline = sum(outcome.baseline for outcome in outcomes).sum(axis=0)
-    return goals * task.context.usual_orders, baseline * task.context.usual_orders
+    return goals * loaded.zone_task.context.usual_orders, baseline * loaded.zone_task.context.usual_orders
 
 
 def test_the_steps_goals_add_up_to_the_runs_figures():
@@ -53,9 +52,9 @@ def test_wages_count_as_they_accrue_and_only_once():
         "couriers.count": 10,
         "pay.per_hour": 12,
     }
-    task = ZoneTask(prepare_scenario("tiny", settings=without_orders))
-    episode = ZoneEpisode(task, seed=3)
-    earnings = [episode.step(Levers()).goals[:, GOALS.index("earnings")] for _ in range(task.context.steps)]
+    loaded = prepare_scenario("tiny", settings=without_orders)
+    episode = ZoneEpisode(loaded, seed=3)
+    earnings = [episode.step(Levers()).goals[:, GOALS.index("earnings")] for _ in range(loaded.zone_task.context.steps)]
     # Ten couriers get 1 each in a step of five minutes, and the two zones share that.
     assert np.array(earnings) == pytest.approx(np.full((6, 2), 5))
 
