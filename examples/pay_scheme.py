@@ -1,6 +1,6 @@
 """A pay scheme: a fee for each order, and a rate for distance that rises on long trips.
 
-The built-in pricers raise or lower the price to offset a change in base pay. To see the scheme by itself, fix the price:
+The built-in pricers raise or lower the price to offset a change in base pay. Fix the price to see the scheme alone:
 
     waimai run tiny --set pay.scheme=examples/pay_scheme.py:DistanceBands --set policy.price=1
 """

@@ -8,11 +8,19 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market.quotes import Quotes
 
-SCORE_STEPS = 2**20
+SCORE_STEPS = 2**20  # `match_sparse` rounds scores to this many levels.
+
+
+def best_quotes(quotes: Quotes, score: Floats) -> Ints:
+    """The rows of the quotes in the best matching, given a score for each."""
+    if quotes.by_neighbourhood:
+        return match_sparse(quotes.courier_row, quotes.order_row, score)
+    table, quote_of_cell = quotes.as_table(score)
+    return quote_of_cell[match(table)]
 
 
 def match(score: Floats) -> tuple[Ints, Ints]:
-    """The rows and columns of the best matching in a [courier, order] table."""
+    """The rows and columns of the best matching in a [courier, order] table of scores."""
     cost = (-score).clip(-np.inf, 0)
     rows, columns = linear_sum_assignment(cost)
     worthwhile = score[rows, columns] > 0
@@ -20,22 +28,34 @@ def match(score: Floats) -> tuple[Ints, Ints]:
 
 
 def match_sparse(courier: Ints, order: Ints, score: Floats) -> Ints:
-    """The numbers of the pairs in the best matching, where few of all pairs are listed, in order of courier."""
-    if not len(pair := np.flatnonzero(score > 0)):
-        return pair
-    courier, order, couriers, orders = courier[pair], order[pair], courier.max() + 1, order.max() + 1
+    """The best matching where only a few of all pairs are possible.
+
+    Args:
+        courier: Each pair's courier, as a number from 0.
+        order: Each pair's order, as a number from 0.
+        score: Each pair's score.
+
+    Returns:
+        The indices of the chosen pairs, in ascending order.
+    """
+    pairs = np.flatnonzero(score > 0)
+    if not len(pairs):
+        return pairs
+    courier_count = courier.max() + 1
+    order_count = order.max() + 1
+    courier = courier[pairs]
+    order = order[pairs]
+    score = score[pairs]
+
     # Whole numbers, as rounding errors can keep the solver going round; and above 0, which would mean no pair.
-    cost = SCORE_STEPS + 1 - np.ceil(score[pair].astype(float) / score[pair].max() * SCORE_STEPS)
-    unmatched = np.arange(orders)  # Each order has a column of its own that stands for no courier.
-    cells = np.r_[order, unmatched].astype(np.int32), np.r_[courier, couriers + unmatched].astype(np.int32)
-    table = csr_array((np.r_[cost, np.full(orders, SCORE_STEPS + 1)], cells), (orders, couriers + orders))
-    chosen = min_weight_full_bipartite_matching(table)[1]
-    return pair[chosen[order] == courier]
+    unmatched_cost = SCORE_STEPS + 1
+    pair_cost = unmatched_cost - np.ceil(score.astype(float) / score.max() * SCORE_STEPS)
 
-
-def best_quotes(quotes: Quotes, score: Floats) -> Ints:
-    """The numbers of the quotes in the best matching."""
-    if quotes.by_neighbourhood:
-        return match_sparse(quotes.courier_row, quotes.order_row, score)
-    table, number = quotes.as_table(score)
-    return number[match(table)]
+    # The solver must match every order, so each has a column of its own that stands for no courier.
+    every_order = np.arange(order_count)
+    rows = np.r_[order, every_order].astype(np.int32)
+    columns = np.r_[courier, courier_count + every_order].astype(np.int32)
+    costs = np.r_[pair_cost, np.full(order_count, unmatched_cost)]
+    table = csr_array((costs, (rows, columns)), shape=(order_count, courier_count + order_count))
+    _, courier_of_order = min_weight_full_bipartite_matching(table)
+    return pairs[courier_of_order[order] == courier]

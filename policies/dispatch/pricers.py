@@ -1,4 +1,7 @@
-"""Hand rules for what an offer pays."""
+"""The built-in pricers: hand rules for an offer's price, which is a multiple of its base pay.
+
+Wages and reservation values are in reference wages.
+"""
 
 from functools import lru_cache
 
@@ -9,37 +12,47 @@ from waimai.model.arrays import Floats
 from waimai.model.behaviour.acceptance import Curve
 from waimai.model.config.sections import Amount, Positive, Section
 from waimai.model.market.market import Market
-from waimai.model.market.quotes import Quotes
+from waimai.model.market.quotes import LEAST_BASE_WAGE, Quotes
+from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, cost_of_pay, couriers_always_accept
 
-TYPICAL_WORK_MIN, TYPICAL_KM = 10.0, 2.0
-MOST_PRICE = 10.0  # A job with next to no base pay is not worth chasing.
+MAX_UNCERTAINTY = 0.5  # Of a sharer's estimated reservation value, as a share of it.
 
 
 class Flat:
     """One price for everybody: `price`, or else the best one for a courier of whom nothing is known.
 
-    `stake` is what a refusal costs, as a share of what an order is worth: under 1, as the order is offered again.
-    The best price aims at a wage, so it offsets a change in base pay, down to `least_price`.
+    The best price aims at a wage, so it offsets a change in base pay.
+
+    Args:
+        price: A fixed price for every offer.
+        stake: What a refusal costs, as a share of what an order is worth. It is under 1, as the order is offered again.
+        least_price: The best price is never below this.
     """
 
     @validate_call(config=Section.model_config)
     def __init__(self, price: Amount | None = None, stake: Positive = 0.08, least_price: Amount = 0.8) -> None:
-        self.fixed, self.stake, self.least_price = price, stake, least_price
+        self.fixed_price = price
+        self.stake = stake
+        self.least_price = least_price
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
-        if self.fixed is not None:
-            return self.fixed
-        if market.prior.curve.midpoint == 0:
-            return max(1.0, self.least_price)  # Couriers who always accept are paid the base pay.
+        if self.fixed_price is not None:
+            return self.fixed_price
+        if couriers_always_accept(market):
+            return max(1.0, self.least_price)
         base_wage = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM) / TYPICAL_WORK_MIN / market.prior.reference_wage
         wage = _best_wage(market, self.stake, *market.prior.reservation)
-        return max(wage / max(base_wage, 1 / MOST_PRICE), self.least_price)
+        return max(wage / max(base_wage, LEAST_BASE_WAGE), self.least_price)
 
 
 class Personal(Flat):
     """Prices a sharer by the midpoint of their two price means, and a withholder as `flat` does.
 
-    `sharer_stake` is the lower, because a sharer who refuses a near-enough price may well take it next round.
+    Args:
+        stake: What a withholder's refusal costs, as a share of what an order is worth.
+        sharer_stake: The same for a sharer whose reservation value is known closely. It is the lower, because one who
+            refuses a price near that value may well take it in the next round.
+        least_price: No price is below this.
     """
 
     @validate_call(config=Section.model_config)
@@ -48,41 +61,52 @@ class Personal(Flat):
         self.sharer_stake = sharer_stake
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
-        couriers, prior = market.couriers, market.prior
-        if prior.curve.midpoint == 0 or market.regulation.equal_pay:
+        if couriers_always_accept(market) or market.regulation.equal_pay:
             return super().price(market, quotes)
-        estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
-        if prior.trial_sigma is None:
-            doubt = np.abs(couriers.accepted_mean - couriers.refused_mean) / 2 / estimate
-        else:
-            doubt = np.full(len(couriers), prior.trial_sigma)
-        levels, level = np.unique(np.minimum(np.nan_to_num(doubt), 0.5).round(2), return_inverse=True)
-        markup = np.array(
-            [_best_wage(market, self._stake_at(spread), 1 - spread, 1 + spread) for spread in levels.tolist()]
-        )[level]
-        wage = quotes.by_courier((estimate * markup).astype(np.float32))
+        wage = quotes.by_courier(self._sharers_wages(market).astype(np.float32))
         price = quotes.price_for(wage).clip(self.least_price, np.inf)
-        return price if couriers.shares.all() else np.where(np.isnan(price), super().price(market, quotes), price)
+        if market.couriers.shares.all():
+            return price
+        return np.where(np.isnan(price), super().price(market, quotes), price)
 
-    def _stake_at(self, spread: float) -> float:
-        """A sharer of whom little is known yet is like a withholder."""
-        return float(np.interp(spread, (0.01, 0.1), (self.sharer_stake, self.stake)))
+    def _sharers_wages(self, market: Market) -> Floats:
+        """The best wage to offer each courier, or NaN for a withholder."""
+        couriers = market.couriers
+        estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
+        if market.prior.trial_sigma is None:
+            uncertainty = np.abs(couriers.accepted_mean - couriers.refused_mean) / 2 / estimate
+        else:
+            uncertainty = np.full(len(couriers), market.prior.trial_sigma)
+        # Rounded, so that a whole fleet needs only a few searches for the best wage.
+        rounded = np.minimum(np.nan_to_num(uncertainty), MAX_UNCERTAINTY).round(2)
+        levels, level_of_courier = np.unique(rounded, return_inverse=True)
+        markups = np.array([self._markup(market, level) for level in levels.tolist()])
+        return estimate * markups[level_of_courier]
+
+    def _markup(self, market: Market, uncertainty: float) -> float:
+        """The best wage, as a multiple of an estimated reservation value that may be off by this share either way."""
+        # A sharer of whom little is known yet has a withholder's stake.
+        stake = float(np.interp(uncertainty, (0.01, 0.1), (self.sharer_stake, self.stake)))
+        return _best_wage(market, stake, 1 - uncertainty, 1 + uncertainty)
 
 
 def _best_wage(market: Market, stake: float, low: float, high: float) -> float:
-    """The best wage for a courier whose reservation value is anywhere from `low` to `high`."""
-    rates, prior = market.reward, market.prior
-    worth = market.revenue(TYPICAL_WORK_MIN, TYPICAL_KM) + rates.lost
-    pay = rates.pay * prior.reference_wage * TYPICAL_WORK_MIN + rates.price
-    return _balance(prior.curve, low, high, (stake * worth + rates.refusal) / max(pay, 1e-9))
+    """The best wage for a typical job, where the courier's reservation value is anywhere from `low` to `high`."""
+    rates = market.reward
+    order_value = market.revenue(TYPICAL_WORK_MIN, TYPICAL_KM) + rates.lost
+    refusal_cost = stake * order_value + rates.refusal
+    cost_per_wage = cost_of_pay(market, market.prior.reference_wage) * TYPICAL_WORK_MIN + rates.price
+    return _cheapest_wage(market.prior.curve, low, high, refusal_cost / max(cost_per_wage, 1e-9))
 
 
 @lru_cache(maxsize=1024)
-def _balance(curve: Curve, low: float, high: float, stake: float) -> float:
-    """Balance overpaying against refusal. Until an offer is accepted, each refusal costs `stake` wages more."""
-    wage = np.linspace(0.8 * low, 1.2 * high, 401) * curve.midpoint
-    chance = curve.at(wage[:, None], np.linspace(low, high, 41)).mean(axis=1)
-    return float(wage[np.argmin(wage + stake * (1 - chance) / np.maximum(chance, 1e-9))])
+def _cheapest_wage(curve: Curve, low: float, high: float, refusal_cost: float) -> float:
+    """The wage with the least expected cost, if it is offered until it is accepted. `refusal_cost` is in wages."""
+    wages = np.linspace(0.8 * low, 1.2 * high, 401) * curve.midpoint
+    reservations = np.linspace(low, high, 41)
+    acceptance = curve.at(wages[:, None], reservations).mean(axis=1)
+    cost_of_refusals = refusal_cost * (1 - acceptance) / np.maximum(acceptance, 1e-9)
+    return float(wages[np.argmin(wages + cost_of_refusals)])
 
 
 PRICERS = {"flat": Flat, "personal": Personal}

@@ -1,4 +1,4 @@
-"""A policy made of a matcher and a pricer."""
+"""Dispatch policies in two parts: a matcher or a planner says who is offered what, and a pricer says at what price."""
 
 import numpy as np
 
@@ -15,43 +15,51 @@ class Rule:
     """Prices every candidate pair, scores it, and offers the matching with the greatest total score."""
 
     def __init__(self, matcher: Matcher, pricer: Pricer) -> None:
-        self.matcher, self.pricer = matcher, pricer
+        self.matcher = matcher
+        self.pricer = pricer
 
     def reset(self) -> None:
+        """Reset each part that has a `reset` of its own."""
         _reset(self.matcher, self.pricer)
 
     def dispatch(self, market: Market) -> list[Offer]:
+        """This round's offers, each of one order."""
         quotes = self.matcher.candidates(market) if hasattr(self.matcher, "candidates") else market.quotes()
         if not len(quotes):
             return []
         score, price = self.rate(market, quotes)
         best = best_quotes(quotes, score)
         couriers = market.couriers.id[quotes.courier_row[best]].tolist()
-        orders = market.orders.id[quotes.order_row[best], None].tolist()
-        return list(map(Offer, couriers, orders, price[best].tolist()))
+        single_orders = market.orders.id[quotes.order_row[best], None].tolist()
+        return list(map(Offer, couriers, single_orders, price[best].tolist()))
 
     def rate(self, market: Market, quotes: Quotes) -> tuple[Floats, Floats]:
         """Each quote's score and price."""
-        price = _column(self.pricer.price(market, quotes), quotes, self.pricer, "price")
+        price = _checked(self.pricer.price(market, quotes), quotes, self.pricer, "price")
         if floor := market.regulation.price_floor:
             price = np.maximum(price, floor)  # The engine would raise it anyway, so score what will be paid.
-        return _column(self.matcher.score(market, quotes, price), quotes, self.matcher, "score"), price
+        score = _checked(self.matcher.score(market, quotes, price), quotes, self.matcher, "score")
+        return score, price
 
 
-class Priced:
-    """A planner proposes whole offers and moves, and a pricer says what each offer pays."""
+class PricedPlanner:
+    """A planner proposes whole offers and moves, and a pricer sets each offer's price."""
 
     def __init__(self, planner: Planner, pricer: Pricer) -> None:
-        self.planner, self.pricer = planner, pricer
+        self.planner = planner
+        self.pricer = pricer
 
     def reset(self) -> None:
+        """Reset each part that has a `reset` of its own."""
         _reset(self.planner, self.pricer)
 
     def dispatch(self, market: Market) -> list[Offer | Move]:
+        """This round's offers and moves."""
         decisions = list(self.planner.propose(market))
-        if offers := [decision for decision in decisions if isinstance(decision, Offer)]:
+        offers = [decision for decision in decisions if isinstance(decision, Offer)]
+        if offers:
             quotes = market.quote(offers)
-            prices = _column(self.pricer.price(market, quotes), quotes, self.pricer, "price")
+            prices = _checked(self.pricer.price(market, quotes), quotes, self.pricer, "price")
             for offer, price in zip(offers, prices.tolist(), strict=True):
                 offer.price = price
         return decisions
@@ -63,10 +71,11 @@ def _reset(*parts: object) -> None:
             part.reset()
 
 
-def _column(values: Floats | float, quotes: Quotes, part: object, name: str) -> Floats:
-    who = f"{type(part).__name__}.{name}()"
+def _checked(values: Floats | float, quotes: Quotes, part: object, method: str) -> Floats:
+    """What a part's `method` returned, as a value for each quote. The part may be a user's, so mistakes are named."""
+    call = f"{type(part).__name__}.{method}()"
     if values is None or np.shape(values) not in ((), (len(quotes),)):
-        raise WaimaiError(f"{who} must return one {name}, or one for each of the {len(quotes)} quotes.")
+        raise WaimaiError(f"{call} must return one {method}, or one for each of the {len(quotes)} quotes.")
     if not np.max(values) < np.inf:
-        raise WaimaiError(f"{who} gave a NaN or infinite {name}. Mind that a withholder's hidden fields are NaN.")
+        raise WaimaiError(f"{call} gave a NaN or infinite {method}. Mind that a withholder's hidden fields are NaN.")
     return np.broadcast_to(values, len(quotes))

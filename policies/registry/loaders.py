@@ -10,7 +10,7 @@ from waimai.model.quests.situations import UNIT_KM, Behaviour
 from waimai.model.storage import file_hash
 from waimai.policies.dispatch.lookahead import values
 from waimai.policies.dispatch.pricers import PRICERS
-from waimai.policies.dispatch.rule import Priced, Rule
+from waimai.policies.dispatch.rule import PricedPlanner, Rule
 from waimai.policies.plugins import PolicyFactory, build, find_class, keys_of, source_hash
 from waimai.policies.registry.entry import PolicyEntry, PolicyKind
 from waimai.policies.registry.lookup import find_entry
@@ -56,7 +56,7 @@ def inherited_keys(old_name: str, keys: Mapping[str, Any], new_name: str) -> dic
 
 
 def load_lookahead(entry: PolicyEntry, keys: Mapping[str, Any]) -> PolicyFactory:
-    """Load `lookahead`, which stops bargaining if it is given a pricer, and always has weights to pin."""
+    """Load `lookahead`, which leaves prices to a pricer if it is given one, and always has weights to pin."""
     keys = with_trained_keys(entry, keys)
     without = keys.get("without", [])
     if ("pricer" in keys or "price" in keys) and isinstance(without, list):
@@ -121,7 +121,7 @@ def _pair_with_pricer(matcher_class: Any, keys: Mapping[str, Any]) -> PolicyFact
         policy_class: Any = Rule
         method = "score"
     else:
-        policy_class = Priced
+        policy_class = PricedPlanner
         method = "propose"
 
     if _prices_for_itself(matcher_class, keys):

@@ -10,7 +10,7 @@ from waimai.model.core.order_book import Status
 from waimai.model.core.spans import late_orders, online_spans, scored_orders
 from waimai.model.economics.ledger import Entries
 from waimai.model.metrics.inequality import gini
-from waimai.policies.dispatch.pricers import TYPICAL_KM, TYPICAL_WORK_MIN
+from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN
 from waimai.policies.zones.settings import GOALS
 from waimai.policies.zones.zones import Zones
 

@@ -101,7 +101,7 @@ class LookaheadTrainerFactory(TrainerFactory):
     def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
         scenario = self.loaded.scenario
         weights = weights or find_entry(scenario.policy_name, self.loaded.policy_class).weights
-        start = values.load(values.locate(weights)) if weights else values.blank()
+        start = values.load(values.locate(weights)) if weights else values.zero_weights()
         if scenario.train.warm_episodes:
             raise WaimaiError("lookahead has no warm start. Leave out train.warm_episodes.")
         # Each trial brings its own weights, so the policy is made without its trained ones.
@@ -132,5 +132,5 @@ def play_trial(loaded: LoadedScenario, trial: Trial, policy: Any) -> tuple[float
 
 def _play_lookahead(loaded: LoadedScenario, trial: Trial) -> tuple[float, float]:
     policy: Any = loaded.factory.make()
-    policy.planner.adopt(trial.weights)
+    policy.planner.set_weights(trial.weights)
     return play_trial(loaded, trial, policy)

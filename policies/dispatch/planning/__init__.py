@@ -1,1 +1,5 @@
-"""Policies that plan whole routes."""
+"""The rolling-horizon planner behind `rolling` and `lookahead`.
+
+`rolling.py` runs a round: `problem.py` turns the market into arrays, `search.py` plans routes at the costs of
+`routes.py`, `commitment.py` turns the urgent part of the plan into offers, and `repositioning.py` moves idle couriers.
+"""

@@ -1,79 +1,148 @@
-"""From a plan to this round's decisions: only what cannot wait for the next round is done."""
+"""From a plan to this round's offers and moves. Only what cannot wait for the next round is done."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from waimai.model.arrays import Bools, Ints
+from waimai.model.compiled import compiled
 from waimai.model.market.decisions import Move, Offer, Stop
 from waimai.model.market.kernel import collect
 from waimai.model.market.market import Market
-from waimai.policies.dispatch.planning.problem import Problem
+from waimai.policies.dispatch.planning.problem import RoutingProblem
 from waimai.policies.dispatch.planning.routes import Plan
-from waimai.policies.dispatch.planning.search import compiled
 
 
-@compiled
-def due(problem: Problem, plan: Plan, lead: float, ahead: float, slack: float, notice: float) -> tuple[Ints, Bools]:
-    """For each courier: how many of their planned orders to offer now, and else whether to set out for the first.
+class CommitTiming(NamedTuple):
+    """How many minutes early the planner acts.
 
-    Offers come `lead` minutes before a free courier needs them, `ahead` minutes before a loaded one does, and at the
-    latest `notice` minutes before an order is lost. A courier sets out `slack` minutes early.
+    Attributes:
+        lead_min: An offer comes this long before a courier who was sent ahead can start to collect the meal.
+        ahead_min: An offer comes this long before a courier with accepted stops must turn toward its pickup.
+        slack_min: A courier is sent ahead so as to arrive this early.
+        notice_min: Whatever the plan, an order is offered this long before it would be lost.
     """
-    count, leaves = np.zeros(len(problem.node), np.int64), np.zeros(len(problem.node), np.bool_)
-    opened, half, every = 2 * len(problem.expires), problem.counter_min / 2, problem.every
-    for courier in range(len(problem.node)):
-        clock, load, accepted = problem.start[courier], problem.load[courier], problem.stops[courier]
-        at_counter, seen, length = problem.at_counter[courier], 0, plan.length[courier]
-        for at in range(length if length > accepted else 0):
-            stop, leg = plan.route[courier, at], plan.legs[courier, at]
-            arrive, same = clock + leg * problem.pace[courier], at_counter and leg == 0
-            if problem.is_pickup[stop] and stop < opened:
-                seen += 1
-                if load or accepted:
-                    now = seen == count[courier] + 1 and (clock < every + ahead or (same and (seen > 1 or at == 0)))
-                else:
-                    ready = _counter_ready(problem, plan, courier, at) - half
-                    leaves[courier] |= at == 0 and ready - arrive < every + slack
-                    now = max(arrive, ready) < lead if problem.moves else max(clock, ready - arrive + clock) < every
-                    now &= seen == 1
-                queued = (seen - 1) // problem.bundle * every  # For the offers that must go before it.
-                if now or problem.expires[stop >> 1] <= notice + queued:
-                    count[courier] = seen
-            at_counter = problem.is_pickup[stop]
-            clock = collect(arrive, problem.minute[stop], half, same)[1] if at_counter else arrive + problem.door_min
-            load, accepted = load + (1 if at_counter else -1), accepted - (stop >= opened)
-    return count, leaves
 
-
-@compiled
-def _counter_ready(problem: Problem, plan: Plan, courier: int, at: int) -> float:
-    ready = problem.minute[plan.route[courier, at]]
-    for later in range(at + 1, plan.length[courier]):
-        if plan.legs[courier, later] > 0 or not problem.is_pickup[plan.route[courier, later]]:
-            break
-        ready = max(ready, problem.minute[plan.route[courier, later]])
-    return ready
+    lead_min: float
+    ahead_min: float
+    slack_min: float
+    notice_min: float
 
 
 def commit(
-    market: Market, orders: Ints, problem: Problem, plan: Plan, timing: tuple[float, float, float, float]
+    market: Market, order_rows: Ints, problem: RoutingProblem, plan: Plan, timing: CommitTiming
 ) -> tuple[list[Offer], list[Move]]:
-    """`timing` is as `due` takes it. A move is for a courier who ends up with no offer."""
-    couriers, rules, opened = market.couriers, market.rules, 2 * len(orders)
-    count, leaves = due(problem, plan, *map(float, timing))
-    count = np.minimum(count, np.minimum(couriers.free_slots, rules.bundle)) * couriers.available
-    ids, offers, moves = market.orders.id[orders].tolist(), [], []
-    for courier in np.flatnonzero(count).tolist():
-        route, first = plan.route[courier, : plan.length[courier]].tolist(), problem.first_stop.item(courier)
-        offered = [stop >> 1 for stop in route if stop < opened and not stop & 1][: count[courier]]
-        stops: list[Stop] = [
-            stop - first if stop >= opened else ("dropoff" if stop & 1 else "pickup", ids[stop >> 1])
-            for stop in route
-            if stop >= opened or stop >> 1 in offered
-        ]
-        bundle = [ids[order] for order in offered]
+    """The offers that are due, at price 1, and the moves that send idle couriers ahead to their first pickup.
+
+    A courier may have both. The move is then for use if the offer is held back.
+
+    Args:
+        market: The round.
+        order_rows: The rows of `market.orders` that were planned.
+        problem: The round as the planner saw it.
+        plan: The planned routes.
+        timing: How early to act.
+    """
+    couriers = market.couriers
+    due_orders, sets_out = _find_due(problem, plan, *map(float, timing))
+    max_size = np.minimum(couriers.free_slots, market.rules.bundle)
+    offer_size = np.minimum(due_orders, max_size) * couriers.available
+
+    order_ids = market.orders.id[order_rows].tolist()
+    offers = []
+    for courier in np.flatnonzero(offer_size).tolist():
+        route = plan.route[courier, : plan.length[courier]].tolist()
+        bundle, stops = _first_orders(route, offer_size[courier], order_ids, problem.first_stop.item(courier))
         offers.append(Offer(couriers.id.item(courier), bundle, 1.0, None if problem.pickup_first else stops))
-    for courier in np.flatnonzero(leaves & couriers.idle & rules.moves).tolist():
-        node = market.orders.pickup_node[orders[plan.route[courier, 0] >> 1]]
-        if node != couriers.node[courier] or couriers.leaves_in_min[courier] > 1e-6:  # They may be bound beyond it.
-            moves.append(Move(couriers.id.item(courier), node))
+
+    moves = []
+    for courier in np.flatnonzero(sets_out & couriers.idle & market.rules.moves).tolist():
+        first_order = plan.route[courier, 0] >> 1
+        restaurant = market.orders.pickup_node[order_rows[first_order]]
+        is_riding = couriers.leaves_in_min[courier] > 1e-6  # They may be bound beyond their next junction.
+        if restaurant != couriers.node[courier] or is_riding:
+            moves.append(Move(couriers.id.item(courier), restaurant))
     return offers, moves
+
+
+def _first_orders(route: list[int], count: int, order_ids: list[int], first_stop: int) -> tuple[list[int], list[Stop]]:
+    """The ids of a route's first `count` open orders, and the route without its other open orders, as an offer's."""
+    open_stops = 2 * len(order_ids)
+    pickups = [stop for stop in route if stop < open_stops and not stop & 1]
+    offered = [stop >> 1 for stop in pickups[:count]]
+    stops: list[Stop] = []
+    for stop in route:
+        if stop >= open_stops:
+            stops.append(stop - first_stop)
+        elif stop >> 1 in offered:
+            stops.append(("dropoff" if stop & 1 else "pickup", order_ids[stop >> 1]))
+    return [order_ids[order] for order in offered], stops
+
+
+@compiled
+def _find_due(
+    problem: RoutingProblem, plan: Plan, lead_min: float, ahead_min: float, slack_min: float, notice_min: float
+) -> tuple[Ints, Bools]:
+    """For each courier: how many of their planned orders to offer now, and whether to set out for the first."""
+    due_orders = np.zeros(len(problem.node), np.int64)
+    sets_out = np.zeros(len(problem.node), np.bool_)
+    open_stops = 2 * len(problem.expires_min)
+    half_service = problem.counter_min / 2
+    round_min = problem.round_min
+
+    for courier in range(len(problem.node)):
+        accepted_left = problem.accepted_stops[courier]
+        if plan.length[courier] <= accepted_left:
+            continue
+        clock = problem.start_min[courier]
+        load = problem.load[courier]
+        at_counter = problem.at_counter[courier]
+        orders_seen = 0
+
+        for position in range(plan.length[courier]):
+            stop = plan.route[courier, position]
+            leg = plan.leg_min[courier, position]
+            arrive = clock + leg * problem.pace[courier]
+            same_counter = at_counter and leg == 0
+
+            if problem.is_pickup[stop] and stop < open_stops:
+                orders_seen += 1
+                if load or accepted_left:
+                    is_next = orders_seen == due_orders[courier] + 1
+                    must_turn = clock < round_min + ahead_min
+                    joins_pickup = same_counter and (orders_seen > 1 or position == 0)
+                    is_due = is_next and (must_turn or joins_pickup)
+                else:
+                    service_start = _all_ready_min(problem, plan, courier, position) - half_service
+                    sets_out[courier] |= position == 0 and service_start - arrive < round_min + slack_min
+                    if problem.moves_allowed:
+                        is_due = max(arrive, service_start) < lead_min
+                    else:
+                        latest_departure = max(clock, service_start - arrive + clock)
+                        is_due = latest_departure < round_min
+                    is_due &= orders_seen == 1
+                earlier_offers = (orders_seen - 1) // problem.max_bundle  # Each of them takes a round.
+                if is_due or problem.expires_min[stop >> 1] <= notice_min + earlier_offers * round_min:
+                    due_orders[courier] = orders_seen
+
+            at_counter = problem.is_pickup[stop]
+            if at_counter:
+                _, clock = collect(arrive, problem.stop_min[stop], half_service, same_counter)
+                load += 1
+            else:
+                clock = arrive + problem.door_min
+                load -= 1
+            accepted_left -= stop >= open_stops
+    return due_orders, sets_out
+
+
+@compiled
+def _all_ready_min(problem: RoutingProblem, plan: Plan, courier: int, position: int) -> float:
+    """When the meal at `position` is ready, and so are those that the route takes from the same counter after it."""
+    ready = problem.stop_min[plan.route[courier, position]]
+    for later in range(position + 1, plan.length[courier]):
+        stop = plan.route[courier, later]
+        if plan.leg_min[courier, later] > 0 or not problem.is_pickup[stop]:
+            break
+        ready = max(ready, problem.stop_min[stop])
+    return ready

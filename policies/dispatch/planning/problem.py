@@ -1,6 +1,10 @@
-"""One round as the compiled planner sees it. Times are minutes from now, and nodes are places in `table`.
+"""One round's pickup-and-delivery problem, as the arrays that the compiled planner reads.
 
-Stops are numbered through the round: open order `n` has `2n` and `2n + 1`, and the couriers' accepted stops follow.
+Times are minutes from now, and costs are in the unit of the reward. Couriers are rows of the market's table.
+
+Orders are numbered from 0 within the round, and so are stops. Open order `n` has the pickup `2 * n` and the drop-off
+`2 * n + 1`, so `stop >> 1` is a stop's order and `stop & 1` says whether it is a drop-off. The stops that couriers have
+already accepted get the numbers after those.
 """
 
 from typing import NamedTuple
@@ -12,13 +16,25 @@ from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.market.market import Market
 from waimai.model.market.neighbours import neighbourhoods
 from waimai.model.roads.labels import Table
-from waimai.policies.dispatch.pricers import TYPICAL_KM, TYPICAL_WORK_MIN
+from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, cost_of_pay, couriers_always_accept
 
-ALIKE = 16
+NEARBY_ORDERS = 16  # At city scale, the search relates an order only to this many others.
+DELAY_ALLOWANCE_MIN = 20  # How far beyond a direct ride a delivery may run before urgency makes it not worth planning.
+WITHHOLDER_RESERVATION = 0.97  # What a withholder is expected to ask, as a share of the highest reservation value.
+NEVER_MIN = 1e9  # Stands for infinity, which code compiled with `fastmath` must not meet.
 
 
-class Weights(NamedTuple):
-    """What a plan is charged, in units of reward, and how it keeps to its deadlines."""
+class CostRates(NamedTuple):
+    """The rates at which a plan is charged, whoever the courier is.
+
+    Attributes:
+        unit: The cost of a paid minute or of a minute's delay, whichever is more. The planner's keys are in this unit.
+        waiting: For each minute that a courier waits at a counter.
+        delay: For each minute until an order is delivered.
+        late: For each late order.
+        margin_min: `late` is phased in over this many minutes before an order is due.
+        notice_min: An order must be offered this many minutes before it would be lost.
+    """
 
     unit: float
     waiting: float
@@ -28,125 +44,158 @@ class Weights(NamedTuple):
     notice_min: float
 
 
-class Problem(NamedTuple):
-    table: Table
-    # For each stop. `minute` is when a meal is ready, or when a drop-off turns late.
+class RoutingProblem(NamedTuple):
+    """The stops, orders, couriers and rules of one round."""
+
+    travel_min: Table  # Indexed as [destination, origin], by the nodes below.
+    rates: CostRates
+
+    # For each stop.
     stop_node: Ints
     is_pickup: Bools
-    minute: Floats
+    stop_min: Floats  # When a pickup's meal is ready, or when a drop-off turns late.
+
     # For each open order.
-    expires: Floats
-    worth: Floats
-    # `near[near_span[order, 0] : near_span[order, 1]]` are the couriers to try, and `alike[order]` the orders.
-    near: Ints
-    near_span: Ints
-    alike: Ints
-    # For each courier. `wage` is the cost of a paid minute, and `slots` how many more orders they may accept.
+    expires_min: Floats
+    order_value: Floats  # What is given up by leaving it out of the plan.
+    candidate_span: Ints  # [order, 2]: the slice of `candidates` that holds the couriers to try for it.
+    candidates: Ints
+    nearby_orders: Ints  # [order, k]: the orders that the search may remove together with it.
+
+    # For each courier.
     node: Ints
-    start: Floats
-    pace: Floats
+    start_min: Floats  # When they can leave `node`.
+    off_min: Floats  # When their shift ends.
+    pace: Floats  # The factor on `travel_min`: the inverse of their speed.
     at_counter: Bools
     load: Ints
     capacity: Ints
-    slots: Ints
-    first_stop: Ints
-    stops: Ints
-    wage: Floats
-    off: Floats
-    # What is charged for a minute of their work and for a new trip, and credited for riding loaded with room to spare.
-    busy: Floats
-    opening: Floats
-    spare: Floats
-    presence: Floats  # What they count for as supply, when the idle are spread.
-    # The rules.
-    every: float
-    bundle: int
+    free_slots: Ints  # How many more orders they may accept.
+    first_stop: Ints  # The number of their first accepted stop. The others follow it.
+    accepted_stops: Ints  # How many they have.
+    pay_cost: Floats  # For each paid minute.
+    busy_cost: Floats  # For each minute of riding or service, paid or not.
+    trip_cost: Floats  # For each pickup that they reach empty.
+    spare_credit: Floats  # Taken off for each minute that they ride loaded with room to spare.
+    supply_weight: Floats  # What they count for as supply, when idle couriers are repositioned.
+
+    # The scenario's rules.
+    round_min: float
+    max_bundle: int
     counter_min: float
     door_min: float
-    one_counter: bool
+    one_counter: bool  # Whether all the orders of a trip must come from one restaurant.
     pickup_first: bool
-    en_route: bool
-    moves: bool
+    offers_en_route: bool
+    moves_allowed: bool
     strict_shifts: bool
-    weights: Weights
 
 
-def pose(market: Market, orders: Ints, weights: Weights, wage: Floats, busy: float) -> Problem:
-    """`orders` holds rows of the market's."""
-    couriers, stops, rules, now, open_ = (
-        market.couriers,
-        market.couriers.stops,
-        market.rules,
-        market.minute,
-        market.orders,
-    )
-    ends = np.column_stack([open_.pickup_node[orders], open_.dropoff_node[orders]]).ravel()
-    table, node = market.travel_table(np.r_[couriers.node, ends, stops.node[stops.planned]])
-    is_pickup, count = stops.is_pickup[stops.planned], stops.planned.sum(axis=1)
-    accepted_min = np.where(
-        is_pickup, stops.ready_min[stops.planned], stops.placed_min[stops.planned] + rules.late_after_min
-    )
-    open_min = np.column_stack([np.maximum(open_.ready_min[orders], now), open_.due_min[orders]]).ravel()
+def build_problem(
+    market: Market, order_rows: Ints, rates: CostRates, pay_cost: Floats, busy_cost: float
+) -> RoutingProblem:
+    """Describe a round to the planner, with no future value given to any courier.
+
+    Args:
+        market: The round.
+        order_rows: The rows of `market.orders` to plan.
+        rates: What a plan is charged.
+        pay_cost: For each courier, the cost of a paid minute.
+        busy_cost: The cost of any courier's minute of work, paid or not.
+    """
+    couriers = market.couriers
+    orders = market.orders
+    stops = couriers.stops
+    rules = market.rules
+    now = market.minute
+
+    open_nodes = _interleave(orders.pickup_node[order_rows], orders.dropoff_node[order_rows])
+    open_is_pickup = np.arange(len(open_nodes)) % 2 == 0
+    ready_min = np.maximum(orders.ready_min[order_rows], now)
+    open_min = _interleave(ready_min, orders.due_min[order_rows])
+
+    accepted_is_pickup = stops.is_pickup[stops.planned]
+    accepted_due_min = stops.placed_min[stops.planned] + rules.late_after_min
+    accepted_min = np.where(accepted_is_pickup, stops.ready_min[stops.planned], accepted_due_min)
+    accepted_stops = stops.planned.sum(axis=1)
+    accepted_orders = (accepted_stops + couriers.load) // 2  # One that is on board has a single stop left.
+
     # What is charged beyond the reward chooses between plans. It must not be the reason that an order is lost.
-    allowance = (weights.delay - market.reward.delay) * (open_min[::2] - now + open_.direct_min[orders] + 20)
-    near, near_span, alike = _neighbours(market, orders)
-    return Problem(
-        table=table,
-        stop_node=node[len(couriers) :].astype(np.uint32),
-        is_pickup=np.r_[np.arange(len(ends)) % 2 == 0, is_pickup],
-        minute=np.r_[open_min, accepted_min] - now,
-        expires=open_.expires_min[orders] - now,
-        worth=open_.revenue[orders] + market.reward.lost + allowance,
-        near=near,
-        near_span=near_span,
-        alike=alike,
-        node=node[: len(couriers)].astype(np.uint32),
-        start=couriers.leaves_in_min.copy(),
-        pace=1 / (np.nan_to_num(couriers.speed, nan=sum(market.prior.speed) / 2) * market.speed_factor),
+    urgency_cost = rates.delay - market.reward.delay
+    allowance = urgency_cost * (ready_min - now + orders.direct_min[order_rows] + DELAY_ALLOWANCE_MIN)
+
+    travel_min, nodes = market.travel_table(np.r_[couriers.node, open_nodes, stops.node[stops.planned]])
+    candidates, candidate_span, nearby_orders = _neighbours(market, order_rows)
+    speed = np.nan_to_num(couriers.speed, nan=sum(market.prior.speed) / 2)
+    return RoutingProblem(
+        travel_min=travel_min,
+        rates=CostRates._make(map(float, rates)),  # An int among them would compile the planner again.
+        stop_node=nodes[len(couriers) :].astype(np.uint32),
+        is_pickup=np.r_[open_is_pickup, accepted_is_pickup],
+        stop_min=np.r_[open_min, accepted_min] - now,
+        expires_min=orders.expires_min[order_rows] - now,
+        order_value=orders.revenue[order_rows] + market.reward.lost + allowance,
+        candidate_span=candidate_span,
+        candidates=candidates,
+        nearby_orders=nearby_orders,
+        node=nodes[: len(couriers)].astype(np.uint32),
+        start_min=couriers.leaves_in_min.copy(),
+        off_min=np.nan_to_num(couriers.off_min - now, nan=NEVER_MIN, posinf=NEVER_MIN),
+        pace=1 / (speed * market.speed_factor),
         at_counter=couriers.at_counter.copy(),
         load=couriers.load.copy(),
-        capacity=couriers.free_slots + (count + couriers.load) // 2 - rules.queue,
-        slots=couriers.free_slots.copy(),
-        first_stop=len(ends) + count.cumsum() - count,
-        stops=count,
-        wage=wage,
-        busy=np.full(len(couriers), busy, float),
-        opening=np.zeros(len(couriers)),
-        spare=np.zeros(len(couriers)),
-        presence=np.ones(len(couriers)),
-        off=np.nan_to_num(couriers.off_min - now, nan=1e9, posinf=1e9),
-        every=float(rules.dispatch_every),
-        bundle=rules.bundle,
+        capacity=couriers.free_slots + accepted_orders - rules.queue,  # `couriers.capacity` hides a withholder's.
+        free_slots=couriers.free_slots.copy(),
+        first_stop=len(open_nodes) + accepted_stops.cumsum() - accepted_stops,
+        accepted_stops=accepted_stops,
+        pay_cost=pay_cost,
+        busy_cost=np.full(len(couriers), busy_cost, float),
+        trip_cost=np.zeros(len(couriers)),
+        spare_credit=np.zeros(len(couriers)),
+        supply_weight=np.ones(len(couriers)),
+        round_min=float(rules.dispatch_every),
+        max_bundle=rules.bundle,
         counter_min=float(rules.counter_min),
         door_min=float(rules.door_min),
         one_counter=rules.route == "trips",
         pickup_first=rules.route == "pickup-first",
-        en_route=rules.offers_en_route,
-        moves=rules.moves,
+        offers_en_route=rules.offers_en_route,
+        moves_allowed=rules.moves,
         strict_shifts=rules.strict_shifts,
-        weights=Weights._make(map(float, weights)),
     )
 
 
-def _neighbours(market: Market, orders: Ints) -> tuple[Ints, Ints, Ints]:
-    """In a district, everybody and everything."""
-    everyone, count = np.arange(len(market.couriers)), len(orders)
+def expected_pay_cost(market: Market) -> Floats:
+    """For each courier, what a paid minute takes from the reward, as near as the platform can tell."""
+    couriers = market.couriers
+    prior = market.prior
+    if couriers_always_accept(market):
+        typical_pay = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM)
+        pay_per_min = market.base_pay(TYPICAL_WORK_MIN + 1, TYPICAL_KM) - typical_pay
+        return np.full(len(couriers), cost_of_pay(market, pay_per_min))
+    estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
+    reservation = np.nan_to_num(estimate, nan=WITHHOLDER_RESERVATION * prior.reservation[1])
+    return cost_of_pay(market, prior.reference_wage) * np.maximum(reservation, market.regulation.price_floor)
+
+
+def _interleave(of_pickups: np.ndarray, of_dropoffs: np.ndarray) -> np.ndarray:
+    return np.column_stack([of_pickups, of_dropoffs]).ravel()
+
+
+def _neighbours(market: Market, order_rows: Ints) -> tuple[Ints, Ints, Ints]:
+    """The problem's `candidates`, `candidate_span` and `nearby_orders`. At district scale nothing is left out."""
+    all_couriers = np.arange(len(market.couriers))
+    count = len(order_rows)
     if not (market.city_scale and count):
-        return everyone, np.tile([0, len(everyone)], (count, 1)), np.tile(np.arange(count, dtype=np.int32), (count, 1))
-    pickups_km = np.column_stack([market.orders.pickup_x_km, market.orders.pickup_y_km])[orders]
-    order, courier = neighbourhoods(
-        market.couriers, everyone, pickups_km, by_stops=market.rules.route != "pickup-first"
-    )
+        whole_span = np.tile([0, len(all_couriers)], (count, 1))
+        all_orders = np.tile(np.arange(count, dtype=np.int32), (count, 1))
+        return all_couriers, whole_span, all_orders
+
+    pickups_km = np.column_stack([market.orders.pickup_x_km, market.orders.pickup_y_km])[order_rows]
+    by_stops = market.rules.route != "pickup-first"
+    order, courier = neighbourhoods(market.couriers, all_couriers, pickups_km, by_stops=by_stops)
+    candidates = courier[order.argsort(kind="stable")]
     sizes = np.bincount(order, minlength=count)
-    alike = KDTree(pickups_km).query(pickups_km, min(ALIKE, count))[1].reshape(count, -1).astype(np.int32)
-    return courier[order.argsort(kind="stable")], np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()]), alike
-
-
-def wages(market: Market) -> Floats:
-    """What a paid minute of each courier's takes from the reward, as near as the platform can tell."""
-    couriers, prior = market.couriers, market.prior
-    if prior.curve.midpoint == 0:
-        per_minute = market.base_pay(TYPICAL_WORK_MIN + 1, TYPICAL_KM) - market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM)
-        return np.full(len(couriers), market.reward.pay * per_minute)
-    asked = np.nan_to_num((couriers.accepted_mean + couriers.refused_mean) / 2, nan=0.97 * prior.reservation[1])
-    return market.reward.pay * prior.reference_wage * np.maximum(asked, market.regulation.price_floor)
+    ends = sizes.cumsum()
+    _, nearby_orders = KDTree(pickups_km).query(pickups_km, min(NEARBY_ORDERS, count))
+    return candidates, np.column_stack([ends - sizes, ends]), nearby_orders.reshape(count, -1).astype(np.int32)

@@ -1,4 +1,4 @@
-"""A rolling-horizon optimiser: plan all that is known, do only what is due, and plan again."""
+"""`rolling`, a rolling-horizon optimiser: it plans all that is known, does only what is due, and plans again."""
 
 import numpy as np
 from pydantic import PrivateAttr
@@ -7,89 +7,104 @@ from waimai.model.arrays import Ints
 from waimai.model.config.sections import Amount, Count, Positive, Section, Whole
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
-from waimai.policies.dispatch.planning.commitment import commit
-from waimai.policies.dispatch.planning.problem import Problem, Weights, pose, wages
-from waimai.policies.dispatch.planning.roaming import Roaming
-from waimai.policies.dispatch.planning.routes import accepted_plan
+from waimai.policies.dispatch.estimates import busy_share, solo_work_min
+from waimai.policies.dispatch.planning.commitment import CommitTiming, commit
+from waimai.policies.dispatch.planning.problem import CostRates, RoutingProblem, build_problem, expected_pay_cost
+from waimai.policies.dispatch.planning.repositioning import Repositioner
+from waimai.policies.dispatch.planning.routes import Plan, initial_plan
 from waimai.policies.dispatch.planning.search import search
 
-ENOUGH_WORKING = 0.7  # Up to this share at work, couriers are not scarce.
-DISTRICT_COURIERS = 1000  # A city gets `steps` for every so many.
+SCARCE_ABOVE = 0.7  # Couriers are scarce when more than this share of them are busy.
+DISTRICT_COURIERS = 1000  # At city scale, the search gets `steps` for every so many couriers.
 
 
 class Rolling(Section):
-    """Charges are in units of a paid minute or of a minute's delay, whichever costs the platform more."""
+    """Plans every courier's route by local search, and commits as late as it can.
+
+    `urgency`, `busy` and `waiting` are in units of a paid minute or of a minute's delay, whichever costs the platform
+    more. The four methods after `propose` change nothing here, and are for `Lookahead` to override.
+
+    Attributes:
+        steps: How many orders a round's search removes and inserts again.
+        passes: The most steps for each planned order.
+        nearest: How many couriers are tried for an order, both of those who are free in time and of those who pass by.
+        horizon_min: An order is planned from this many minutes before it is ready.
+        urgency: The charge for a minute of a customer's wait, beyond the reward's own.
+        busy: The charge for a courier's minute of riding or service, paid or not.
+        waiting: The charge for a courier's minute of waiting for a meal.
+        scarcity: When every courier is busy, a minute is charged this share of what it earns on an order served alone.
+        lateness: The charge for a late order, as a multiple of the reward's own.
+        margin_min: That charge is phased in over this many minutes before the order is due.
+        notice_min: An order is offered at the latest this long before it would be lost, or a round if that is longer.
+        lead_min: How early a courier who was sent ahead gets the offer.
+        ahead_min: How early a courier with accepted stops gets an offer.
+        slack_min: How early a courier is sent ahead to a restaurant.
+        reach_min: In repositioning, the ride over which a courier's use to a restaurant falls to 37%.
+        roam_min: The ride over which the gain from repositioning a courier falls to 37%. With 0 none is moved.
+    """
 
     steps: Whole = 300
-    """Orders taken out and put back in a round's search; at most `passes` for each open order."""
     passes: Count = 6
     nearest: Count = 10
-    """Couriers tried for an order, of each kind: those who are free in time, and those who pass by."""
     horizon_min: Positive = 8.5
-    """Orders are planned from this long before they are ready."""
     urgency: Amount = 0.14
     busy: Amount = 0.05
-    """For a courier's minute of riding or service, paid or not."""
     waiting: Amount = 0.0
     scarcity: Amount = 0.7
-    """When every courier is working, a minute is charged this share of what it earns on an order served alone."""
     lateness: Amount = 1.0
     margin_min: Positive = 1.5
-    """`lateness` times the cost of a late order is phased in over so many minutes before it is due."""
     notice_min: Amount = 3.5
-    """An order is offered at the latest this long before it would be lost, or a round if that is longer."""
     lead_min: Positive = 0.15
     ahead_min: Amount = 1.4
     slack_min: Amount = 3.0
     reach_min: Positive = 2.4
     roam_min: Amount = 20.0
-    """The ride over which the gain from moving an idle courier falls to 37%; 0 moves none."""
 
-    _couriers: dict[int, int] = PrivateAttr(default_factory=dict)
-    _roaming: Roaming = PrivateAttr(default_factory=Roaming)
+    # The last round's plan, as a courier's id (or -1) by order id.
+    _planned_courier: dict[int, int] = PrivateAttr(default_factory=dict)
+    _repositioner: Repositioner = PrivateAttr(default_factory=Repositioner)
 
     def propose(self, market: Market) -> list[Offer | Move]:
-        orders = market.orders
-        self._roaming.note(market)
+        """This round's offers and moves. A pricer sets the offers' prices."""
+        self._repositioner.record_demand(market)
         if not len(market.couriers):
             return []
-        keys = self.keys(market)
-        rows = np.flatnonzero(orders.ready_min <= market.minute + keys.horizon_min)
-        problem = self.valued(market, keys._pose(market, rows))
-        plan, ids = accepted_plan(problem), orders.id[rows].tolist()
-        row_of = dict(zip(market.couriers.id.tolist(), range(len(market.couriers)), strict=True))
-        last = np.array([row_of.get(self._couriers.get(order, -1), -1) for order in ids], int)
-        steps = self.steps * max(market.city_scale * len(market.couriers) // DISTRICT_COURIERS, 1)
-        search(problem, plan, last, self.nearest, min(steps, self.passes * len(rows)), market.rng.integers(2**31))
-        self._couriers = dict(zip(ids, np.append(market.couriers.id, -1)[plan.courier].tolist(), strict=True))
-        timing = keys.lead_min, keys.ahead_min, keys.slack_min, keys.first_offer_min(problem.weights.notice_min)
-        offers, moves = commit(market, rows, problem, plan, timing)
-        if market.rules.moves and keys.roam_min:
-            moves += self._roaming.moves(market, problem, plan, float(keys.reach_min), float(keys.roam_min))
-        offers = self.vetted(market, problem, offers)
-        offered = {offer.courier for offer in offers}
-        return [*offers, *(move for move in moves if move.courier not in offered)]
+        keys = self._keys_for_round(market)
+        order_rows = np.flatnonzero(market.orders.ready_min <= market.minute + keys.horizon_min)
+        problem = self._add_future_values(market, keys._build_problem(market, order_rows))
+        plan = self._plan(market, order_rows, problem)
 
-    def keys(self, market: Market) -> "Rolling":
-        """Those that hold in this round."""
+        notice_min = keys._first_offer_min(problem.rates.notice_min)
+        timing = CommitTiming(keys.lead_min, keys.ahead_min, keys.slack_min, notice_min)
+        offers, moves = commit(market, order_rows, problem, plan, timing)
+        if market.rules.moves and keys.roam_min:
+            moves += self._repositioner.moves(market, problem, plan, float(keys.reach_min), float(keys.roam_min))
+
+        offers = self._select_offers(market, problem, offers)
+        offered_couriers = {offer.courier for offer in offers}
+        moves = [move for move in moves if move.courier not in offered_couriers]
+        return [*offers, *moves]
+
+    def _keys_for_round(self, market: Market) -> "Rolling":
+        """The keys that hold in this round."""
         return self
 
-    def valued(self, market: Market, problem: Problem) -> Problem:
-        """The problem with whatever is known of the couriers' future value."""
+    def _add_future_values(self, market: Market, problem: RoutingProblem) -> RoutingProblem:
+        """The problem, with charges for what couriers could earn later."""
         return problem
 
-    def first_offer_min(self, notice_min: float) -> float:
-        """How long before an order would be lost its offer comes up, whatever the plan."""
+    def _first_offer_min(self, notice_min: float) -> float:
+        """How many minutes before an order would be lost its offer is due, whatever the plan."""
         return notice_min
 
-    def vetted(self, market: Market, problem: Problem, offers: list[Offer]) -> list[Offer]:
-        """Those of the offers that are due which are to be made."""
-        return offers
+    def _select_offers(self, market: Market, problem: RoutingProblem, due_offers: list[Offer]) -> list[Offer]:
+        """Which of the offers that are due to make now."""
+        return due_offers
 
-    def _pose(self, market: Market, orders: Ints) -> Problem:
-        wage, working = wages(market), 1 - float(market.couriers.idle.mean())
-        unit = max(float(wage.mean()), market.reward.delay, 1e-6)
-        weights = Weights(
+    def _build_problem(self, market: Market, order_rows: Ints) -> RoutingProblem:
+        pay_cost = expected_pay_cost(market)
+        unit = max(float(pay_cost.mean()), market.reward.delay, 1e-6)
+        rates = CostRates(
             unit=unit,
             waiting=unit * self.waiting,
             delay=market.reward.delay + unit * self.urgency,
@@ -97,7 +112,25 @@ class Rolling(Section):
             margin_min=self.margin_min,
             notice_min=max(self.notice_min, market.rules.dispatch_every),
         )
-        alone_min = market.orders.direct_min + market.rules.counter_min + market.rules.door_min
-        earning = (market.orders.revenue + market.reward.lost).sum() / max(alone_min.sum(), 1.0)
-        shortage = max(working - ENOUGH_WORKING, 0) / (1 - ENOUGH_WORKING)
-        return pose(market, orders, weights, wage, unit * self.busy + self.scarcity * earning * shortage**2)
+        open_value = (market.orders.revenue + market.reward.lost).sum()
+        value_per_min = open_value / max(solo_work_min(market).sum(), 1.0)
+        shortage = max(busy_share(market) - SCARCE_ABOVE, 0) / (1 - SCARCE_ABOVE)
+        busy_cost = unit * self.busy + self.scarcity * value_per_min * shortage**2
+        return build_problem(market, order_rows, rates, pay_cost, busy_cost)
+
+    def _plan(self, market: Market, order_rows: Ints, problem: RoutingProblem) -> Plan:
+        """Search from the last round's assignment, and keep the new one for the next round."""
+        courier_ids = market.couriers.id
+        order_ids = market.orders.id[order_rows].tolist()
+        row_of_courier = dict(zip(courier_ids.tolist(), range(len(courier_ids)), strict=True))
+        last_ids = [self._planned_courier.get(order, -1) for order in order_ids]
+        last_courier = np.array([row_of_courier.get(courier, -1) for courier in last_ids], int)
+
+        districts = max(len(courier_ids) // DISTRICT_COURIERS, 1) if market.city_scale else 1
+        steps = min(self.steps * districts, self.passes * len(order_rows))
+        plan = initial_plan(problem)
+        search(problem, plan, last_courier, self.nearest, steps, market.rng.integers(2**31))
+
+        planned_ids = np.append(courier_ids, -1)[plan.courier]  # The row -1 finds the id -1.
+        self._planned_courier = dict(zip(order_ids, planned_ids.tolist(), strict=True))
+        return plan

@@ -1,4 +1,8 @@
-"""What one courier's planned route costs, and where an order fits into it best."""
+"""What one courier's planned route costs, and where an order is cheapest to insert into it.
+
+Times, costs and the numbering of stops are as in `problem.py`. This is the planner's inner loop, so nothing here
+allocates: a `Plan` carries the working space.
+"""
 
 from typing import NamedTuple
 
@@ -7,172 +11,249 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled, inlined
 from waimai.model.market.kernel import collect
-from waimai.policies.dispatch.planning.problem import Problem
+from waimai.policies.dispatch.planning.problem import RoutingProblem
 
-IMPOSSIBLE = 1e12
-MOST_STOPS = 12  # No order is added to a plan beyond this.
+INFEASIBLE = 1e12  # The cost of a route that breaks a rule.
+MAX_STOPS = 12  # No order is added to a route that would then be longer.
+
+# The rows of `Plan.scratch`. The first is for `route_cost`, and the others are for `cheapest_insertion`.
+_DROPOFF_TIMES, _TO_PICKUP, _FROM_PICKUP, _TO_DROPOFF, _FROM_DROPOFF = range(5)
 
 
 class Plan(NamedTuple):
-    """`route[courier, :length[courier]]` are stops, with the minutes of the `legs` that lead to them.
+    """A route for every courier. `route` and `leg_min` have one more row, in which routes are tried out."""
 
-    `courier` says who has each open order, or -1. The last row of `route` and `legs` is working space.
-    """
-
-    route: Ints
-    legs: Floats
+    route: Ints  # [courier, position]: the stops, of which the first `length[courier]` count.
+    leg_min: Floats  # [courier, position]: the ride to each stop, at speed factor 1.
     length: Ints
-    cost: Floats
-    end: Floats
-    courier: Ints
+    cost: Floats  # Of each courier's route.
+    end_min: Floats  # When each courier's route ends.
+    courier: Ints  # For each open order, who has it, or -1.
     scratch: Floats
 
 
 @inlined
-def walk(problem: Problem, plan: Plan, courier: int, row: int, length: int) -> tuple[float, float]:
-    """The cost of the route in `row` for `courier`, and when it ends.
+def route_cost(problem: RoutingProblem, plan: Plan, courier: int, row: int, length: int) -> tuple[float, float]:
+    """The cost to `courier` of the first `length` stops in `plan.route[row]`, and the minute at which they are done.
 
     Work is paid from its offer on. A courier with nothing accepted can be offered an order at the last moment, and
-    where moves are allowed, sent to its restaurant first.
+    where moves are allowed, sent to its restaurant first. The route is infeasible if it breaks a rule, or if one of its
+    orders could not be offered before it is lost.
     """
-    weights, opened, half = problem.weights, 2 * len(problem.expires), problem.counter_min / 2
-    clock, pace, load, cost = problem.start[courier], problem.pace[courier], problem.load[courier], 0.0
-    at_counter, accepted, wage = problem.at_counter[courier], problem.stops[courier], problem.wage[courier]
-    slots, dropped, busy = problem.slots[courier], 0, problem.busy[courier]
-    next_round, in_offer, at_last_pickup = 0.0, 0, 0.0
-    for at in range(length):
-        stop, leg = plan.route[row, at], plan.legs[row, at]
+    rates = problem.rates
+    open_stops = 2 * len(problem.expires_min)
+    half_service = problem.counter_min / 2
+    pace = problem.pace[courier]
+    pay_cost = problem.pay_cost[courier]
+    busy_cost = problem.busy_cost[courier]
+
+    cost = 0.0
+    clock = problem.start_min[courier]
+    load = problem.load[courier]
+    at_counter = problem.at_counter[courier]
+    accepted_left = problem.accepted_stops[courier]
+    free_slots = problem.free_slots[courier]
+    dropoffs = 0
+    last_pickup_min = 0.0
+    offer_min = 0.0  # The earliest round for the offer that is being filled.
+    offer_size = 0
+
+    for position in range(length):
+        stop = plan.route[row, position]
+        leg = plan.leg_min[row, position]
         arrive = clock + leg * pace
         if 0 < load < problem.capacity[courier]:
-            cost -= problem.spare[courier] * leg
+            cost -= problem.spare_credit[courier] * leg
+
         if problem.is_pickup[stop]:
-            same, ready = at_counter and leg == 0, problem.minute[stop]
-            picked, leave = collect(arrive, ready, half, same)
-            if load >= problem.capacity[courier] or (problem.one_counter and load and not same):
-                return IMPOSSIBLE, 0.0
-            waited, paid = max(ready - half - arrive, 0.0), leave - arrive + leg
-            if stop < opened:
-                last_offer = max(problem.expires[stop >> 1] - weights.notice_min, 0.0)
-                freed = 0
-                for earlier in range(dropped):
-                    freed += plan.scratch[0, earlier] <= last_offer
-                slots -= 1
-                if slots + freed < 0 or min(leave - half, last_offer, clock) > problem.off[courier]:
-                    return IMPOSSIBLE, 0.0
-                if (problem.pickup_first and clock > last_offer + 1) or (not problem.en_route and accepted > load):
-                    return IMPOSSIBLE, 0.0
-                if in_offer == problem.bundle:  # A courier gets one offer a round.
-                    next_round, in_offer = next_round + problem.every, 0
-                if not (problem.en_route or in_offer):
-                    next_round = max(next_round, np.ceil(at_last_pickup / problem.every) * problem.every)
-                in_offer += 1
-                if next_round >= problem.expires[stop >> 1]:
-                    return IMPOSSIBLE, 0.0
-                if not load and not accepted:
-                    offered = arrive + waited if problem.moves else clock + waited
-                    paid = min(leave - max(min(offered, last_offer), clock), paid)
-            if problem.strict_shifts and picked > problem.off[courier]:
-                return IMPOSSIBLE, 0.0
-            cost += problem.opening[courier] * (load == 0)
-            cost += wage * paid + busy * (leave - clock - waited) + weights.waiting * waited
-            load, at_counter, at_last_pickup = load + 1, True, arrive
+            same_counter = at_counter and leg == 0
+            ready = problem.stop_min[stop]
+            picked, leave = collect(arrive, ready, half_service, same_counter)
+            if load >= problem.capacity[courier] or (problem.one_counter and load and not same_counter):
+                return INFEASIBLE, 0.0
+            waited = max(ready - half_service - arrive, 0.0)
+            paid_min = leave - arrive + leg
+
+            if stop < open_stops:
+                # By the last moment for its offer, the courier must be on shift and have a slot free.
+                expires = problem.expires_min[stop >> 1]
+                last_offer = max(expires - rates.notice_min, 0.0)
+                freed_slots = 0
+                for earlier in range(dropoffs):
+                    freed_slots += plan.scratch[_DROPOFF_TIMES, earlier] <= last_offer
+                free_slots -= 1
+                if free_slots + freed_slots < 0:
+                    return INFEASIBLE, 0.0
+                if min(leave - half_service, last_offer, clock) > problem.off_min[courier]:
+                    return INFEASIBLE, 0.0
+                if problem.pickup_first and clock > last_offer + 1:
+                    return INFEASIBLE, 0.0
+                if not problem.offers_en_route and accepted_left > load:  # An accepted pickup is still to come.
+                    return INFEASIBLE, 0.0
+
+                # A courier gets one offer a round, and may have to finish a pickup before the next.
+                if offer_size == problem.max_bundle:
+                    offer_min += problem.round_min
+                    offer_size = 0
+                if not (problem.offers_en_route or offer_size):
+                    offer_min = max(offer_min, np.ceil(last_pickup_min / problem.round_min) * problem.round_min)
+                offer_size += 1
+                if offer_min >= expires:
+                    return INFEASIBLE, 0.0
+
+                if not load and not accepted_left:
+                    just_in_time = arrive + waited if problem.moves_allowed else clock + waited
+                    paid_from = max(min(just_in_time, last_offer), clock)
+                    paid_min = min(leave - paid_from, paid_min)
+
+            if problem.strict_shifts and picked > problem.off_min[courier]:
+                return INFEASIBLE, 0.0
+            cost += problem.trip_cost[courier] * (load == 0)
+            cost += pay_cost * paid_min + busy_cost * (leave - clock - waited) + rates.waiting * waited
+            load += 1
+            at_counter = True
+            last_pickup_min = arrive
         else:
             leave = arrive + problem.door_min
-            handed = arrive + problem.door_min / 2
-            lateness = min(max((handed - problem.minute[stop]) / weights.margin_min + 1, 0.0), 1.0)
-            cost += wage * (leg + problem.door_min) + busy * (leave - clock)
-            cost += weights.delay * handed + weights.late * lateness
-            plan.scratch[0, dropped] = arrive
-            load, at_counter, dropped = load - 1, False, dropped + 1
-        accepted -= stop >= opened
+            handed_over = arrive + problem.door_min / 2
+            overdue_min = handed_over - problem.stop_min[stop]
+            late_share = min(max(overdue_min / rates.margin_min + 1, 0.0), 1.0)
+            cost += pay_cost * (leg + problem.door_min) + busy_cost * (leave - clock)
+            cost += rates.delay * handed_over + rates.late * late_share
+            plan.scratch[_DROPOFF_TIMES, dropoffs] = arrive
+            dropoffs += 1
+            load -= 1
+            at_counter = False
+
+        accepted_left -= stop >= open_stops
         clock = leave
     return cost, clock
 
 
 @inlined
-def settle(problem: Problem, plan: Plan, courier: int) -> None:
+def update_route(problem: RoutingProblem, plan: Plan, courier: int) -> None:
     """Bring a changed route's legs, cost and end up to date."""
-    last = problem.node[courier]
-    for at in range(plan.length[courier]):
-        node = problem.stop_node[plan.route[courier, at]]
-        plan.legs[courier, at], last = problem.table[node, last], node
-    plan.cost[courier], plan.end[courier] = walk(problem, plan, courier, courier, plan.length[courier])
+    previous = problem.node[courier]
+    for position in range(plan.length[courier]):
+        node = problem.stop_node[plan.route[courier, position]]
+        plan.leg_min[courier, position] = problem.travel_min[node, previous]
+        previous = node
+    plan.cost[courier], plan.end_min[courier] = route_cost(problem, plan, courier, courier, plan.length[courier])
 
 
 @inlined
-def cheapest_place(problem: Problem, plan: Plan, courier: int, order: int, bar: float) -> tuple[float, int, int]:
-    """The least added cost under `bar`, and how many of the route's stops come before the pickup and the drop-off."""
-    length, table, ways, spare = plan.length[courier], problem.table, plan.scratch, len(plan.route) - 1
-    best, best_pickup, best_dropoff = bar, -1, -1
-    if length + 2 > MOST_STOPS or plan.cost[courier] >= IMPOSSIBLE:
-        return best, best_pickup, best_dropoff
-    pickup, dropoff, last = problem.stop_node[2 * order], problem.stop_node[2 * order + 1], problem.node[courier]
-    for at in range(length + 1):  # To the pickup and on from it, then likewise for the drop-off.
-        ways[1, at], ways[3, at] = table[pickup, last], table[dropoff, last]
-        if at < length:
-            last = problem.stop_node[plan.route[courier, at]]
-            ways[2, at], ways[4, at] = table[last, pickup], table[last, dropoff]
-    direct, load = table[dropoff, pickup], problem.load[courier]
+def cheapest_insertion(
+    problem: RoutingProblem, plan: Plan, courier: int, order: int, cost_limit: float
+) -> tuple[float, int, int]:
+    """Try every place in a courier's route for an order's two stops.
 
-    for before in range(length + 1):
-        fits = load < problem.capacity[courier] and not (problem.one_counter and load and ways[1, before] > 0)
-        for between in range(before, length + 1 if fits else 0):
-            for at in range(length):
-                to = at + (at >= before) + (at >= between)
-                plan.route[spare, to], plan.legs[spare, to] = plan.route[courier, at], plan.legs[courier, at]
-            plan.route[spare, before], plan.route[spare, between + 1] = 2 * order, 2 * order + 1
-            plan.legs[spare, before] = ways[1, before]
-            if between > before:
-                plan.legs[spare, before + 1] = ways[2, before]
-            plan.legs[spare, between + 1] = ways[3, between] if between > before else direct
-            if between < length:
-                plan.legs[spare, between + 2] = ways[4, between]
-            added = walk(problem, plan, courier, spare, length + 2)[0] - plan.cost[courier]
-            if added < best:
-                best, best_pickup, best_dropoff = added, before, between
-        if before < length:
-            load += 1 if problem.is_pickup[plan.route[courier, before]] else -1
-    return best, best_pickup, best_dropoff
+    Returns:
+        The least added cost, and how many of the route's present stops then come before the pickup and before the
+        drop-off. If no place costs less than `cost_limit`, that limit, -1 and -1.
+    """
+    length = plan.length[courier]
+    best_cost = cost_limit
+    best_pickup_at = -1
+    best_dropoff_at = -1
+    if length + 2 > MAX_STOPS or plan.cost[courier] >= INFEASIBLE:
+        return best_cost, best_pickup_at, best_dropoff_at
+
+    # Look up each new leg once, as the trials below use it many times.
+    travel_min = problem.travel_min
+    new_legs = plan.scratch
+    pickup = problem.stop_node[2 * order]
+    dropoff = problem.stop_node[2 * order + 1]
+    node = problem.node[courier]
+    for position in range(length + 1):
+        new_legs[_TO_PICKUP, position] = travel_min[pickup, node]
+        new_legs[_TO_DROPOFF, position] = travel_min[dropoff, node]
+        if position < length:
+            node = problem.stop_node[plan.route[courier, position]]
+            new_legs[_FROM_PICKUP, position] = travel_min[node, pickup]
+            new_legs[_FROM_DROPOFF, position] = travel_min[node, dropoff]
+    direct = travel_min[dropoff, pickup]
+
+    trial = len(plan.route) - 1
+    load = problem.load[courier]
+    for pickup_at in range(length + 1):
+        other_counter = problem.one_counter and load and new_legs[_TO_PICKUP, pickup_at] > 0
+        fits = load < problem.capacity[courier] and not other_counter
+        for dropoff_at in range(pickup_at, length + 1 if fits else 0):
+            for position in range(length):
+                shifted = position + (position >= pickup_at) + (position >= dropoff_at)
+                plan.route[trial, shifted] = plan.route[courier, position]
+                plan.leg_min[trial, shifted] = plan.leg_min[courier, position]
+            plan.route[trial, pickup_at] = 2 * order
+            plan.route[trial, dropoff_at + 1] = 2 * order + 1
+
+            plan.leg_min[trial, pickup_at] = new_legs[_TO_PICKUP, pickup_at]
+            if dropoff_at > pickup_at:
+                plan.leg_min[trial, pickup_at + 1] = new_legs[_FROM_PICKUP, pickup_at]
+                plan.leg_min[trial, dropoff_at + 1] = new_legs[_TO_DROPOFF, dropoff_at]
+            else:
+                plan.leg_min[trial, dropoff_at + 1] = direct
+            if dropoff_at < length:
+                plan.leg_min[trial, dropoff_at + 2] = new_legs[_FROM_DROPOFF, dropoff_at]
+
+            trial_cost, _ = route_cost(problem, plan, courier, trial, length + 2)
+            added_cost = trial_cost - plan.cost[courier]
+            if added_cost < best_cost:
+                best_cost = added_cost
+                best_pickup_at = pickup_at
+                best_dropoff_at = dropoff_at
+        if pickup_at < length:
+            load += 1 if problem.is_pickup[plan.route[courier, pickup_at]] else -1
+    return best_cost, best_pickup_at, best_dropoff_at
 
 
 @inlined
-def put(problem: Problem, plan: Plan, courier: int, order: int, before: int, between: int) -> None:
-    for at in range(plan.length[courier] - 1, before - 1, -1):
-        plan.route[courier, at + 1 + (at >= between)] = plan.route[courier, at]
-    plan.route[courier, before], plan.route[courier, between + 1] = 2 * order, 2 * order + 1
+def insert_order(
+    problem: RoutingProblem, plan: Plan, courier: int, order: int, pickup_at: int, dropoff_at: int
+) -> None:
+    """Give an order to a courier, at the places that `cheapest_insertion` returned."""
+    for position in range(plan.length[courier] - 1, pickup_at - 1, -1):
+        shifted = position + 1 + (position >= dropoff_at)
+        plan.route[courier, shifted] = plan.route[courier, position]
+    plan.route[courier, pickup_at] = 2 * order
+    plan.route[courier, dropoff_at + 1] = 2 * order + 1
     plan.length[courier] += 2
     plan.courier[order] = courier
-    settle(problem, plan, courier)
+    update_route(problem, plan, courier)
 
 
 @inlined
-def take_out(problem: Problem, plan: Plan, order: int) -> None:
-    courier, kept = plan.courier[order], 0
-    for at in range(plan.length[courier]):
-        if plan.route[courier, at] >> 1 != order:
-            plan.route[courier, kept] = plan.route[courier, at]
+def remove_order(problem: RoutingProblem, plan: Plan, order: int) -> None:
+    """Take a planned order out of its courier's route."""
+    courier = plan.courier[order]
+    kept = 0
+    for position in range(plan.length[courier]):
+        stop = plan.route[courier, position]
+        if stop >> 1 != order:
+            plan.route[courier, kept] = stop
             kept += 1
-    plan.length[courier], plan.courier[order] = kept, -1
-    settle(problem, plan, courier)
+    plan.length[courier] = kept
+    plan.courier[order] = -1
+    update_route(problem, plan, courier)
 
 
 @compiled(fastmath=True, error_model="numpy")
-def accepted_plan(problem: Problem) -> Plan:
-    """Every courier with just the stops that they have accepted."""
-    couriers, width = len(problem.node), MOST_STOPS
-    for stops in problem.stops:
+def initial_plan(problem: RoutingProblem) -> Plan:
+    """The plan in which every courier has just the stops that they have accepted."""
+    couriers = len(problem.node)
+    width = MAX_STOPS
+    for stops in problem.accepted_stops:
         width = max(width, stops)
     plan = Plan(
-        np.zeros((couriers + 1, width), np.uint32),
-        np.zeros((couriers + 1, width), np.float32),
-        problem.stops.copy(),
-        np.zeros(couriers),
-        np.zeros(couriers),
-        np.full(len(problem.expires), -1),
-        np.zeros((5, width + 1)),
+        route=np.zeros((couriers + 1, width), np.uint32),
+        leg_min=np.zeros((couriers + 1, width), np.float32),
+        length=problem.accepted_stops.copy(),
+        cost=np.zeros(couriers),
+        end_min=np.zeros(couriers),
+        courier=np.full(len(problem.expires_min), -1),
+        scratch=np.zeros((5, width + 1)),
     )
     for courier in range(couriers):
-        for at in range(problem.stops[courier]):
-            plan.route[courier, at] = problem.first_stop[courier] + at
-        settle(problem, plan, courier)
+        for position in range(problem.accepted_stops[courier]):
+            plan.route[courier, position] = problem.first_stop[courier] + position
+        update_route(problem, plan, courier)
     return plan

@@ -10,9 +10,9 @@ from support import FULLER, A, B, C, D, E, assert_same_tables, finish, needs_dat
 import waimai
 from waimai import WaimaiError
 from waimai.policies.dispatch.lookahead import values
-from waimai.policies.dispatch.lookahead.beliefs import Beliefs
 from waimai.policies.dispatch.lookahead.evolution import EvolutionTrainer
-from waimai.policies.dispatch.planning.routes import IMPOSSIBLE, accepted_plan
+from waimai.policies.dispatch.lookahead.posterior import ReservationPosterior
+from waimai.policies.dispatch.planning.routes import INFEASIBLE, initial_plan
 from waimai.policies.dispatch.planning.search import search
 from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.rl.trainer import TrainingContext
@@ -42,15 +42,17 @@ def test_more_steps_never_make_a_plan_worse_and_every_route_stays_whole():
     for _ in range(12):
         model.step()
     market = model.observe()
-    problem, totals = model.policy.planner._pose(market, np.arange(len(market.orders))), []
+    problem = model.policy.planner._build_problem(market, np.arange(len(market.orders)))
+    totals = []
     for steps in (0, 50, 2000):
-        search(problem, plan := accepted_plan(problem), np.full(len(market.orders), -1), 5, steps, 1)
-        totals.append(plan.cost.sum() + problem.worth[plan.courier < 0].sum())
+        plan = initial_plan(problem)
+        search(problem, plan, np.full(len(market.orders), -1), 5, steps, 1)
+        totals.append(plan.cost.sum() + problem.order_value[plan.courier < 0].sum())
         for order in np.flatnonzero(plan.courier >= 0):
             route = plan.route[plan.courier[order], : plan.length[plan.courier[order]]].tolist()
             assert route.index(2 * order) < route.index(2 * order + 1)
-        assert plan.length.sum() == problem.stops.sum() + 2 * (plan.courier >= 0).sum()
-    assert IMPOSSIBLE > totals[0] >= totals[1] >= totals[2] < totals[0]
+        assert plan.length.sum() == problem.accepted_stops.sum() + 2 * (plan.courier >= 0).sum()
+    assert INFEASIBLE > totals[0] >= totals[1] >= totals[2] < totals[0]
 
 
 @pytest.mark.parametrize("policy", ["rolling", "lookahead"])
@@ -106,13 +108,16 @@ def test_lookahead_holds_an_offer_back_while_the_courier_rides_for_nothing(tmp_p
     assert offers.work_min[offers.accepted].item() <= 4
 
 
-def test_beliefs_close_in_on_a_sharer_from_a_cold_start():
+def test_the_posterior_closes_in_on_a_sharer_from_a_cold_start():
     model = waimai.make_model("tiny", "lookahead", settings=BUSY | {"privacy.cold_start": True, "minutes": 120})
     truth = model.fleet.reservation
-    blind = Beliefs(model.observe().prior, 40)
+    prior = ReservationPosterior(model.observe().prior, 40)
     finish(model)
-    errors = [np.abs((one.table @ one.values)[:40] - truth).mean() for one in (blind, model.policy.planner._beliefs)]
-    assert errors[1] < errors[0] / 3
+
+    def error(posterior):
+        return np.abs(posterior.probability[:40] @ posterior.grid - truth).mean()
+
+    assert error(model.policy.planner._posterior) < error(prior) / 3
 
 
 def test_evolution_climbs_a_known_hill(tmp_path):
@@ -120,7 +125,7 @@ def test_evolution_climbs_a_known_hill(tmp_path):
         return [(-sum(((part - 0.8) ** 2).sum() for part in trial.weights.values()), 2000.0) for trial in trials]
 
     context = TrainingContext(TrainingConfig(episodes=400, evaluate_every=400), 0, tmp_path, {}, "cpu")
-    evolver = EvolutionTrainer(context, values.blank(), play)
+    evolver = EvolutionTrainer(context, values.zero_weights(), play)
     evolver.begin()
     evolver.run(lambda _: None)
     assert evolver.rows[0]["evaluation"] < -20 < -2.5 < evolver.best["evaluation"]

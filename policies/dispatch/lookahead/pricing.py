@@ -1,0 +1,166 @@
+"""Dynamic pricing: whether to make an offer now, and at what price, by backward induction over its remaining rounds.
+
+Minutes count from now, costs are in the unit of the reward, and every array has a row for each offer.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.market.decisions import Offer
+from waimai.model.market.market import Market
+from waimai.model.market.quotes import Quotes
+from waimai.policies.dispatch.estimates import cost_of_pay
+
+WAGE_GRID_SIZE = 121
+MAX_LATER_ROUNDS = 12  # The induction looks no further ahead.
+LEAST_SAVING = 1e-3  # In pay. An offer must beat waiting by this much.
+
+
+class OfferTiming(NamedTuple):
+    """How long each offer can be put off.
+
+    Attributes:
+        size: The number of its orders.
+        later_rounds: In how many rounds after this one it could still be made.
+        margin_min: How much later its last order could be delivered without passing the earliest deadline.
+        inserted: Whether its pickup comes before some stop that the courier has accepted.
+        turn_min: When the courier must turn toward the pickup.
+        unpaid_min: The riding and waiting at the job's start, which a later offer would not pay for.
+    """
+
+    size: Ints
+    later_rounds: Floats
+    margin_min: Floats
+    inserted: Bools
+    turn_min: Floats
+    unpaid_min: Floats
+
+
+class WaitingCosts(NamedTuple):
+    """What it costs if an offer is not accepted in a round, by the kind of round.
+
+    Attributes:
+        early: A round to spare.
+        turning: The round in which the courier must turn off their accepted route, after which the insertion is lost.
+        overdue: A round that delays the orders.
+        late: Added for the round that makes them late.
+    """
+
+    early: Floats
+    turning: Floats
+    overdue: Floats
+    late: Floats
+
+
+def wage_grid(market: Market) -> Floats:
+    """The wages that are considered for an offer, in reference wages. They span a little more than the fleet asks."""
+    low, high = market.prior.reservation
+    return np.linspace(0.88 * low, 1.15 * high, WAGE_GRID_SIZE) * market.prior.curve.midpoint
+
+
+def offer_timing(market: Market, offers: list[Offer], quotes: Quotes) -> OfferTiming:
+    """The timing of some offers, given their quotes."""
+    orders = market.orders
+    couriers = market.couriers
+    stops = couriers.stops
+    rules = market.rules
+    row = quotes.courier_row
+
+    size = np.array([len(offer.orders) for offer in offers])
+    order_ids = np.array([order for offer in offers for order in offer.orders])
+    order_rows = orders.id.searchsorted(order_ids)
+    offer_starts = size.cumsum() - size
+    expires_min = np.minimum.reduceat(orders.expires_min[order_rows], offer_starts) - market.minute
+    due_min = np.minimum.reduceat(orders.due_min[order_rows], offer_starts) - market.minute
+    rounds_left = np.ceil(expires_min / rules.dispatch_every - 1e-9)
+
+    # These three are [offer, accepted stop].
+    service_min = np.where(stops.is_pickup[row], rules.counter_min, rules.door_min)
+    done_min = np.where(stops.planned[row], stops.eta_min[row] - market.minute + service_min / 2, 0)
+    before_pickup = done_min <= quotes.pickup_min[:, None] + 1e-3
+
+    inserted = ~np.asarray(before_pickup.all(axis=1))
+    last_stop_done_min = np.where(before_pickup, done_min, 0).max(axis=1)
+    can_leave_min = np.where(couriers.idle[row], 0, couriers.leaves_in_min[row])
+    turn_min = np.maximum(last_stop_done_min, can_leave_min)
+    unpaid_ride_min = (quotes.pickup_min - turn_min).clip(0, None) * rules.moves
+    return OfferTiming(
+        size=size,
+        later_rounds=(rounds_left - 1).clip(0, MAX_LATER_ROUNDS),
+        margin_min=due_min - quotes.dropoff_min,
+        inserted=inserted,
+        turn_min=turn_min,
+        unpaid_min=np.where(inserted, 0, unpaid_ride_min + quotes.wait_min),
+    )
+
+
+def optimal_prices(
+    market: Market, quotes: Quotes, timing: OfferTiming, waiting: WaitingCosts, prices: Floats, acceptance: Floats
+) -> tuple[Floats, Bools]:
+    """Work back from each offer's last round to this one, choosing in each the price of least expected cost.
+
+    Args:
+        market: The round.
+        quotes: The offers' quotes.
+        timing: How long they can be put off.
+        waiting: What that costs.
+        prices: [offer, choice]: the prices to choose from.
+        acceptance: [offer, choice]: the probability that each of those prices is accepted.
+
+    Returns:
+        Each offer's best price in this round, and whether making it beats waiting.
+    """
+    pay_cost = -market.economics.job_pay.reward(prices, quotes.base_pay[:, None])
+    price_cost = -market.economics.price_penalty.reward(prices)
+    least_saving = cost_of_pay(market, LEAST_SAVING)
+    rows = np.arange(len(prices))
+    choice_now = np.zeros(len(rows), int)
+    offer_now = np.ones(len(rows), bool)
+
+    # After the last round the orders are lost. Their penalty is doubled, so that the last price is a generous one.
+    cost_to_go = quotes.revenue + 2 * market.reward.lost * timing.size
+    for rounds_after in range(int(timing.later_rounds.max()) + 1):
+        # Each offer counts back from its own last round. One whose `waited` is below 0 has had its answer.
+        waited = timing.later_rounds - rounds_after
+        cost_of_waiting = _add_cost_of_round(cost_to_go, market, timing, waiting, waited)
+        cost_if_refused = cost_of_waiting + market.reward.refusal
+        cost_if_accepted = _paid_share(market, quotes, timing, waited)[:, None] * pay_cost + price_cost
+        expected_cost = acceptance * cost_if_accepted + (1 - acceptance) * cost_if_refused[:, None]
+
+        choice = expected_cost.argmin(axis=1)
+        cost_of_offering = expected_cost[rows, choice]
+        worth_offering = (cost_of_offering < cost_of_waiting - least_saving) | (rounds_after == 0)
+        cost_to_go = np.where(worth_offering, cost_of_offering, cost_of_waiting)
+
+        is_now = waited == 0
+        choice_now = np.where(is_now, choice, choice_now)
+        offer_now = np.where(is_now, worth_offering, offer_now)
+    return prices[rows, choice_now], offer_now
+
+
+def _add_cost_of_round(
+    cost_to_go: Floats, market: Market, timing: OfferTiming, waiting: WaitingCosts, waited: Floats
+) -> Floats:
+    """`cost_to_go`, plus the cost of letting one more round pass after `waited` rounds."""
+    round_min = market.rules.dispatch_every
+    spare_min = timing.turn_min + timing.unpaid_min
+    delay_min = (waited + 1) * round_min - spare_min
+    overdue_share = (delay_min / round_min).clip(0, 1)
+    round_cost = waiting.early + overdue_share * (waiting.overdue - waiting.early)
+
+    turning_round = np.minimum(timing.turn_min // round_min, timing.later_rounds)
+    round_cost = np.where(timing.inserted & (waited == turning_round), waiting.turning, round_cost)
+
+    was_on_time = timing.margin_min >= np.maximum(delay_min - round_min, 0)
+    turns_late = was_on_time & (timing.margin_min < delay_min)
+    return cost_to_go + round_cost + waiting.late * turns_late
+
+
+def _paid_share(market: Market, quotes: Quotes, timing: OfferTiming, waited: Floats) -> Floats:
+    """The share of the quoted work that is still to be paid for, if the offer comes after `waited` rounds."""
+    round_min = market.rules.dispatch_every
+    rounds_since_turn = waited - np.ceil(timing.turn_min / round_min)
+    done_unpaid_min = (rounds_since_turn * round_min).clip(0, timing.unpaid_min)
+    return (1 - done_unpaid_min / quotes.work_min.clip(1e-3, None)).clip(0, 1)
