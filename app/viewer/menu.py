@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from waimai.model.config.sections import Section, explain
 from waimai.model.errors import WaimaiError, suggest, warn
-from waimai.policies.registry import BUILT_IN
+from waimai.policies.registry import DISPATCH_KINDS, built_in_names
 from waimai.scenarios.config.loader import Overrides, Source, bundled_names, load_scenario, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.envs.mesa_model import Model
@@ -45,7 +45,7 @@ class Menu:
         settings: Overrides,
     ) -> None:
         self._sources: dict[str, tuple[Source, dict[str, Any]]] = {name: (name, {}) for name in bundled_names()}
-        self.policies: dict[str, PolicyName] = {name: name for name in BUILT_IN}
+        self.policies: dict[str, PolicyName] = {name: name for name in built_in_names(*DISPATCH_KINDS)}
         self._labels = {name: name for name in self.policies}
         settings = dict(parse_overrides(settings)) | ({} if seed is None else {"seed": seed})
         policies = [str(settings.pop("policy.name")), *policies] if "policy.name" in settings else policies

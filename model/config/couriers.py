@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from waimai.model.config.clock import Period
-from waimai.model.config.input_files import PluginOptions, PluginReference
+from waimai.model.config.input_files import FileKind, InputFile, PluginOptions
 from waimai.model.config.sections import Positive, Section, Share, Span, as_span, rising
 from waimai.model.config.tables import Listing
 
@@ -43,7 +43,7 @@ class CourierSettings(Listing):
     speed: Span = (1.0, 1.0)
     capacity: SlotSpan = (3, 3)
     reference_wage: Positive = 1.0
-    acceptance: PluginReference = "logistic"
+    acceptance: Annotated[str, InputFile(FileKind.PLUGIN, hashed_as="acceptance")] = "logistic"
     acceptance_options: PluginOptions = Field(default={})
     steepness: Positive = 50.0
     midpoint: Positive = 0.95

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from waimai.model.config.input_files import FileKind, InputFile, PluginOptions, PluginReference
+from waimai.model.config.input_files import FileKind, InputFile, PluginOptions
 from waimai.model.config.sections import Amount, Section
 
 ComponentTable = Annotated[dict[str, Any], InputFile(FileKind.OPTIONS, plugin_key="component")]
@@ -24,7 +24,7 @@ class PaySettings(Section):
         per_hour: A wage for being online.
     """
 
-    scheme: PluginReference = "linear"
+    scheme: Annotated[str, InputFile(FileKind.PLUGIN, hashed_as="pay")] = "linear"
     scheme_options: PluginOptions = Field(default={})
     per_minute: Amount = 1.0
     per_order: Amount = 0.0

@@ -4,6 +4,7 @@ A setting says so in its type, as in `file: DataFile | None = None`. That is all
 relative to the scenario file, hashed, found again after a project has moved, and sent to a cluster's workers.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Annotated, Any
@@ -39,11 +40,20 @@ class InputFile:
         kind: What the value may be.
         names: Values that are not paths, such as the "grid" of `control.zones`.
         plugin_key: In a table of OPTIONS, the key that names the class which takes the other keys.
+        hashed: False if whatever reads the file also hashes it, as the map does.
+        hashed_as: The name of the hash in a result. In it, `{0}` stands for the first part of the setting's dotted
+            key, and so on. By default it is the whole key, with underscores for its dots.
     """
 
     kind: FileKind
     names: tuple[str, ...] = ()
     plugin_key: str | None = None
+    hashed: bool = True
+    hashed_as: str | None = None
+
+    def hash_name(self, key_path: Sequence[str]) -> str:
+        """The name in a result of the hash of the setting at `key_path`, such as ("pay", "scheme")."""
+        return self.hashed_as.format(*key_path) if self.hashed_as else "_".join(key_path)
 
 
 DATA_FILE = InputFile(FileKind.DATA)

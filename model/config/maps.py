@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from waimai.model.config.input_files import DataFile
+from waimai.model.config.input_files import FileKind, InputFile
 from waimai.model.config.sections import Positive, Section
 from waimai.model.errors import suggest
 
@@ -41,6 +41,7 @@ def _check_box(box: list[float]) -> list[float]:
 
 
 Box = Annotated[list[float], AfterValidator(_check_box)]
+MapFile = Annotated[str, InputFile(FileKind.DATA, hashed=False)]  # A city has one hash for all its files.
 
 
 class MapSettings(Section):
@@ -65,20 +66,20 @@ class MapSettings(Section):
         closed: The road classes that couriers keep off.
     """
 
-    file: DataFile | None = None
-    nodes: DataFile | None = None
-    edges: DataFile | None = None
+    file: MapFile | None = None
+    nodes: MapFile | None = None
+    edges: MapFile | None = None
     crs: str | None = None
     name: str | None = None
     place: str | None = None
     bbox: Box | None = None
     generated: bool = False
-    instance: DataFile | None = None
+    instance: MapFile | None = None
     stand_in: bool = False
     extent: Box | None = None
     speed_kmh: Positive | dict[str, Positive] = 20.0
     junctions: Annotated[int, Field(ge=9, le=MOST_NODES)] | None = None
-    area: DataFile | None = None
+    area: MapFile | None = None
     scale: Literal["auto", "district", "city"] = "auto"
     closed: list[str] = Field(default=["motorway", "motorway_link"])
 

@@ -76,6 +76,16 @@ class SimulationConfig(Section):
         return self.couriers.capacity[1] + self.rules.queue
 
     @property
+    def listings(self) -> dict[str, Listing]:
+        """The sections that can read a table of the user's, by name."""
+        return {name: section for name, section in self if isinstance(section, Listing)}
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether any of them does."""
+        return any(listing.file for listing in self.listings.values())
+
+    @property
     def automaton(self) -> Automaton:
         """The quest's rule, over the events that can happen here."""
         return self.quest.automaton(batteries=bool(self.battery.range_km))

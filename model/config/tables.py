@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from waimai.model.config.input_files import DataFile
+from waimai.model.config.input_files import FileKind, InputFile
 from waimai.model.config.sections import Positive, Section
 
 
@@ -39,7 +39,7 @@ class Listing(Section):
         invalid: What to do with a row that has any other fault.
     """
 
-    file: DataFile | None = None
+    file: Annotated[str, InputFile(FileKind.DATA, hashed_as="{0}")] | None = None
     sheet: str | None = None
     encoding: Encoding | None = None
     columns: dict[str, str] = Field(default={})

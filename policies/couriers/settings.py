@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from waimai.model.config.input_files import PluginOptions, PluginReference, WeightsReference
+from waimai.model.config.input_files import FileKind, InputFile, PluginOptions
 from waimai.model.config.sections import Count, Positive, Section, Share
 
 
@@ -24,9 +24,9 @@ class ChoiceConfig(Section):
             has left is never found to pay again.
     """
 
-    name: PluginReference = "thompson"
+    name: Annotated[str, InputFile(FileKind.PLUGIN, hashed_as="choice")] = "thompson"
     options: PluginOptions = Field(default={})
-    weights: WeightsReference | None = None
+    weights: Annotated[str, InputFile(FileKind.WEIGHTS, hashed_as="choices")] | None = None
     outside_per_hour: Annotated[float, Field(ge=-1e9, le=1e9)] = 35.0
     outside_spread: Share = 0.0
     weigh: Literal["pay", "surplus"] = "pay"
@@ -46,7 +46,7 @@ class AcceptanceConfig(Section):
         temperature: Of the softmax over refusing and accepting, in minutes at the reference wage.
     """
 
-    weights: WeightsReference | None = None
+    weights: Annotated[str, InputFile(FileKind.WEIGHTS, hashed_as="answers")] | None = None
     episodes: Count = 60
     steps: Count = 40
     rate: Positive = 2e-3

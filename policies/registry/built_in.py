@@ -1,6 +1,7 @@
 """The policies that come with waimai. To add one, add its entry to `_ENTRIES`.
 
 Whatever would import torch or compile a planner is named as "module:name", so that listing policies stays quick.
+A trainer plays scenarios, so it lies a layer above this one. Only `train`, which lies there too, imports it.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,8 @@ BEHAVIOUR_TRAINER = "waimai.scenarios.training.couriers:CourierTrainerFactory"
 
 MATCHER_FILES = {"pricer": PLUGIN}
 NETWORK_FILES = {"weights": WEIGHTS}
+USUAL_FILES = MATCHER_FILES | NETWORK_FILES
+"""The keys that name input files in any policy's table. A matcher's pricer may take `weights` too."""
 
 
 def _matcher(name: str, factory: Lazy, description: str | None = None) -> PolicyEntry:
@@ -62,8 +65,8 @@ _ENTRIES = (
         PolicyKind.MATCHER,
         factory="waimai.policies.dispatch.lookahead.policy:Lookahead",
         trainer=LOOKAHEAD_TRAINER,
-        files=MATCHER_FILES | {"weights": WEIGHTS},
-        loader="waimai.policies.registry.loaders:load_lookahead",
+        files=USUAL_FILES,
+        loader="waimai.policies.dispatch.lookahead.loading:load_lookahead",
         shares_pricer=False,
     ),
     _network(
@@ -84,7 +87,7 @@ _ENTRIES = (
         "Accepts every offer, and swaps a low battery.",
         PolicyKind.BEHAVIOUR,
         factory="waimai.policies.couriers.quests.behaviours:AcceptAll",
-        loader="waimai.policies.registry.loaders:load_accept_all",
+        loader="waimai.policies.couriers.quests.behaviours:make_accept_all",
     ),
 )
 

@@ -33,6 +33,10 @@ class PolicyKind(StrEnum):
     BEHAVIOUR = "behaviour"
 
 
+DISPATCH_KINDS = (PolicyKind.DISPATCHER, PolicyKind.MATCHER, PolicyKind.NETWORK)
+"""The kinds that make a round's offers."""
+
+
 @dataclass(frozen=True)
 class PolicyEntry:
     """All that the rest of waimai needs to know of a policy.
@@ -43,10 +47,12 @@ class PolicyEntry:
         kind: The part that the policy plays.
         factory: The class that is called with the policy's keys. It is None for a learning algorithm, such as `sac`,
             which has nothing to run until it is trained.
-        settings: The class whose fields are the policy's settings, where that is not the factory itself.
+        settings: The pydantic model of the policy's settings, where they are not just the factory's arguments.
         trainer: What `waimai train` calls, or None if the policy learns nothing.
         files: The keys of the policy's table that name input files.
-        loader: A function that stands in for the usual way of loading a policy of this kind.
+        loader: A function that stands in for the usual way of loading a policy of this kind. That of a dispatcher or a
+            matcher is given the factory and its keys, and that of a behaviour the factory and the scenario. For that
+            of a controller, see `ZoneTask`.
         shares_pricer: Whether a matcher keeps the pricer of a matcher that it replaces, and hands on its own.
         weights: The weights file, where the reference is one or is a training folder.
         metadata: What is stored with those weights.
@@ -73,6 +79,15 @@ class PolicyEntry:
     def is_fine_tuned(self) -> bool:
         """Whether a study trains it further for each regime. Any other policy serves all regimes as it is."""
         return self.kind is PolicyKind.NETWORK
+
+    def with_trained_keys(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        """The factory's keys. A trained policy gets those that it was trained with, and its file as `weights`.
+
+        `keys` are laid on top.
+        """
+        if self.weights is None:
+            return dict(keys)
+        return {**self.metadata.get("keys", {}), "weights": str(self.weights), **keys}
 
     def load_factory(self) -> Any:
         """Import the factory. Returns None if there is none."""

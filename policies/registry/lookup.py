@@ -1,6 +1,6 @@
 """Finding the entry behind a reference to a policy."""
 
-import inspect
+import sys
 from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -8,24 +8,12 @@ from typing import Any
 
 from waimai.model.config.input_files import InputFile
 from waimai.model.errors import WaimaiError, suggest
-from waimai.policies.plugins import ENTRY_POINT_GROUP, anchor, find_class, find_entry_point, first_line, names_class
-from waimai.policies.registry.built_in import ENTRIES, MATCHER_FILES, NETWORK_FILES, NETWORK_TRAINER
-from waimai.policies.registry.entry import Lazy, PolicyEntry, PolicyKind
+from waimai.policies.plugins import ENTRY_POINT_GROUP, anchor, find_class, find_entry_point, names_class, split_file
+from waimai.policies.registry.built_in import ENTRIES, USUAL_FILES
+from waimai.policies.registry.entry import DISPATCH_KINDS, PolicyEntry, PolicyKind
+from waimai.policies.registry.user_classes import entry_of_class
 from waimai.policies.rl.metadata import best_weights_path, read_weights
 
-DISPATCH_KINDS = (PolicyKind.DISPATCHER, PolicyKind.MATCHER, PolicyKind.NETWORK)
-PLUGIN_FILES = MATCHER_FILES | NETWORK_FILES
-"""The keys that name input files for any class of a user's."""
-
-# The methods by which a class shows its kind. A class that has those of several kinds is of the first.
-_METHODS = {
-    PolicyKind.CONTROLLER: ("steer",),
-    PolicyKind.DISPATCHER: ("dispatch",),
-    PolicyKind.NETWORK: ("state_dict",),
-    PolicyKind.MATCHER: ("score", "propose"),
-    PolicyKind.BEHAVIOUR: ("act",),
-    PolicyKind.PRICER: ("price",),
-}
 # The keys under which stored weights name the policy that they were trained for.
 _TRAINED_POLICY_KEYS = ("controller", "courier", "network")
 
@@ -46,9 +34,9 @@ def find_entry(
         WaimaiError: There is no such policy.
     """
     if not isinstance(reference, str):
-        return _entry_of_class(reference.__name__, reference, expected)
+        return entry_of_class(reference.__name__, reference, expected)
     if policy_class is not None:
-        return _entry_of_class(reference, policy_class, expected)
+        return entry_of_class(reference, policy_class, expected)
     if _names_weights(reference):
         return _entry_of_weights(reference)
     if expected is None:
@@ -58,7 +46,15 @@ def find_entry(
     if reference in entries:
         return entries[reference]
     found = find_class(reference, expected.value, entries)
-    return _entry_of_class(reference, found, expected)
+    return entry_of_class(reference, found, expected)
+
+
+def try_find_entry(reference: str, policy_class: type | None = None) -> PolicyEntry | None:
+    """As `find_entry`, but a wrong reference gives None. It is reported if that policy is ever loaded."""
+    try:
+        return find_entry(reference, policy_class)
+    except WaimaiError:
+        return None
 
 
 def peek_entry(reference: str, folder: Path) -> PolicyEntry | None:
@@ -82,10 +78,15 @@ def peek_entry(reference: str, folder: Path) -> PolicyEntry | None:
     return _entry_of_weights(path) if trained_policy in ENTRIES else None
 
 
-def input_files_of(reference: str) -> dict[str, InputFile]:
-    """The keys of a policy's table that name input files."""
+def input_files_of(reference: str, *, run_user_code: bool = False) -> dict[str, InputFile]:
+    """The keys of a policy's table that name input files.
+
+    Those that a user's class declares are among them only with `run_user_code`, as the class has to be imported.
+    """
     entry = ENTRIES.get(reference)
-    return {**PLUGIN_FILES, **(entry.files if entry else {})}
+    if entry is None and run_user_code:
+        entry = try_find_entry(reference, _class_of_running_script(reference))
+    return {**USUAL_FILES, **(entry.files if entry else {})}
 
 
 def built_in_names(*kinds: PolicyKind) -> dict[str, str]:
@@ -105,6 +106,16 @@ def policy_names() -> dict[str, str]:
     return names
 
 
+def _class_of_running_script(reference: str) -> type | None:
+    """The script that is running must not be run a second time for a class that it has defined already."""
+    script = sys.modules["__main__"]
+    parts = split_file(reference)
+    if parts is None or not getattr(script, "__file__", None):
+        return None
+    path, class_name = parts
+    return getattr(script, class_name, None) if path.resolve() == Path(str(script.__file__)).resolve() else None
+
+
 def _names_weights(reference: str) -> bool:
     return reference not in ENTRIES and (Path(reference).is_dir() or reference.endswith(".safetensors"))
 
@@ -119,7 +130,7 @@ def _entry_of_name(reference: str) -> PolicyEntry:
             f"There is no policy called {reference!r}. {suggest(reference, known)} "
             "Name your own as file.py:Class, module:Class or a training folder."
         )
-    return _entry_of_class(reference, found, None)
+    return entry_of_class(reference, found)
 
 
 def _entry_of_weights(reference: str) -> PolicyEntry:
@@ -141,33 +152,3 @@ def _read_trained(reference: str) -> tuple[Path, dict[str, Any], str]:
         if key in metadata:
             return path, metadata, metadata[key]
     raise WaimaiError(f"{path} holds a trainer's state. Give best.safetensors, latest.safetensors or their folder.")
-
-
-def _entry_of_class(name: str, policy_class: Any, expected: PolicyKind | None) -> PolicyEntry:
-    kind = expected or _kind_of(policy_class)
-    usual_trainer = NETWORK_TRAINER if kind is PolicyKind.NETWORK else None
-    trainer = _declared_trainer(policy_class) or usual_trainer
-    return PolicyEntry(name, first_line(policy_class), kind, policy_class, trainer=trainer, files=PLUGIN_FILES)
-
-
-def _kind_of(policy_class: Any) -> PolicyKind:
-    """The `kind` that a class declares, or else the one that its methods show.
-
-    A class may have an attribute `kind` for its own purposes, so one that its methods contradict is passed over.
-    """
-    shown = [kind for kind, methods in _METHODS.items() if any(hasattr(policy_class, name) for name in methods)]
-    declared = getattr(policy_class, "kind", None)
-    if isinstance(declared, str) and declared in (shown or list(PolicyKind)):
-        return PolicyKind(declared)
-    return shown[0] if shown else PolicyKind.DISPATCHER
-
-
-def _declared_trainer(policy_class: Any) -> Lazy | None:
-    """The `trainer` that a class declares: a class, `module:Class`, or `file.py:Class` relative to its own file."""
-    declared = getattr(policy_class, "trainer", None)
-    if isinstance(declared, type):
-        return declared
-    if not (isinstance(declared, str) and names_class(declared)):
-        return None
-    own_file = getattr(inspect.getmodule(policy_class), "__file__", None)
-    return anchor(declared, Path(own_file).parent if own_file else Path.cwd())

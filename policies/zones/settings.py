@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from waimai.model.config.input_files import DataFile, FileKind, InputFile, PluginOptions, PolicyReference, PolicyTable
+from waimai.model.config.input_files import FileKind, InputFile, PluginOptions, PolicyReference, PolicyTable
 from waimai.model.config.sections import Amount, Count, Minutes, Positive, Section, Share, Span, Whole
 from waimai.model.errors import suggest
 
@@ -21,7 +21,7 @@ class ControlConfig(Section):
 
     dispatcher: PolicyTable | None = None
     """The policy that makes the offers, as a `[policy]` table. By default, the one that the controller replaced."""
-    zones: Annotated[str, InputFile(FileKind.DATA, names=("grid", "clusters"))] = "clusters"
+    zones: Annotated[str, InputFile(FileKind.DATA, names=("grid", "clusters"), hashed=False)] = "clusters"
     """How the map is divided: "clusters", "grid", or a GeoJSON file."""
     count: Annotated[int, Field(ge=1, le=1000)] = 9
     """The number of clusters, or about that of the grid's cells."""
@@ -40,7 +40,7 @@ class ControlConfig(Section):
 
     goals: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = Field(default={"profit": 1.0})
     """Each goal's weight in the reward."""
-    reward: DataFile | None = None
+    reward: Annotated[str, InputFile(FileKind.DATA, hashed=False)] | None = None
     """A folder of `waimai prefer`, whose reward model takes the place of `goals`."""
     local_share: Share = 0.0
     """The share of a zone agent's reward that comes from its own zone. The rest is the whole market's."""

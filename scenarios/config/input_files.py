@@ -1,10 +1,11 @@
 """Going through the settings that name input files, which the annotation `InputFile` marks.
 
-`convert_input_files` is the one walk over them. Resolving, moving, hashing and shipping each give it a function.
+Resolving, moving, hashing and shipping all find them here, so none of those lists the keys.
 """
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -30,19 +31,21 @@ def declared_input_files() -> dict[KeyPath, InputFile]:
     return dict(_annotations(Scenario, ()))
 
 
-def convert_input_files(
-    settings: dict[str, Any], convert: Convert, inherited: Mapping[str, Any] | None = None
-) -> dict[str, Any]:
+def annotated_settings(settings: Mapping[str, Any]) -> Iterator[tuple[KeyPath, InputFile, Any]]:
+    """The path, annotation and value of each of these settings that has an annotation."""
+    for pattern, annotation in declared_input_files().items():
+        for path, value in _values_at(pattern, settings, ()):
+            yield path, annotation, value
+
+
+def convert_input_files(settings: dict[str, Any], convert: Convert) -> dict[str, Any]:
     """A copy of the settings, with `convert` applied to each value that may name an input file.
 
     Args:
         settings: All or some of a scenario's settings, as plain tables. They need not have been checked.
         convert: What to do with each such value.
-        inherited: The settings that these are laid over. They name the policy of a table that does not.
     """
-    for path, annotation in declared_input_files().items():
-        settings = _convert_at(path, annotation, settings, convert, inherited)
-    return settings
+    return _Conversion(convert).of_settings(settings, inherited={})
 
 
 def convert_options(options: Any, convert: Convert) -> Any:
@@ -67,8 +70,15 @@ def list_input_files(settings: dict[str, Any]) -> list[str]:
 
 
 def with_absolute_paths(settings: dict[str, Any], folder: Path, inherited: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of one file or override, whose paths are relative to `folder`, with those made absolute."""
-    return convert_input_files(settings, partial(_absolute, folder), inherited)
+    """The settings of one file or override, with their paths made absolute.
+
+    Args:
+        settings: Plain tables, which have not been checked.
+        folder: What their paths are relative to.
+        inherited: The settings that these are laid over. They name the policy of a table that does not.
+    """
+    conversion = _Conversion(partial(_absolute, folder), partial(_policy_files_in, folder))
+    return conversion.of_settings(settings, inherited)
 
 
 def with_moved_paths(settings: dict[str, Any], saved_in: Path, folder: Path) -> dict[str, Any]:
@@ -109,53 +119,97 @@ def _annotations(hint: Any, path: KeyPath) -> Iterator[tuple[KeyPath, InputFile]
             yield from _annotations(field.rebuild_annotation(), (*path, name))
 
 
-def _convert_at(path: KeyPath, annotation: InputFile, value: Any, convert: Convert, inherited: Any) -> Any:
-    """Follow `path` into `value`, and convert the setting at its end."""
-    if not path:
-        return _convert_setting(annotation, value, convert, inherited)
-    step, rest = path[0], path[1:]
-    if isinstance(value, list) and step == EACH:
-        return [_convert_at(rest, annotation, item, convert, None) for item in value]
-    if not isinstance(value, dict):
-        return value
-    converted = dict(value)
-    for key in value:
-        if step in (key, EACH):
-            converted[key] = _convert_at(rest, annotation, value[key], convert, _get(inherited, key))
-    return converted
+def _values_at(pattern: KeyPath, value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    """Each value that `pattern` leads to from `value`, which lies at `path`."""
+    if not pattern:
+        yield path, value
+    elif isinstance(value, Mapping | list):
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for key, item in items:
+            if pattern[0] in (key, EACH):
+                yield from _values_at(pattern[1:], item, (*path, str(key)))
 
 
-def _convert_setting(annotation: InputFile, value: Any, convert: Convert, inherited: Any = None) -> Any:
-    """A value of the wrong type is left for the schema to report."""
-    if annotation.kind is FileKind.POLICY_TABLE:
-        name = _get(value, "name") or _get(inherited, "name") or DEFAULT_POLICY
-        return _convert_table({"name": POLICY, **input_files_of(str(name))}, value, convert)
-    if annotation.kind is FileKind.PRESETS:
+def _policy_files(name: str, _: Mapping[str, Any]) -> Mapping[str, InputFile]:
+    return input_files_of(name)
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    """One pass over the settings. A value of the wrong type is left for the schema to report.
+
+    Attributes:
+        convert: What to do with each value that may name a file.
+        policy_files: From a policy's name and its table to those of its keys that name files.
+    """
+
+    convert: Convert
+    policy_files: Callable[[str, Mapping[str, Any]], Mapping[str, InputFile]] = _policy_files
+
+    def of_settings(self, settings: dict[str, Any], inherited: Mapping[str, Any]) -> dict[str, Any]:
+        for pattern, annotation in declared_input_files().items():
+            settings = self._at(pattern, annotation, settings, inherited)
+        return settings
+
+    def _at(self, pattern: KeyPath, annotation: InputFile, value: Any, inherited: Any) -> Any:
+        """Follow `pattern` into `value`, and convert the setting at its end."""
+        if not pattern:
+            return self._of_setting(annotation, value, inherited)
+        step, rest = pattern[0], pattern[1:]
+        if isinstance(value, list) and step == EACH:
+            return [self._at(rest, annotation, item, None) for item in value]
         if not isinstance(value, dict):
             return value
-        return {name: _convert_table(input_files_of(name), keys, convert) for name, keys in value.items()}
-    if annotation.plugin_key:
-        return _convert_table({annotation.plugin_key: PLUGIN}, value, convert)
-    if annotation.kind is FileKind.OPTIONS or not isinstance(value, str):
-        return convert_options(value, convert)
-    return convert(value, annotation) if value and value not in annotation.names else value
+        converted = dict(value)
+        for key in value:
+            if step in (key, EACH):
+                converted[key] = self._at(rest, annotation, value[key], _get(inherited, key))
+        return converted
 
+    def _of_setting(self, annotation: InputFile, value: Any, inherited: Any = None) -> Any:
+        if isinstance(value, dict):
+            if annotation.kind is FileKind.POLICY_TABLE:
+                return self._of_policy(value.get("name") or _get(inherited, "name") or DEFAULT_POLICY, value)
+            if annotation.kind is FileKind.PRESETS:
+                return {name: self._of_policy(name, keys) for name, keys in value.items()}
+            if annotation.plugin_key:
+                return self._of_table({annotation.plugin_key: PLUGIN}, value)
+        if not isinstance(value, str):
+            return convert_options(value, self.convert)
+        return self.convert(value, annotation) if value and value not in annotation.names else value
 
-def _convert_table(declared: Mapping[str, InputFile], table: Any, convert: Convert) -> Any:
-    if not isinstance(table, dict):
-        return table
-    return {key: _convert_setting(declared.get(key, OPTIONS), value, convert) for key, value in table.items()}
+    def _of_policy(self, name: Any, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return self._of_table({"name": POLICY, **self.policy_files(str(name), table)}, table)
+
+    def _of_table(self, declared: Mapping[str, InputFile], table: dict[str, Any]) -> dict[str, Any]:
+        return {key: self._of_setting(declared.get(key, OPTIONS), value) for key, value in table.items()}
 
 
 def _get(table: Any, key: str) -> Any:
     return table.get(key) if isinstance(table, Mapping) else None
 
 
+def _policy_files_in(folder: Path, name: str, table: Mapping[str, Any]) -> Mapping[str, InputFile]:
+    """Reading a scenario runs a user's code only where it has to: if some other key is a file's relative path."""
+    known = input_files_of(name)
+    others = [value for key, value in table.items() if key != "name" and key not in known and isinstance(value, str)]
+    relative = [_data_path(value) for value in others if not Path(value).is_absolute()]
+    if not any(os.path.isfile(folder / path) for path in relative):  # noqa: PTH113  It takes a name of any length.
+        return known
+    return input_files_of(_absolute(folder, name, POLICY), run_user_code=True)
+
+
+def _data_path(value: str) -> Path:
+    return Path(os.path.expanduser(value.replace("\\", "/")))  # noqa: PTH111  It leaves an unknown ~user as it is.
+
+
 def _absolute(folder: Path, value: str, annotation: InputFile) -> str:
     if annotation.kind is FileKind.OPTIONS:
         return value  # Only the plugin knows whether it is a path.
     if annotation.kind is FileKind.DATA:
-        return str((folder / Path(value.replace("\\", "/")).expanduser()).resolve())
+        return str((folder / _data_path(value)).resolve())
     if annotation.kind in (FileKind.WEIGHTS, FileKind.POLICY) and (weights := _find_weights(value, folder)):
         return str(weights.resolve())
     return anchor(value, folder)

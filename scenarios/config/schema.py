@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import tomlkit
 from pydantic import Field, field_validator
 
 from waimai.model.config.input_files import PolicyTable, Presets
@@ -90,7 +90,7 @@ class Scenario(SimulationConfig):
         settings = self.to_dict()
         if saved_in:
             settings["provenance"] |= {"saved_in": str(saved_in)}
-        return tomli_w.dumps(settings)
+        return tomlkit.dumps(settings)
 
 
 def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

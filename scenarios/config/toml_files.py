@@ -7,19 +7,23 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable, String
+
 from waimai.model.config.input_files import FileKind
 from waimai.model.errors import WaimaiError
 from waimai.model.text import read_text
 from waimai.scenarios.config.input_files import declared_input_files
 
 _SCENARIO_KEYS = ("extends", "scenario")  # They name a scenario file, from a scenario and from a sweep.
-_BACKSLASH = re.compile(r"\\\\|\\(?!u[0-9a-fA-F]{4})")
+_PATH_SEPARATOR = re.compile(r"\\\\|\\(?!u[0-9a-fA-F]{4})")  # Two backslashes, or one that starts no Unicode escape.
 
 
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
     """The text of a file, with forward slashes in its paths, and what the text holds."""
     written = read_text(path)
-    text = _path_setting().sub(_with_forward_slashes, written)
+    text = "\n".join(map(_with_forward_slashes, written.split("\n")))
     try:
         return text, tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -54,20 +58,32 @@ def line_of_key(text: str, key_path: Sequence[str]) -> int | None:
     return None
 
 
-@cache
-def _path_setting() -> re.Pattern[str]:
-    r"""Matches a line that sets a path in double quotes.
+def _with_forward_slashes(line: str) -> str:
+    r"""The line, with forward slashes if it sets a path in double quotes.
 
-    No TOML parser reads "C:\Users\new.csv" as it is meant, so its backslashes are replaced before parsing.
+    No TOML parser reads "C:\Users\new.csv" as it is meant, so this comes before the file is parsed.
     """
+    if "\\" not in line:
+        return line
+    mended = _PATH_SEPARATOR.sub("/", line)
+    try:
+        value: Any = tomlkit.parse(mended)
+    except TOMLKitError:
+        return line
+    key = None
+    while isinstance(value, dict) and len(value) == 1 and not isinstance(value, InlineTable):  # A dotted key.
+        [(key, value)] = value.items()
+    if key not in _path_keys() or not isinstance(value, String):
+        return line
+    is_in_other_quotes = value.as_string().startswith(("'", '"""'))
+    return line if is_in_other_quotes else mended
+
+
+@cache
+def _path_keys() -> set[str]:
     declared = declared_input_files().items()
     keys = {path[-1] for path, annotation in declared if annotation.kind in (FileKind.DATA, FileKind.WEIGHTS)}
-    any_key = "|".join(map(re.escape, [*sorted(keys), *_SCENARIO_KEYS]))
-    return re.compile(rf'(?m)^(?P<key>\s*(?:\w+\.)*(?:{any_key})\s*=\s*")(?P<path>[^"\n]*)(?="\s*(?:#.*)?$)')
-
-
-def _with_forward_slashes(setting: re.Match[str]) -> str:
-    return setting["key"] + _BACKSLASH.sub("/", setting["path"])
+    return keys | set(_SCENARIO_KEYS)
 
 
 def _faulty_line(text: str, error: tomllib.TOMLDecodeError) -> str:

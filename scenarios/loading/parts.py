@@ -11,12 +11,12 @@ from waimai.model.economics.pay import BasePay, LinearPay
 from waimai.model.errors import WaimaiError
 from waimai.model.quests.hooks import quest_hooks
 from waimai.model.quests.situations import Behaviour
-from waimai.policies.plugins import build, find_class, source_hash
+from waimai.policies.plugins import build, find_class
 from waimai.scenarios.config.schema import Scenario
 
 
 class PartsFactory:
-    """Makes fresh `ModelParts` for each episode. `hashes` pins the users' files behind them."""
+    """Makes fresh `ModelParts` for each episode."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._acceptance = _find_acceptance(scenario)
@@ -24,11 +24,6 @@ class PartsFactory:
         self._components = {label: _find_component(label, keys) for label, keys in (scenario.economics or {}).items()}
         response = scenario.demand.response
         self._response = find_class(response, "demand response", {}) if response else None
-
-        self.hashes = {"acceptance": source_hash(self._acceptance), "pay": source_hash(self._scheme)}
-        self.hashes |= {f"economics_{label}": source_hash(found) for label, found in self._components.items()}
-        if self._response:
-            self.hashes["demand_response"] = source_hash(self._response)
         self.make(scenario, None)  # A mistake in a plugin's keys need not wait for the map.
 
     def make(self, scenario: Scenario, behaviour: Behaviour | None) -> ModelParts:

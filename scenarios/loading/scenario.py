@@ -1,14 +1,10 @@
 """A scenario with everything that it names found and loaded, ready to make episodes."""
 
 import copy
-import hashlib
-import json
-import os
 import sys
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,99 +18,119 @@ from waimai.model.market.protocols import Policy
 from waimai.model.quests.situations import Behaviour
 from waimai.model.roads.city import City
 from waimai.model.roads.network import project
-from waimai.model.storage import file_hash
-from waimai.policies.plugins import find_class, is_from_file, refuse_while_loading, source_hash, split_file
+from waimai.policies.plugins import PolicyFactory, is_from_file, refuse_while_loading
 from waimai.policies.registry import (
-    BUILT_IN,
-    CONTROLLERS,
-    PolicyFactory,
+    DISPATCH_KINDS,
+    PolicyEntry,
+    PolicyKind,
+    built_in_names,
     find_entry,
-    is_controller,
     load_policy,
     policy_names,
+    try_find_entry,
 )
-from waimai.scenarios.config.loader import Overrides, Source, load_scenario
-from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.config.loader import Source, load_scenario
+from waimai.scenarios.config.overrides import Overrides
+from waimai.scenarios.config.schema import DEFAULT_POLICY, Scenario
+from waimai.scenarios.data.grubhub import Instance
 from waimai.scenarios.loading.behaviours import find_behaviour
 from waimai.scenarios.loading.cities import open_map
+from waimai.scenarios.loading.hashes import fingerprint, hash_input_files
 from waimai.scenarios.loading.parts import PartsFactory
 from waimai.scenarios.loading.zone_task import ZoneTask, with_trained_settings
 
+if TYPE_CHECKING:
+    from waimai.policies.couriers.choice.model import ChoiceModel
+
+PolicyName = str | Path | type | None
+"""A reference to a policy, or its class. None keeps the scenario's policy."""
+
+
+class ModelArguments(NamedTuple):
+    """The arguments of a `Model`, in order."""
+
+    config: Scenario
+    city: City
+    parts: ModelParts
+    policy: Policy | None
+    listed: Demand | Restaurants | None
+    listed_couriers: ListedCouriers | None
+
 
 class LoadedScenario:
-    """`policy_class` stands in for the scenario's policy name, where a caller has the class itself."""
+    """Loads a scenario's map, tables, plugins and policy once, and makes any number of episodes from them.
+
+    Args:
+        scenario: The settings.
+        policy_class: The class that the policy's name stands for, where the caller has it already.
+        with_policy: Whether the policy is loaded now. If not, it and the followers' behaviour may be untrained.
+
+    Attributes:
+        scenario: The settings, with what the map and the tables have settled, such as the size of a listed fleet.
+        city: The map.
+        listed: The orders, or else the restaurants, if a table or a Grubhub instance lists them.
+        listed_couriers: The fleet, if one of those lists it.
+        rows: For each of the user's tables, how many rows were read and how many were left out.
+        hashes: Those of the input files, by their names in a result.
+        is_steered: Whether the policy is a zone controller.
+    """
 
     def __init__(self, scenario: Scenario, policy_class: type | None = None, *, with_policy: bool = True) -> None:
-        self.scenario, self.policy_class, self.with_policy = scenario, policy_class, with_policy
+        self.scenario = scenario
+        self.policy_class = policy_class
+        self.with_policy = with_policy
+
+        # The map is slow to load, so whatever does not need it comes first, and a mistake there is reported at once.
         self._parts = PartsFactory(scenario)
-        self.hashes = dict(self._parts.hashes)
-        for name, weights in (("answers", scenario.answers.weights), ("choices", scenario.choice.weights)):
-            if weights and not Path(weights).is_file():
-                raise WaimaiError(f"There is no file {weights}. Give a {name}.safetensors from a study's stages.")
-            self.hashes[name] = file_hash(Path(weights)) if weights else None
-        if scenario.choice.weights and (scenario.privacy.withhold or scenario.privacy.stay_home):
-            warn("privacy.withhold and privacy.stay_home are unused, as couriers choose by choice.weights.")
-        if scenario.quest.bonus and "edges" not in scenario.quest.model_fields_set:
-            warn("quest.bonus is unused, as there are no quest.edges.")
-        if ":" in scenario.choice.name:
-            self.hashes["choice"] = source_hash(find_class(scenario.choice.name, "choice", {}))
-        self._choices: Any = None
-        self.behaviour, self.hashes["behaviour"] = find_behaviour(scenario, untrained=not with_policy)
-        self.is_steered = is_controller(scenario.policy_name, policy_class)
+        _check_settings_are_usable(scenario)
+        self.hashes = hash_input_files(scenario)
+        self._behaviour = find_behaviour(scenario, untrained=not with_policy)
+        self.hashes["behaviour"] = self._behaviour.hash
+        self._choice_model: ChoiceModel | None = None
+        self.is_steered = _kind_of(scenario.policy_name, policy_class) is PolicyKind.CONTROLLER
         if self.is_steered and not scenario.control.dispatcher:
-            below = (
-                policy for policy in scenario.replaced[::-1] if not is_controller(str(policy.get("name", "myopic")))
-            )
-            self.scenario = scenario = self.varied("control", dispatcher=next(below, {"name": "myopic"})).scenario
-        if with_policy and not self.is_steered:  # A mistake in it need not wait for the map.
+            self.scenario = _with_settings(scenario, "control", dispatcher=_replaced_dispatcher(scenario))
+        if with_policy and not self.is_steered:
             self.hashes |= self.factory.hashes
 
-        settled, self.city, instance = open_map(scenario)
-        self.scenario = scenario.model_copy(update={"map": settled})
+        resolved_map, self.city, instance = open_map(self.scenario)
+        self.scenario = self.scenario.model_copy(update={"map": resolved_map})
         self.hashes["map"] = self.city.hash
-        self.rows: dict[str, dict[str, Any]] = {}
-        """`rows` counts those of each of the user's tables, and those left out."""
         self.listed: Demand | Restaurants | None = None
         self.listed_couriers: ListedCouriers | None = None
-        listed = scenario.demand.file or scenario.couriers.file or scenario.restaurants.file
-        for name, zone in scenario.quest.zones.items():
-            self.hashes[f"zone_{name}"] = (
-                file_hash(Path(zone.area)) if zone.area and Path(zone.area).is_file() else None
-            )
+        self.rows: dict[str, dict[str, Any]] = {}
         if instance:
-            if scenario.quest.edges or scenario.battery.range_km:
-                raise WaimaiError(f"{instance.name} has no streets for quests or batteries. Leave them out.")
-            if scenario.couriers.count != len(instance.couriers) or listed:
-                raise WaimaiError(
-                    f"{instance.name} lists its couriers and orders. Leave out couriers.count, and tables of your own."
-                )
-            self.listed, self.listed_couriers = instance.demand(), instance.listed_couriers()
-        elif listed:
-            from waimai.scenarios.loading.tables import read_lists
+            self._read_instance(instance)
+        elif scenario.has_tables:
+            self._read_tables()
 
-            self.scenario, self.listed, self.listed_couriers, self.rows, hashes = read_lists(self.scenario, self.city)
-            self.hashes |= hashes
         if with_policy:
             self.hashes |= self.factory.hashes
-            self._warn_of_unsuited_policy()
+            self._warn_of_weights_from_another_map()
+            _warn_of_unused_presets(scenario)
+
+    @cached_property
+    def entry(self) -> PolicyEntry:
+        """The policy's entry in the registry."""
+        return find_entry(self.scenario.policy_name, self.policy_class)
 
     @cached_property
     def factory(self) -> PolicyFactory:
-        if self.is_steered:
-            entry = find_entry(self.scenario.policy_name, self.policy_class)
-            self.scenario = with_trained_settings(self.scenario, entry)
-            return self.zone_task.load_policy(entry)
-        return load_policy(self.scenario.policy_name, self.scenario.policy_keys, self.policy_class)
+        """The loaded policy, whose `make()` gives a fresh one for an episode."""
+        if self.entry.kind is not PolicyKind.CONTROLLER:
+            return load_policy(self.entry, self.scenario.policy_keys)
+        self.scenario = with_trained_settings(self.scenario, self.entry)
+        return self.zone_task.load_policy(self.entry)
 
     @cached_property
     def zone_task(self) -> ZoneTask:
         """The zones, the forecast and the dispatcher that a controller works with."""
         return ZoneTask(self.scenario, self.city, self.listed, self.policy_class)
 
-    def varied(self, section: str, **settings: Any) -> "LoadedScenario":
-        """The same loaded parts, under settings that have no bearing on what is loaded."""
-        loaded, changed = copy.copy(self), getattr(self.scenario, section).model_copy(update=settings)
-        loaded.scenario = self.scenario.model_copy(update={section: changed})
+    def varied(self, section: str, **settings: Any) -> Self:
+        """A copy with other values in one table. They are not checked, and must have no bearing on what is loaded."""
+        loaded = copy.copy(self)
+        loaded.scenario = _with_settings(self.scenario, section, **settings)
         return loaded
 
     def episode(
@@ -125,7 +141,15 @@ class LoadedScenario:
         choice: Ints | None = None,
         behaviour: Behaviour | None = None,
     ) -> Model:
-        """`choice` stands in for what the couriers would have chosen, and `behaviour` for the followers'."""
+        """Make the model of one episode, at minute 0.
+
+        Args:
+            seed: The episode's seed.
+            orders_per_hour: The rate of generated demand, in place of the scenario's.
+            policy: A fresh policy. Without one, the caller makes each round's decisions.
+            choice: Whether each courier shares, withholds or stays home, in place of what they would have chosen.
+            behaviour: That of the quest's followers, in place of the scenario's.
+        """
         model = Model(*self.arguments(seed, orders_per_hour, policy, behaviour))
         if choice is None:
             self.let_choose(model)
@@ -135,25 +159,27 @@ class LoadedScenario:
 
     def arguments(
         self, seed: int, orders_per_hour: float | None, policy: Policy | None, behaviour: Behaviour | None = None
-    ) -> tuple[Scenario, City, ModelParts, Policy | None, Demand | Restaurants | None, ListedCouriers | None]:
-        """Those of a `Model`."""
+    ) -> ModelArguments:
+        """What `episode` builds its `Model` with, for a subclass of that."""
         config = self.scenario.model_copy(update={"seed": seed})
         if orders_per_hour is not None:
-            config = config.model_copy(
-                update={"demand": config.demand.model_copy(update={"orders_per_hour": orders_per_hour})}
-            )
-        parts = self._parts.make(self.scenario, behaviour or self.behaviour(seed))
-        return config, self.city, parts, policy, self.listed, self.listed_couriers
+            config = _with_settings(config, "demand", orders_per_hour=orders_per_hour)
+        parts = self._parts.make(self.scenario, behaviour or self._behaviour.make(seed))
+        return ModelArguments(config, self.city, parts, policy, self.listed, self.listed_couriers)
 
     def let_choose(self, model: Model) -> None:
-        if weights := self.scenario.choice.weights:
-            from waimai.policies.couriers.choice.model import ChoiceModel
+        """Let a new model's couriers choose whether to share their data, if `choice.weights` says how they do."""
+        settings = self.scenario.choice
+        if not settings.weights:
+            return
+        if self._choice_model is None:
+            from waimai.policies.couriers.choice.model import ChoiceModel  # It imports torch.
 
-            self._choices = self._choices or ChoiceModel.load(self.scenario.choice, model.roster(), Path(weights))
-            self._choices.choose(model)
+            self._choice_model = ChoiceModel.load(settings, model.roster(), Path(settings.weights))
+        self._choice_model.choose(model)
 
     def provenance(self) -> dict[str, str]:
-        """The hashes of what this stage loaded. Warns of any that differ from those in a rerun's scenario."""
+        """The hashes to store with a result. Warns of any that differ from those stored in the scenario."""
         hashes = {name: value for name, value in self.hashes.items() if value}
         for name, recorded in self.scenario.provenance.items():
             if hashes.get(name, recorded) != recorded:
@@ -161,52 +187,96 @@ class LoadedScenario:
         return hashes
 
     def fingerprint(self, settings: dict[str, Any]) -> str:
-        """Changes with any of the settings, an input file or the release, but not with where the files are."""
+        """A hash of these of the scenario's settings, of its input files' contents, and of the release."""
+        return fingerprint(settings, self.hashes, self.scenario)
 
-        def placeless(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: placeless(item) for key, item in value.items() if key not in ("description", "provenance")}
-            if isinstance(value, list):
-                return list(map(placeless, value))
-            if not isinstance(value, str):
-                return value
-            if Path(value).suffix and os.path.isfile(value):  # noqa: PTH113  It takes a name of any length.
-                return file_hash(Path(value))
-            is_hashed = split_file(value) or (os.path.isfile(Path(value, "scenario.toml")))  # noqa: PTH113
-            return Path(value).name if is_hashed else value
+    def _read_instance(self, instance: Instance) -> None:
+        scenario = self.scenario
+        if scenario.quest.edges or scenario.battery.range_km:
+            raise WaimaiError(f"{instance.name} has no streets for quests or batteries. Leave them out.")
+        if scenario.couriers.count != len(instance.couriers) or scenario.has_tables:
+            raise WaimaiError(
+                f"{instance.name} lists its couriers and orders. Leave out couriers.count, and tables of your own."
+            )
+        self.listed = instance.demand()
+        self.listed_couriers = instance.listed_couriers()
 
-        text = json.dumps([placeless(settings), self.hashes, version("waimai")], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+    def _read_tables(self) -> None:
+        from waimai.scenarios.loading.tables import read_tables  # Most scenarios need none of its parsers.
 
-    def _warn_of_unsuited_policy(self) -> None:
-        scenario, roads = self.scenario, self.city.roads
-        if (centre := self.factory.trained_at) and np.hypot(*project(*centre, roads.centre)) > roads.xy_km.max() / 2:
-            warn(f"{scenario.policy_name} was trained on another map, and may do badly on this one. Train it here.")
-        for name in scenario.presets:
-            if name != scenario.policy_name and name not in BUILT_IN | CONTROLLERS and name not in policy_names():
-                warn(f"presets.{name} is unused, as no policy has that name. {suggest(name, policy_names())}")
+        tables = read_tables(self.scenario, self.city, self.hashes)
+        self.scenario = tables.scenario
+        self.listed = tables.demand
+        self.listed_couriers = tables.couriers
+        self.rows = tables.rows
 
-
-PolicyName = str | Path | type | None
-
-
-def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
-    """A policy's name, and its class if that is what was given."""
-    if policy is None or isinstance(policy, str | Path):
-        return policy if policy is None else str(policy), None
-    if not isinstance(policy, type):
-        raise WaimaiError(
-            "Each episode needs a fresh policy: pass the class, and its keys as settings={'policy.KEY': ...}."
-        )
-    module = sys.modules.get(policy.__module__)
-    in_a_script = policy.__module__ == "__main__" or is_from_file(policy)
-    source = getattr(module, "__file__", None) if in_a_script else None
-    return f"{source or policy.__module__}:{policy.__name__}", policy
+    def _warn_of_weights_from_another_map(self) -> None:
+        if not self.factory.trained_at:
+            return
+        roads = self.city.roads
+        distance_km = np.hypot(*project(*self.factory.trained_at, roads.centre))
+        if distance_km > roads.xy_km.max() / 2:
+            name = self.scenario.policy_name
+            warn(f"{name} was trained on another map, and may do badly on this one. Train it here.")
 
 
 def prepare_scenario(
     scenario: Source, policy: PolicyName = None, seed: int | None = None, settings: Overrides = None
 ) -> LoadedScenario:
+    """Read a scenario as `load_scenario` does, and load all that it names."""
     refuse_while_loading()
     name, policy_class = name_policy(policy)
     return LoadedScenario(load_scenario(scenario, settings, policy=name, seed=seed), policy_class)
+
+
+def name_policy(policy: PolicyName) -> tuple[str | None, type | None]:
+    """The reference under which a policy is stored in a scenario, and its class if that is what was given."""
+    if policy is None:
+        return None, None
+    if isinstance(policy, str | Path):
+        return str(policy), None
+    if not isinstance(policy, type):
+        raise WaimaiError(
+            "Each episode needs a fresh policy: pass the class, and its keys as settings={'policy.KEY': ...}."
+        )
+    source = policy.__module__
+    if source == "__main__" or is_from_file(policy):
+        source = getattr(sys.modules.get(source), "__file__", None) or source
+    return f"{source}:{policy.__name__}", policy
+
+
+def _with_settings(scenario: Scenario, section: str, **settings: Any) -> Scenario:
+    changed = getattr(scenario, section).model_copy(update=settings)
+    return scenario.model_copy(update={section: changed})
+
+
+def _kind_of(name: str, policy_class: type | None = None) -> PolicyKind | None:
+    """None for a wrong name, which is a mistake only once that policy is loaded."""
+    entry = try_find_entry(name, policy_class)
+    return entry.kind if entry else None
+
+
+def _replaced_dispatcher(scenario: Scenario) -> dict[str, Any]:
+    """The table of the last dispatch policy that the scenario had before it was given a controller."""
+    for policy in reversed(scenario.replaced):
+        if _kind_of(str(policy.get("name", DEFAULT_POLICY))) is not PolicyKind.CONTROLLER:
+            return policy
+    return {"name": DEFAULT_POLICY}
+
+
+def _check_settings_are_usable(scenario: Scenario) -> None:
+    for stage, weights in (("answers", scenario.answers.weights), ("choices", scenario.choice.weights)):
+        if weights and not Path(weights).is_file():
+            raise WaimaiError(f"There is no file {weights}. Give a {stage}.safetensors from a study's stages.")
+    if scenario.choice.weights and (scenario.privacy.withhold or scenario.privacy.stay_home):
+        warn("privacy.withhold and privacy.stay_home are unused, as couriers choose by choice.weights.")
+    if scenario.quest.bonus and "edges" not in scenario.quest.model_fields_set:
+        warn("quest.bonus is unused, as there are no quest.edges.")
+
+
+def _warn_of_unused_presets(scenario: Scenario) -> None:
+    built_in = built_in_names(*DISPATCH_KINDS, PolicyKind.CONTROLLER)
+    for name in scenario.presets:
+        is_known = name == scenario.policy_name or name in built_in or name in policy_names()
+        if not is_known:
+            warn(f"presets.{name} is unused, as no policy has that name. {suggest(name, policy_names())}")

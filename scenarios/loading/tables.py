@@ -1,9 +1,9 @@
-"""All the tables that a scenario names, read together."""
+"""Reading the user's tables of orders, couriers and restaurants together, as they depend on one another."""
 
 import copy
 import json
+from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from waimai.model.behaviour.demand import Demand, Restaurants
@@ -11,7 +11,6 @@ from waimai.model.config.simulation import SimulationConfig
 from waimai.model.config.tables import Listing
 from waimai.model.core.fleet import ListedCouriers
 from waimai.model.roads.city import City
-from waimai.model.storage import file_hash
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.couriers import read_couriers
@@ -20,53 +19,79 @@ from waimai.scenarios.data.restaurants import read_restaurants
 from waimai.scenarios.data.sheet import Tally
 from waimai.scenarios.data.times import Calendar
 
-SECTIONS = ("demand", "couriers", "restaurants")
-CLOCK = ("minutes", "warmup_minutes", "cooldown_minutes", "start_time", "date", "time_zone", "day_first")
+CLOCK_KEYS = ("minutes", "warmup_minutes", "cooldown_minutes", "start_time", "date", "time_zone", "day_first")
+"""The top-level settings that bear on how a table is read."""
 
 
-class Lists(NamedTuple):
-    """`scenario` has what the tables settle: the fleet's size and ranges, the date, the start and the time zone."""
+class Tables(NamedTuple):
+    """What a scenario's tables hold.
+
+    Attributes:
+        scenario: The scenario, with what they settle: the fleet's size and ranges, the date, start and time zone.
+        demand: The orders, or else the restaurants, or else None.
+        couriers: The fleet, if it is listed.
+        rows: For each table, how many rows were read and how many were left out.
+    """
 
     scenario: Scenario
     demand: Demand | Restaurants | None
-    listed_couriers: ListedCouriers | None
-    counts: dict[str, Tally]
-    hashes: dict[str, str]
+    couriers: ListedCouriers | None
+    rows: dict[str, Tally]
+
+
+class _Contents(NamedTuple):
+    clock_settings: dict[str, Any]
+    fleet_settings: dict[str, Any]
+    demand: Demand | Restaurants | None
+    couriers: ListedCouriers | None
+    rows: dict[str, Tally]
+
+
+def read_tables(scenario: Scenario, city: City, hashes: Mapping[str, str | None]) -> Tables:
+    """Read the tables that a scenario names. `hashes` holds those of their files.
+
+    A sweep's arms mostly differ in settings that have no bearing on the tables, which are then read only once.
+    """
+    settings = scenario.to_dict()
+    relevant = {key: settings[key] for key in CLOCK_KEYS if key in settings}
+    for section in scenario.listings:
+        relevant[section] = {key: value for key, value in settings[section].items() if key in Listing.model_fields}
+    file_hashes = tuple(hashes.get(section) for section in scenario.listings)
+    contents = _read_contents(json.dumps(relevant), city, file_hashes)
+
+    scenario = scenario.model_copy(update=contents.clock_settings)
+    if contents.couriers is not None:
+        scenario = load_scenario(scenario, {"couriers": contents.fleet_settings | {"file": scenario.couriers.file}})
+    return Tables(scenario, contents.demand, contents.couriers, copy.deepcopy(contents.rows))
 
 
 def read_whole_log(calendar: Calendar, city: City) -> OrderLog:
-    """Every sound order of the scenario's table, whatever its day."""
+    """Every valid order of the scenario's table, whatever its day."""
     if not calendar.config.restaurants.file:
         return read_log(calendar, city, None, set())
-    return read_log(calendar, city, *read_restaurants(calendar.config, city)[:2])
-
-
-def read_lists(scenario: Scenario, city: City) -> Lists:
-    """A sweep's arms mostly differ in settings that have no bearing on the tables, which are then read once."""
-    files = {section: getattr(scenario, section).file for section in SECTIONS}
-    hashes = {section: file_hash(Path(file)) for section, file in files.items() if file and Path(file).is_file()}
-    settings = scenario.to_dict()
-    bearing = {key: settings[key] for key in CLOCK if key in settings}
-    bearing |= {
-        name: {key: value for key, value in settings[name].items() if key in Listing.model_fields} for name in SECTIONS
-    }
-    settled, demand, listed_couriers, fleet, counts = _read(json.dumps(bearing), city, str(hashes))
-    scenario = scenario.model_copy(update=settled)
-    if listed_couriers is not None:
-        scenario = load_scenario(scenario, {"couriers": fleet | {"file": files["couriers"]}})
-    return Lists(scenario, demand, listed_couriers, copy.deepcopy(counts), hashes)
+    restaurants, dropped, _ = read_restaurants(calendar.config, city)
+    return read_log(calendar, city, restaurants, dropped)
 
 
 @lru_cache(maxsize=4)
-def _read(settings_json: str, city: City, hashes: str) -> tuple[Any, ...]:
+def _read_contents(settings_json: str, city: City, file_hashes: tuple[str | None, ...]) -> _Contents:
+    """`file_hashes` is only there for the cache, so that an edited file is read again."""
     config = SimulationConfig.model_validate(json.loads(settings_json))
-    calendar, counts = Calendar(config, city.roads.centre), {}
-    restaurants, dropped, orders, listed_couriers = None, set[str](), None, None
-    fleet: dict[str, Any] = {}
+    calendar = Calendar(config, city.roads.centre)
+    rows = {}
+
+    restaurants = None
+    dropped: set[str] = set()
     if config.restaurants.file:
-        restaurants, dropped, counts["restaurant_file"] = read_restaurants(config, city)
+        restaurants, dropped, rows["restaurant_file"] = read_restaurants(config, city)
+
+    demand: Demand | Restaurants | None = restaurants
     if config.demand.file:
-        orders, counts["order_file"] = within_run(read_log(calendar, city, restaurants, dropped), calendar)
+        log = read_log(calendar, city, restaurants, dropped)
+        demand, rows["order_file"] = within_run(log, calendar)
+
+    couriers = None
+    fleet_settings: dict[str, Any] = {}
     if config.couriers.file:
-        listed_couriers, fleet, counts["courier_file"] = read_couriers(calendar, city)
-    return calendar.settled, restaurants if orders is None else orders, listed_couriers, fleet, counts
+        couriers, fleet_settings, rows["courier_file"] = read_couriers(calendar, city)
+    return _Contents(calendar.settled, fleet_settings, demand, couriers, rows)

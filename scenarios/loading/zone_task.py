@@ -11,7 +11,6 @@ from waimai.model.roads.city import City
 from waimai.model.storage import file_hash
 from waimai.policies.plugins import PolicyFactory, build, source_hash
 from waimai.policies.registry import PolicyEntry, PolicyKind, find_entry, load_policy
-from waimai.policies.registry.loaders import with_trained_keys
 from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.zones.context import ControlContext
 from waimai.policies.zones.metadata import read_trained_settings, reconcile_settings, with_fixed_settings
@@ -139,7 +138,7 @@ def _load_class(entry: PolicyEntry, keys: Mapping[str, Any], task: ZoneTask, rol
     """The usual loader, which calls the entry's class with its keys."""
     controller_class = entry.load_factory()
     task.hashes[role] = source_hash(controller_class)
-    all_keys = with_trained_keys(entry, keys)
+    all_keys = entry.with_trained_keys(keys)
     return lambda: build(controller_class, all_keys, "controller", "steer")
 
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import tomlkit
 
 from waimai.model.config.quests.automaton import Automaton
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write
 from waimai.policies.couriers.quests.policy import OptionPolicy
-from waimai.policies.registry import is_behaviour, is_trained
+from waimai.policies.registry import PolicyKind, peek_entry
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.loading.behaviours import need_quest
 
@@ -21,8 +21,9 @@ def quest(
     source: Source, *, settings: Overrides = None, picture: str | Path | None = None, overwrite: bool = False
 ) -> dict[str, Any]:
     """The open `states` and the `edges` of a scenario's quest, or of the rule that a trained courier goes by."""
-    if isinstance(source, str | Path) and is_trained(str(source)) and is_behaviour(str(source), Path.cwd()):
-        if settings or not (automaton := OptionPolicy.read(Path(source).expanduser()).automaton).edges:
+    entry = peek_entry(str(source), Path.cwd()) if isinstance(source, str | Path) else None
+    if entry and entry.weights and entry.kind is PolicyKind.BEHAVIOUR:
+        if settings or not (automaton := OptionPolicy.read(entry.weights).automaton).edges:
             fault = "takes no settings" if settings else "has worked out no rule"
             raise WaimaiError(f"The courier in {source} {fault}. Name {source}/scenario.toml for the quest itself.")
     else:
@@ -39,7 +40,7 @@ def quest(
 
 def write_rule(automaton: Automaton, folder: Path) -> None:
     with atomic_write(folder / RULE_FILES[0]) as draft:
-        draft.write_text(tomli_w.dumps({"quest": {"edges": [edge.written() for edge in automaton.folded()]}}), "utf-8")
+        draft.write_text(tomlkit.dumps({"quest": {"edges": [edge.written() for edge in automaton.folded()]}}), "utf-8")
     _draw(automaton, folder / RULE_FILES[1])
 
 

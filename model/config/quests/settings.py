@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from waimai.model.config.input_files import DataFile, PolicyReference
+from waimai.model.config.input_files import FileKind, InputFile, PolicyReference
 from waimai.model.config.quests.automaton import Automaton, Edge
 from waimai.model.config.quests.events import WORDS, Condition, possible_events
 from waimai.model.config.sections import Amount, Latitude, Longitude, Minutes, Positive, Section, Share, as_span, rising
@@ -51,7 +51,7 @@ class Zone(Section):
     lon: Longitude | None = None
     lat: Latitude | None = None
     km: Positive = 1.0
-    area: DataFile | None = None
+    area: Annotated[str, InputFile(FileKind.DATA, hashed_as="zone_{2}")] | None = None
 
     @model_validator(mode="after")
     def _check_one_shape(self) -> Self:

@@ -8,7 +8,8 @@ import numpy as np
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.config.quests.automaton import START
 from waimai.model.config.quests.events import Event
-from waimai.model.quests.situations import ACCEPT, FIRST_RIDE, WAIT, Situations
+from waimai.model.config.simulation import SimulationConfig
+from waimai.model.quests.situations import ACCEPT, FIRST_RIDE, UNIT_KM, WAIT, Situations
 from waimai.model.streams import stream
 from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.q_values import Discretizer, compute_q_values, without_time_left
@@ -198,3 +199,8 @@ class AcceptAll:
             should_swap = (charge <= self.reserve) & situations.allowed[:, ride_to_station]
             actions[should_swap] = ride_to_station
         return actions
+
+
+def make_accept_all(behaviour_class: type[AcceptAll], config: SimulationConfig) -> AcceptAll:
+    """The registry's loader of `accept-all`, which swaps its battery at the scenario's reserve."""
+    return behaviour_class(config.battery.reserve * config.battery.range_km / UNIT_KM)
