@@ -43,6 +43,7 @@ class LearnedController:
             return self.agent.act(observation, exploration)
 
     def levers(self, view: ZoneView, action: Tensor) -> Levers:
+        """The levers that the agent's actions stand for, with the frozen controller's for the rest."""
         return levers_from_actions(action.numpy(), self.context.settings, self.frozen, view)
 
 

@@ -94,7 +94,7 @@ class GoalMeter:
         return _LedgerTotals(
             zone_reward=self._share_among_zones(scored["amount"], scored["order"]),
             zone_earnings=self._share_among_zones(paid["paid"], paid["order"]),
-            courier_earnings=np.bincount(paid["courier"], paid["paid"], len(self._model.fleet)),
+            courier_earnings=np.bincount(paid["courier"], paid["paid"], len(self._model.fleet)).astype(float),
         )
 
     def _share_among_zones(self, amounts: Floats, orders: Ints) -> Floats:
@@ -126,4 +126,4 @@ class GoalMeter:
     def _sum_by_zone(self, values: np.ndarray, orders: Ints | slice = slice(None)) -> Floats:
         """Sum a value for each of `orders`, which by default are all those in the book."""
         zone = self._zones.zone_of_node[self._model.book.pickup[orders]]
-        return np.bincount(zone, values, len(self._zones))
+        return np.bincount(zone, values, len(self._zones)).astype(float)

@@ -76,11 +76,13 @@ class Clips:
         return table
 
     def save(self, path: Path) -> None:
+        """Write the clips as a safetensors file."""
         tensors = {name: torch.from_numpy(array) for name, array in vars(self).items() if name != "usual_orders"}
         write_tensors(path, tensors, {"goals": GOALS, "usual_orders": self.usual_orders})
 
     @classmethod
     def load(cls, path: Path) -> "Clips":
+        """Read what `save` wrote."""
         arrays, metadata = read_weights(path, "np")
         return cls(**arrays, usual_orders=metadata["usual_orders"])
 

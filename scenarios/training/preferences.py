@@ -63,6 +63,7 @@ class Answer(NamedTuple):
 
     @property
     def without_source(self) -> tuple[int, int, str]:
+        """What makes two answers the same, wherever they came from."""
         return self.left, self.right, self.answer
 
 
