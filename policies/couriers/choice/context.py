@@ -8,6 +8,7 @@ from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
 from waimai.model.core.fleet import Choice, allowed_choices
 from waimai.model.core.model import Model
 from waimai.model.core.spans import online_spans
+from waimai.model.economics.ledger import BUILT_IN_KINDS
 from waimai.model.market.market import Market
 from waimai.model.streams import stream
 from waimai.policies.couriers.settings import ChoiceConfig
@@ -68,7 +69,10 @@ def choice_context(model: Model, settings: ChoiceConfig) -> ChoiceContext:
 
 
 def realised_earnings(model: Model, context: ChoiceContext, settings: ChoiceConfig) -> Floats:
-    """Return what each courier got from a finished run: all pay or its surplus, or at home the outside option."""
+    """Return what each courier got from a finished run: all pay or its surplus, or at home the outside option.
+
+    That includes what users' economics components paid them, such as tips. A quest's bonus is left out.
+    """
     offers = model.log.offers()
     offer_gain = offers.pay
     if settings.weigh == "surplus":
@@ -76,8 +80,12 @@ def realised_earnings(model: Model, context: ChoiceContext, settings: ChoiceConf
         offer_gain = offers.pay - asking_pay
     from_offers = np.bincount(offers.courier, offer_gain * offers.accepted, len(context))
 
-    model.bookkeeper.settle()
-    pay_per_minute = sum(rate.pay for rate in model.bookkeeper.per_minute_online)
+    entries = model.ledger.entries()
+    is_users_kind = entries["kind"] >= len(BUILT_IN_KINDS)
+    extras = entries[is_users_kind & ~entries["for_time"] & (entries["courier"] >= 0)]
+    from_extras = np.bincount(extras["courier"], extras["paid"], len(context))
+
+    pay_per_minute = sum(rate.pay + rate.tip for rate in model.bookkeeper.per_minute_online)
     online_from_min, online_until_min = online_spans(model)
     from_time = pay_per_minute * (online_until_min - online_from_min)
-    return np.where(model.fleet.choice == Choice.STAY_HOME, context.outside, from_time + from_offers)
+    return np.where(model.fleet.choice == Choice.STAY_HOME, context.outside, from_time + from_offers + from_extras)
