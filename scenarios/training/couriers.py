@@ -21,7 +21,6 @@ from waimai.policies.couriers.quests.learner import OptionLearner
 from waimai.policies.couriers.quests.library import OptionLibrary
 from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.rollout import QuestRollout, all_traces, collect_rollout, completion_rate
-from waimai.policies.couriers.quests.settings import FLAT_DQN, OPTIONS
 from waimai.policies.couriers.quests.trainer import QuestTrainer
 from waimai.policies.registry import PolicyKind, find_entry
 from waimai.policies.rl.trainer import BaseTrainer
@@ -137,8 +136,6 @@ def _initial_policy(scenario: Scenario, weights: Weights) -> OptionPolicy:
     source = weights or (name if entry.weights else None)
     earlier = read_option_policy(source, scenario) if source else None
     method = earlier.method if earlier and entry.weights else name
-    if method not in (OPTIONS, FLAT_DQN):
-        raise WaimaiError(f"Behaviour {name} has nothing to train. Use --policy {OPTIONS} or {FLAT_DQN}.")
 
     automaton = _known_rule(scenario, earlier)
     untrained = OptionPolicy(

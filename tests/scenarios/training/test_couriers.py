@@ -16,9 +16,10 @@ from waimai.policies.rl.weights import read_tensors
 
 pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
 QUICK = TINY_QUEST | {
-    "options": {"updates": 40, "width": 32, "batch": 128, "unseen_episodes": 3, "unseen_followers": 0.5}
+    "options": {"updates": 40, "width": 32, "batch": 128, "unseen_episodes": 3, "unseen_followers": 0.5},
+    "train.evaluation_episodes": 1,
+    "train.together": 2,
 }
-QUICK |= {"train.evaluation_episodes": 1, "train.together": 2}
 BRIEF = QUICK | {"options.updates": 4, "options.unseen_episodes": 1, "train.evaluate_every": 2}
 
 
@@ -28,10 +29,14 @@ def test_each_learner_beats_accepting_everything(method, form):
     assert found["folder"].startswith(f"tiny-{method}-{form}-seed0-")
     assert json.loads(Path(found["folder"], "evaluation.json").read_text())["completed"] == found["completed"]
     runs = waimai.compare("tiny", ["accept-all", found["folder"]], seeds=3, settings=TINY_QUEST).runs
-    usual, trained = (rows.mean(numeric_only=True) for _, rows in runs.groupby("arm", sort=False))
-    assert usual.completed < 0.2 < 0.6 < min(trained.completed, found["completed"])
-    assert trained.bonus > usual.bonus
-    assert trained.supply_hours < usual.supply_hours
+    means = runs.groupby("arm", sort=False).mean(numeric_only=True)
+    accepting = means.iloc[0]
+    trained = means.iloc[1]
+    assert accepting.completed < 0.2
+    assert trained.completed > 0.6
+    assert found["completed"] > 0.6
+    assert trained.bonus > accepting.bonus
+    assert trained.supply_hours < accepting.supply_hours
 
 
 def test_a_hidden_rule_is_worked_out_and_can_be_used_as_a_quest():
@@ -41,11 +46,16 @@ def test_a_hidden_rule_is_worked_out_and_can_be_used_as_a_quest():
     rule = tomllib.loads(Path("found/automaton.toml").read_text())["quest"]["edges"]
     assert [edge for edge in rule if edge["to"] != "dead"] == edges("start: picked -> s1", "s1: station -> goal")
     waimai.train("tiny", "found", episodes=0, out="again", settings=BRIEF | {"quest.hidden": True})
-    assert (
-        waimai.quest("again")["edges"]
-        == rule
-        == waimai.quest("tiny", settings=TINY_QUEST | {"quest.edges": rule})["edges"]
-    )
+    assert waimai.quest("again")["edges"] == rule
+    assert waimai.quest("tiny", settings=TINY_QUEST | {"quest.edges": rule})["edges"] == rule
+
+
+def test_a_courier_without_a_rule_or_with_settings_has_none_to_show():
+    waimai.train("tiny", "options", episodes=0, out="new", settings=BRIEF | {"quest.hidden": True})
+    with pytest.raises(WaimaiError, match=r"has worked out no rule\. Name new/scenario\.toml"):
+        waimai.quest("new")
+    with pytest.raises(WaimaiError, match="takes no settings"):
+        waimai.quest("new", settings={"quest.bonus": 1})
 
 
 @pytest.mark.parametrize("more", [{"quest.hidden": True}, {"options.form": "tabular"}], ids=["hidden", "tabular"])
@@ -59,7 +69,8 @@ def test_a_training_resumes_exactly_on_any_workers(more):
     with pytest.raises(KeyboardInterrupt):
         waimai.train("tiny", "options", out="parts", progress=stop, **arguments)
     waimai.train("tiny", "options", out="parts", resume=True, **arguments)
-    whole, parts = (read_tensors(Path(name, "state.safetensors"))[0] for name in ("whole", "parts"))
+    whole = read_tensors(Path("whole/state.safetensors")).tensors
+    parts = read_tensors(Path("parts/state.safetensors")).tensors
     assert all(whole[name].equal(parts[name]) for name in whole)
     assert len(pd.read_csv("parts/curves.csv")) == 7
 
@@ -68,7 +79,8 @@ def test_options_carry_over_to_another_quest_and_a_courier_keeps_to_their_own():
     waimai.train("tiny", "options", out="first", episodes=2, settings=BRIEF)
     other = BRIEF | {"quest.edges": edges("start: picked and west -> held", "held: station -> goal")}
     waimai.train("tiny", "options", out="second", episodes=0, start_from="first", settings=other)
-    (old, _), (new, metadata) = (read_tensors(Path(name, "best.safetensors")) for name in ("first", "second"))
+    old, _ = read_tensors(Path("first/best.safetensors"))
+    new, metadata = read_tensors(Path("second/best.safetensors"))
     assert list(metadata["bank"]) == ["picked", "station", "flat", "picked and west"]
     assert new["options/last.weight"].equal(old["options/last.weight"][[*range(18), *range(6)]])
     with pytest.warns(WaimaiWarning, match="first was trained for another quest"):
@@ -106,7 +118,9 @@ def test_the_shift_passes_gymnasiums_checks(hidden):
 
 def test_a_shift_is_won_by_doing_what_the_quest_asks():
     env = gymnasium.make("waimai/Shift-v0", scenario="tiny", settings=TINY_QUEST | {"couriers.count": 5}).unwrapped
-    (seen, info), over, events = env.reset(seed=1), False, []
+    seen, info = env.reset(seed=1)
+    over = False
+    events = []
     while not over:
         action = "ride_station" if seen[env.features.index("at_held")] else "accept"
         seen, reward, over, _, info = env.step(env.actions.index(action))
@@ -122,15 +136,17 @@ def test_a_comparison_with_no_quest_shows_what_the_quest_costs(cli):
         "compare", "quest.toml", "--arm", "none quest.edges=[]", "--arm", "quest", "--seeds", 2, "--report"
     )
     page = Path("quest-report.html").read_text()
-    assert (status, "supply_hours" in output, "Bonuses paid" in page, "list 1, of 3 entries" in page) == (
-        0,
-        *[True] * 3,
-    )
+    assert status == 0
+    assert "supply_hours" in output
+    assert "Bonuses paid" in page
+    assert "list 1, of 3 entries" in page
 
 
 def test_the_command_draws_a_quest_and_keeps_names_as_text(cli):
     rule = edges("start: picked -> $<b>$", "$<b>$: late -> start", "$<b>$: on_time -> goal")
     rule = json.dumps(rule).replace(":", " =")
     status, output, _ = cli("quest", "tiny", "--set", f"quest.edges={rule}", "--picture", "rule.svg")
-    assert (status, output.count("→"), ">$&lt;b&gt;$<" in Path("rule.svg").read_text()) == (0, 3, True)
+    assert status == 0
+    assert output.count("→") == 3
+    assert ">$&lt;b&gt;$<" in Path("rule.svg").read_text()
     assert "already exists" in cli("quest", "quest-hard", "--picture", "rule.svg")[2]
