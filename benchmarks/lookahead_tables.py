@@ -1,4 +1,10 @@
-"""`lookahead` against its rivals on unseen paired seeds: ablated, retrained, over a day, and elsewhere."""
+"""`lookahead` against other policies on unseen paired seeds, as a Markdown table. There are four tables:
+
+ablation   without each of its parts, against `rolling`
+trainings  the given training folders, against `rolling`
+day        over a whole day, against `rolling`
+elsewhere  in other cities and conditions, against `holding`
+"""
 
 import argparse
 from pathlib import Path
@@ -8,18 +14,25 @@ import pandas as pd
 from tune_rivals import TUNED
 
 import waimai
-from waimai.scenarios.experiments.compare import half_interval
+from waimai.scenarios.experiments.intervals import half_interval
 
 FIRST_SEED = 1000
 LOOKAHEAD = {"policy.name": "lookahead"}
-ROLLING = {"`rolling`": {"policy.name": "rolling"}}
-ABLATION = ROLLING | {
+ROLLING = {"policy.name": "rolling"}
+HOLDING = {"policy.name": "holding"}
+TUNED_HOLDING = {"policy": {"name": "holding", **TUNED["holding"]}}
+
+Arms = dict[str, dict[str, Any]]
+
+ABLATION: Arms = {
     "`lookahead`": LOOKAHEAD,
     "Without its pricing": LOOKAHEAD | {"policy.without": ["pricing"]},
     "Without its value": LOOKAHEAD | {"policy.without": ["value"]},
     "Without its holding": LOOKAHEAD | {"policy.without": ["holding"]},
     "Without its training": LOOKAHEAD | {"policy.without": ["training"]},
 }
+DAY: Arms = {"`lookahead`": LOOKAHEAD, "`holding`, tuned": TUNED_HOLDING}
+# Each row's scenario and settings.
 ELSEWHERE: dict[str, tuple[str, dict[str, Any]]] = {
     "`hong-kong`": ("hong-kong", {}),
     "Half the fleet": ("shenzhen", {"couriers.count": 500}),
@@ -29,44 +42,55 @@ ELSEWHERE: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def line(label: str, runs: pd.DataFrame, arm: str, rival: str) -> str:
-    ours, theirs = (
-        runs[runs.arm == name].set_index("seed")[["reward", "lost", "late", "orders", "pay"]] for name in (arm, rival)
-    )
-    gap, orders = ours - theirs, theirs.orders.mean()
+def print_row(label: str, runs: pd.DataFrame, arm: str, baseline: str) -> None:
+    """Print the differences of one arm of a comparison's runs from another."""
+    metrics = runs.set_index(["arm", "seed"])[["reward", "lost", "late", "orders", "pay"]]
+    base = metrics.loc[baseline]
+    difference = metrics.loc[arm] - base
     cells = [
-        f"{gap.reward.mean():+,.0f} ± {half_interval(gap.reward):,.0f}",
-        f"{gap.reward.mean() / theirs.pay.mean():+.1%}",
+        label,
+        f"{difference.reward.mean():+,.0f} ± {half_interval(difference.reward):,.0f}",
+        f"{difference.reward.mean() / base.pay.mean():+.1%}",
+        f"{100 * difference.lost.mean() / base.orders.mean():+.2f}",
+        f"{100 * difference.late.mean() / base.orders.mean():+.2f}",
     ]
-    return (
-        f"| {' | '.join([label, *cells, *(f'{100 * gap[name].mean() / orders:+.2f}' for name in ('lost', 'late'))])} |"
-    )
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_against_rolling(scenario: str, arms: Arms, seeds: int, out: Path | None) -> None:
+    all_arms = {"`rolling`": ROLLING, **arms}
+    runs = waimai.compare(scenario, arms=all_arms, seeds=seeds, seed=FIRST_SEED, out=out).runs
+    for label in arms:
+        print_row(label, runs, label, "`rolling`")
+
+
+def print_against_holding(seeds: int) -> None:
+    arms: Arms = {"holding": HOLDING, "tuned": TUNED_HOLDING, "lookahead": LOOKAHEAD}
+    for label, (scenario, settings) in ELSEWHERE.items():
+        runs = waimai.compare(scenario, arms=arms, settings=settings, seeds=seeds, seed=FIRST_SEED).runs
+        print_row(label, runs, "lookahead", "holding")
+        print_row("… against it tuned", runs, "lookahead", "tuned")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", choices=("ablation", "trainings", "day", "elsewhere"))
-    parser.add_argument("folders", nargs="*", help="The trainings.")
+    parser.add_argument("folders", nargs="*", help="The training folders, for `trainings`.")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--out", type=Path, help="A folder for the comparison.")
-    asked = parser.parse_args()
-    seeds = {"seeds": asked.seeds, "seed": FIRST_SEED}
-    holding = {"`holding`": {"policy.name": "holding"}, "tuned": {"policy": {"name": "holding"} | TUNED["holding"]}}
-    print("| | Reward (95%) | Of the rival's pay | Lost, points | Late, points |\n|---|--:|--:|--:|--:|")
-    if asked.table == "elsewhere":
-        for label, (scenario, settings) in ELSEWHERE.items():
-            runs = waimai.compare(scenario, arms=holding | {"lookahead": LOOKAHEAD}, settings=settings, **seeds).runs
-            for rival, remark in zip(holding, (label, "… against it tuned"), strict=True):
-                print(line(remark, runs, "lookahead", rival), flush=True)
-        return
-    arms = {
-        "ablation": ABLATION,
-        "trainings": ROLLING | {Path(folder).name: {"policy.name": folder} for folder in asked.folders},
-        "day": ROLLING | {"`lookahead`": LOOKAHEAD, "`holding`, tuned": holding["tuned"]},
-    }[asked.table]
-    scenario = "shenzhen-day" if asked.table == "day" else "shenzhen"
-    runs = waimai.compare(scenario, arms=arms, out=asked.out, **seeds).runs
-    print("\n".join(line(label, runs, label, "`rolling`") for label in list(arms)[1:]))
+    parser.add_argument("--out", type=Path, help="A folder for the comparison with `rolling`.")
+    arguments = parser.parse_args()
+
+    print("| | Reward (95%) | Of the rival's pay | Lost, points | Late, points |")
+    print("|---|--:|--:|--:|--:|")
+    if arguments.table == "ablation":
+        print_against_rolling("shenzhen", ABLATION, arguments.seeds, arguments.out)
+    elif arguments.table == "trainings":
+        trainings = {Path(folder).name: {"policy.name": folder} for folder in arguments.folders}
+        print_against_rolling("shenzhen", trainings, arguments.seeds, arguments.out)
+    elif arguments.table == "day":
+        print_against_rolling("shenzhen-day", DAY, arguments.seeds, arguments.out)
+    else:
+        print_against_holding(arguments.seeds)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 """The whole command's time and memory for `metropolis`, a tenth of it, `lookahead` on it, and `shenzhen-day`."""
 
-import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 
+from timing import time_run
+
+MIB = 2**20
 TENTH = {
     "map.junctions": 10_400,
     "map.extent": [113.80, 22.45, 113.955, 22.57],
@@ -22,21 +20,21 @@ RUNS = {
 }
 
 
-def measure(words: list[str], cache: str) -> str:
-    began, command = time.perf_counter(), [sys.executable, "-m", "waimai", "run", *words, "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"WAIMAI_CACHE": cache}) as process:
-        summary = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    seconds = f"{time.perf_counter() - began:.1f} | {summary['seconds']['simulate']:.1f}"
-    return f"{seconds} | {usage.ru_maxrss / 1024:,.0f} | {summary['reward']:,.0f}"
-
-
 def main() -> None:
-    """Each map is prepared anew by the first run on it."""
-    print("| | Seconds | Of them simulating | MB | Reward |\n|---|--:|--:|--:|--:|")
+    print("| | Seconds | Of them simulating | MiB | Reward |")
+    print("|---|--:|--:|--:|--:|")
+    # The cache starts empty, so the first run on each map includes preparing it.
     with tempfile.TemporaryDirectory() as cache:
-        for label, words in RUNS.items():
-            print(f"| {label} | {measure(words, cache)} |", flush=True)
+        for label, arguments in RUNS.items():
+            run = time_run(arguments, {"WAIMAI_CACHE": cache})
+            cells = [
+                label,
+                f"{run.seconds:.1f}",
+                f"{run.summary['seconds']['simulate']:.1f}",
+                f"{run.peak_bytes / MIB:,.0f}",
+                f"{run.summary['reward']:,.0f}",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,41 +12,70 @@ from tune_rivals import TUNED
 import waimai
 
 FIRST_SEED = 1000
+SEEDS = 20
+
+Arms = dict[str, dict[str, Any]]
 
 
-def arms_for(scenario: str) -> dict[str, dict[str, Any]]:
-    arms: dict[str, dict[str, Any]] = {}
+def built_in_arms(scenario: str) -> Arms:
+    """The settings of each row, by its label. The first is the baseline."""
+    arms: Arms = {}
     for matcher in ("nearest", "random", "myopic", "holding"):
         for pricer in ("personal", "flat"):
             arms[f"`{matcher}`, `{pricer}`"] = {"policy.name": matcher, "policy.pricer": pricer}
+
+    # The rule that `attention` imitates gets a row if it has keys of its own.
     teacher = waimai.load_scenario(scenario).train.teacher
-    if keys := [f"{key} = {value}" for key, value in teacher.items() if key != "name"]:
-        arms[f"`{teacher['name']}` with `{', '.join(keys)}`"] = {f"policy.{k}": v for k, v in teacher.items()}
-    for matcher, tuned in TUNED.items() if scenario == "shenzhen" else ():
-        arms[f"`{matcher}`, `personal`, tuned"] = {"policy": {"name": matcher} | tuned}
+    teacher_keys = ", ".join(f"{key} = {value}" for key, value in teacher.items() if key != "name")
+    if teacher_keys:
+        label = f"`{teacher['name']}` with `{teacher_keys}`"
+        arms[label] = {f"policy.{key}": value for key, value in teacher.items()}
+
+    if scenario == "shenzhen":
+        for matcher, keys in TUNED.items():
+            arms[f"`{matcher}`, `personal`, tuned"] = {"policy": {"name": matcher, **keys}}
     arms["`attention`, shipped"] = {"policy.name": "attention"}
-    return arms | {"`rolling`, `personal`": {"policy.name": "rolling"}, "`lookahead`": {"policy.name": "lookahead"}}
+    arms["`rolling`, `personal`"] = {"policy.name": "rolling"}
+    arms["`lookahead`"] = {"policy.name": "lookahead"}
+    return arms
+
+
+def table_row(arm: dict[str, Any]) -> str:
+    """The row of one arm of a comparison's summary."""
+    mean = {name: metric["mean"] for name, metric in arm["figures"].items()}
+    reward = arm["figures"]["reward"]
+    half_interval = reward["high"] - reward["difference"]
+    cells = [
+        arm["label"],
+        f"{mean['reward']:,.0f}",
+        f"{reward['difference']:+,.0f} ± {half_interval:,.0f}",
+        f"{mean['lost'] / mean['orders']:.1%}",
+        f"{mean['late'] / mean['orders']:.1%}",
+        f"{mean['refusals'] / mean['offers']:.1%}",
+        f"{mean['delivery_median_min']:.1f}",
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenario")
-    parser.add_argument("--set", action="append", metavar="KEY=VALUE")
-    parser.add_argument("--also", nargs=2, action="append", default=[], metavar=("LABEL", "POLICY"))
+    parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="Change a setting in every row.")
+    parser.add_argument("--also", nargs=2, action="append", default=[], metavar=("LABEL", "POLICY"), help="Add a row.")
     parser.add_argument("--only", metavar="PATTERN", default="", help="Run the first row, and those that match.")
-    asked = parser.parse_args()
-    arms = arms_for(asked.scenario) | {label: {"policy.name": policy} for label, policy in asked.also}
-    arms = {label: arm for at, (label, arm) in enumerate(arms.items()) if not at or re.search(asked.only, label)}
-    comparison = waimai.compare(asked.scenario, arms=arms, settings=asked.set, seeds=20, seed=FIRST_SEED)
+    arguments = parser.parse_args()
+
+    arms = built_in_arms(arguments.scenario)
+    for label, policy in arguments.also:
+        arms[label] = {"policy.name": policy}
+    baseline = next(iter(arms))
+    arms = {label: arm for label, arm in arms.items() if label == baseline or re.search(arguments.only, label)}
+    comparison = waimai.compare(arguments.scenario, arms=arms, settings=arguments.set, seeds=SEEDS, seed=FIRST_SEED)
 
     print("| Policy | Reward | Against the first row (95%) | Lost | Late | Refused | Median minutes |")
-    print("|---" + "|--:" * 6 + "|")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for arm in comparison.summary["arms"]:
-        reward, mean = arm["figures"]["reward"], {name: figure["mean"] for name, figure in arm["figures"].items()}
-        gap = f"{reward['difference']:+,.0f} ± {reward['high'] - reward['difference']:,.0f}"
-        shares = mean["lost"] / mean["orders"], mean["late"] / mean["orders"], mean["refusals"] / mean["offers"]
-        cells = f"{mean['reward']:,.0f}", gap, *(f"{s:.1%}" for s in shares), f"{mean['delivery_median_min']:.1f}"
-        print(f"| {arm['label']} | {' | '.join(cells)} |")
+        print(table_row(arm))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Tune a hand rule's keys and its pricer's with the evolution strategy that trains `lookahead`, on training worlds.
+"""Tune a hand rule's keys and its pricer's with the evolution strategy that trains `lookahead`, on training seeds.
 
 python benchmarks/tune_rivals.py shenzhen rolling --episodes 240
 """
@@ -21,58 +21,91 @@ from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario, prepare_scenario
 from waimai.scenarios.training.dispatch import play_trial
 
-# Where each key starts, and the logarithm of the factor that a weight of 1 puts on it.
-PRICER = {"sharer_stake": (0.03, 0.2)}
+KeysAt = Callable[[str, np.ndarray], dict[str, Any]]
+"""From a policy's name and a point of the search to the policy's keys."""
+
+# For each key: where it starts, and the logarithm of the factor that a step of 1 in the search puts on it.
+SHARER_STAKE = (0.03, 0.2)
 KEYS = {
-    "myopic": PRICER | {"minute_cost": (0.1, 0.5)},
-    "holding": PRICER
-    | {"urgency": (0.4, 0.3), "early_bar": (1.0, 0.05), "late_bar": (1.4, 0.08), "patience_min": (10, 0.2)}
-    | {"margin_min": (6, 0.2), "lead_min": (5, 0.2), "slack_min": (1, 0.3)},
-    "rolling": PRICER
-    | {"urgency": (0.1, 0.3), "busy": (0.05, 0.4), "scarcity": (0.6, 0.3), "lateness": (1, 0.2)}
-    | {"margin_min": (2, 0.2), "notice_min": (3, 0.15), "ahead_min": (1.5, 0.3), "lead_min": (0.1, 0.4)}
-    | {"slack_min": (3, 0.25), "horizon_min": (8, 0.12), "reach_min": (3, 0.25), "roam_min": (15, 0.25)},
+    "myopic": {"sharer_stake": SHARER_STAKE, "minute_cost": (0.1, 0.5)},
+    "holding": {
+        "sharer_stake": SHARER_STAKE,
+        "urgency": (0.4, 0.3),
+        "early_bar": (1.0, 0.05),
+        "late_bar": (1.4, 0.08),
+        "patience_min": (10, 0.2),
+        "margin_min": (6, 0.2),
+        "lead_min": (5, 0.2),
+        "slack_min": (1, 0.3),
+    },
+    "rolling": {
+        "sharer_stake": SHARER_STAKE,
+        "urgency": (0.1, 0.3),
+        "busy": (0.05, 0.4),
+        "scarcity": (0.6, 0.3),
+        "lateness": (1, 0.2),
+        "margin_min": (2, 0.2),
+        "notice_min": (3, 0.15),
+        "ahead_min": (1.5, 0.3),
+        "lead_min": (0.1, 0.4),
+        "slack_min": (3, 0.25),
+        "horizon_min": (8, 0.12),
+        "reach_min": (3, 0.25),
+        "roam_min": (15, 0.25),
+    },
 }
-# Where that led in `shenzhen`. `rolling`'s are now its defaults, with the scenario's preset.
+# The tuned keys for `shenzhen`. Those of `rolling` are its defaults, with the scenario's preset.
 TUNED = {
     "myopic": {"sharer_stake": 0.0048, "minute_cost": 0.008},
-    "holding": {"sharer_stake": 0.0108, "urgency": 0.18, "early_bar": 0.984, "late_bar": 1.8, "patience_min": 6.5}
-    | {"margin_min": 3.9, "lead_min": 11.1, "slack_min": 0.6},
+    "holding": {
+        "sharer_stake": 0.0108,
+        "urgency": 0.18,
+        "early_bar": 0.984,
+        "late_bar": 1.8,
+        "patience_min": 6.5,
+        "margin_min": 3.9,
+        "lead_min": 11.1,
+        "slack_min": 0.6,
+    },
 }
 
 
-def keys_at(policy: str, weights: np.ndarray) -> dict[str, float]:
-    return {
-        key: float(start * np.exp(step * weight))
-        for (key, (start, step)), weight in zip(KEYS[policy].items(), weights, strict=True)
-    }
+def scaled_keys(policy: str, point: np.ndarray) -> dict[str, float]:
+    """A hand rule's keys at a point of the search."""
+    keys = {}
+    for key, coordinate in zip(KEYS[policy], point, strict=True):
+        start, step = KEYS[policy][key]
+        keys[key] = float(start * np.exp(step * coordinate))
+    return keys
 
 
-def reward(loaded: LoadedScenario, trial: Trial, keys: dict[str, Any]) -> tuple[float, float]:
+def play_with_keys(loaded: LoadedScenario, trial: Trial, keys: dict[str, Any]) -> tuple[float, float]:
+    """One episode's reward and total costs, under the scenario's policy with these keys."""
     varied = LoadedScenario(load_scenario(loaded.scenario, {"policy": keys}))
     return play_trial(varied, trial, varied.factory.make())
 
 
-def tune(scenario: str, policy: str, size: int, keys_at: Callable[..., dict[str, Any]], episodes: int) -> None:
+def tune(scenario: str, policy: str, dimensions: int, keys_at: KeysAt, episodes: int) -> None:
+    """Search from the point 0 in so many dimensions, and print the keys at each evaluation."""
     loaded = prepare_scenario(scenario, policy)
     settings = TrainingConfig(episodes=episodes, mixes=False, evaluate_every=80, evaluation_episodes=4)
     with Pool() as pool, TemporaryDirectory() as folder:
 
         def play(trials: Sequence[Trial]) -> list[tuple[float, float]]:
             jobs = [(loaded, trial, keys_at(policy, trial.weights["keys"])) for trial in trials]
-            return TaskRunner(pool, [loaded]).all(reward, jobs)
+            return TaskRunner(pool, [loaded]).all(play_with_keys, jobs)
 
-        def report(_: object) -> None:
-            if "evaluation" in (row := trainer.rows[-1]):
-                keys = {
-                    key: np.round(value, 4).tolist() for key, value in keys_at(policy, trainer.mean.numpy()).items()
-                }
-                print(f"After {row['episode']} episodes, {row['evaluation']:,.0f}: {keys}", flush=True)
+        def print_evaluation(_: object) -> None:
+            row = trainer.rows[-1]
+            if "evaluation" in row:
+                keys = keys_at(policy, trainer.mean.numpy())
+                rounded = {key: np.round(value, 4).tolist() for key, value in keys.items()}
+                print(f"After {row['episode']} episodes, {row['evaluation']:,.0f}: {rounded}", flush=True)
 
         context = TrainingContext(settings, 0, Path(folder), {}, torch.device("cpu"))
-        trainer = EvolutionTrainer(context, {"keys": np.zeros(size, np.float32)}, play)
+        trainer = EvolutionTrainer(context, {"keys": np.zeros(dimensions, np.float32)}, play)
         trainer.begin()
-        trainer.run(report)
+        trainer.run(print_evaluation)
 
 
 def main() -> None:
@@ -80,8 +113,8 @@ def main() -> None:
     parser.add_argument("scenario")
     parser.add_argument("policy", choices=KEYS)
     parser.add_argument("--episodes", type=int, default=240)
-    asked = parser.parse_args()
-    tune(asked.scenario, asked.policy, len(KEYS[asked.policy]), keys_at, asked.episodes)
+    arguments = parser.parse_args()
+    tune(arguments.scenario, arguments.policy, len(KEYS[arguments.policy]), scaled_keys, arguments.episodes)
 
 
 if __name__ == "__main__":

@@ -8,36 +8,53 @@ import shutil
 import subprocess
 import sys
 import time
+from typing import NamedTuple
 
 from playwright.sync_api import Page, sync_playwright
 
-SECONDS = 6
+PLAY_SECONDS = 6
+
+
+class Reading(NamedTuple):
+    """The frames drawn so far, the simulated minute on show, and the wall clock in seconds."""
+
+    frames: float
+    minute: float
+    clock: float
+
+
+def read_counters(page: Page) -> Reading:
+    counters = page.evaluate("({...document.querySelector('.wm-viewer').dataset})")
+    return Reading(float(counters["frames"]), float(counters["minute"]), time.perf_counter())
 
 
 def measure(page: Page, speed: str) -> str:
-    def counts() -> tuple[float, float, float]:
-        shown = page.evaluate("({...document.querySelector('.wm-viewer').dataset})")
-        return float(shown["frames"]), float(shown["minute"]), time.perf_counter()
-
+    """Play at `speed` simulated minutes a second, and say what was reached."""
     page.get_by_label("Speed").select_option(speed)
     page.locator(".wm-play").click()
-    before = counts()
-    page.wait_for_timeout(1000 * SECONDS)
-    frames, minutes, seconds = (now - then for now, then in zip(counts(), before, strict=True))
+    before = read_counters(page)
+    page.wait_for_timeout(1000 * PLAY_SECONDS)
+    after = read_counters(page)
     page.locator(".wm-play").click()
-    return f"Asked for {speed} min/s: {frames / seconds:.0f} frames a second, at {minutes / seconds:.1f} min/s"
+
+    seconds = after.clock - before.clock
+    frame_rate = (after.frames - before.frames) / seconds
+    speed_reached = (after.minute - before.minute) / seconds
+    return f"Asked for {speed} min/s: {frame_rate:.0f} frames a second, at {speed_reached:.1f} min/s"
 
 
 def main() -> None:
     command = [sys.executable, "-m", "waimai", "view", "shenzhen", "--port", "0", "--no-browser", *sys.argv[1:]]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        page, began = browser.new_page(viewport={"width": 1440, "height": 900}), time.perf_counter()
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        started = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                page.goto(re.findall(r"http://\S+", server.stdout.readline() if server.stdout else "")[0])
+                address = re.findall(r"http://\S+", server.stdout.readline())[0]
+                page.goto(address)
                 page.wait_for_selector("[data-frames]", timeout=120_000)
-                print(f"First picture {time.perf_counter() - began:.1f} s after the command")
+                print(f"First picture {time.perf_counter() - started:.1f} s after the command")
                 for speed in ("1", "5"):
                     print(measure(page, speed))
             finally:

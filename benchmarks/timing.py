@@ -1,0 +1,31 @@
+"""Timing a whole `waimai run`, from its start to its exit. Needs a Unix."""
+
+import json
+import os
+import subprocess
+import sys
+from time import perf_counter
+from typing import Any, NamedTuple
+
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024  # The unit in which the system gives peak memory.
+
+
+class TimedRun(NamedTuple):
+    """A command's wall-clock time, its peak memory, and the summary of its run."""
+
+    seconds: float
+    peak_bytes: int
+    summary: dict[str, Any]
+
+
+def time_run(arguments: list[str], environment: dict[str, str]) -> TimedRun:
+    """Time `waimai run ARGUMENTS` in a new process, with these variables added to its environment."""
+    command = [sys.executable, "-m", "waimai", "run", *arguments, "--json"]
+    started = perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = perf_counter() - started
+    if status:
+        sys.exit(f"`waimai run {' '.join(arguments)}` failed.")
+    return TimedRun(seconds, usage.ru_maxrss * MAXRSS_BYTES, json.loads(output))
