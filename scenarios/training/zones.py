@@ -11,7 +11,6 @@ from torch import Tensor
 
 from waimai.model.errors import WaimaiError
 from waimai.model.memory import rare_collection
-from waimai.policies.registry import find_entry
 from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.policies.rl.weights import read_tensors
@@ -84,12 +83,12 @@ class ControllerTrainerFactory(TrainerFactory):
 
     def _policy_weights(self) -> Weights:
         """The scenario's policy, if that is a training folder or a weights file."""
-        entry = find_entry(self.loaded.scenario.policy_name, self.loaded.policy_class)
+        entry = self.loaded.entry
         return entry.name if entry.weights else None
 
     def _read_start(self, weights: Weights) -> tuple[str, dict[str, Tensor] | None]:
         """The algorithm to train, and the tensors that it starts from."""
-        entry = find_entry(self.loaded.scenario.policy_name, self.loaded.policy_class)
+        entry = self.loaded.entry
         if entry.trainer is None:
             raise WaimaiError(f"Controller {entry.name} has nothing to train. Use --policy sac, ppo, dqn.")
         if not weights:
