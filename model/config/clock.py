@@ -45,7 +45,12 @@ TimeZone = Annotated[str, AfterValidator(_check_time_zone)]
 
 
 class Period(Section):
-    """A stretch of the day, between two clock times."""
+    """A stretch of the day.
+
+    Attributes:
+        start: A clock time, such as "11:30".
+        end: A later one. Past midnight, write "25:00".
+    """
 
     start: ClockTime
     end: ClockTime

@@ -21,7 +21,7 @@ class Conditions(Section):
         rain_speed: A factor on speed while it rains.
         rain_demand: A factor on generated demand while it rains.
         cancel_share: The share of customers who cancel if they wait too long.
-        cancel_after_min: The mean of the exponential wait after which they do.
+        cancel_after_min: The mean of the exponential wait after which they do, in minutes.
         leave_early_share: The share of couriers who go off at a random moment of their shift.
     """
 

@@ -17,7 +17,11 @@ SlotSpan = Annotated[tuple[Slots, Slots], BeforeValidator(as_span), AfterValidat
 
 
 class Shift(Period):
-    """Working hours, and the `share` of the fleet that works them."""
+    """Working hours.
+
+    Attributes:
+        share: The share of the fleet that works them.
+    """
 
     share: Share
 
@@ -26,11 +30,11 @@ class CourierSettings(Listing):
     """The fleet, unless a `file` lists it. Each courier's value of a span is drawn uniformly.
 
     Attributes:
-        count: The size of the fleet, with those who stay home.
+        count: The number of couriers, with those who stay home.
         reservation: The lowest wage worth working for, in reference wages.
         speed: A factor on the map's speeds.
         capacity: How many orders a courier can carry.
-        reference_wage: Money a minute.
+        reference_wage: The unit of wages, in the scenario's currency for each minute.
         acceptance: How a courier answers an offer: a built-in name, or a class of the user's.
         acceptance_options: The keys that this class is built with.
         steepness: The slope of the logistic curve of acceptance.
@@ -73,7 +77,7 @@ class PrivacySettings(Section):
         stay_home: The share of the fleet that does not work.
         trial_sigma: The spread of the trial prices behind a courier's starting price means.
         cold_start: Whether the means start at the two ends of the range of reservation values instead.
-        mean_step: How far a mean moves toward each new offer.
+        mean_step: The share of the way that a mean moves toward each new offer.
         summary: How often the market summary is worked out.
     """
 

@@ -13,7 +13,14 @@ MOST_ORDERS = 20_000_000
 
 
 class HotSpot(Period):
-    """For a while, this `share` of the orders comes from the restaurants within about `km` of a point."""
+    """A place where demand gathers for a while.
+
+    Attributes:
+        lon: The longitude of its centre, in degrees.
+        lat: The latitude of its centre, in degrees.
+        km: Its restaurants are those within about so many km of the centre.
+        share: The share of all orders that comes from them meanwhile.
+    """
 
     lon: Longitude
     lat: Latitude
@@ -27,16 +34,17 @@ class DemandSettings(Listing):
     Attributes:
         response: A class of the user's, by which demand reacts to the market.
         response_options: The keys that this class is built with.
-        orders_per_hour: A Poisson rate. With `by_hour`, it is that of the busiest hour.
+        orders_per_hour: A Poisson rate, in orders an hour. With `by_hour`, it is that of the busiest hour.
         by_hour: A weight for each hour, from midnight.
         restaurants: How many restaurants there are.
         concentration: Restaurants stand in proportion to street density to this power.
         popularity_sigma: The log-normal spread of their popularity.
         city_seed: The seed of their sites.
-        trip_km: The median straight line from a restaurant to the door.
+        trip_km: The median straight line from a restaurant to the door, in km.
         trip_shape: The Weibull shape of that distance.
-        preparation_min: The mean cooking time.
+        preparation_min: The mean cooking time, in minutes.
         preparation_shape: The gamma shape of cooking times.
+        coordinates: The datum of the order table. The other tables take it too, unless they give their own.
         hot_spots: Where and when demand gathers.
         sample: The share of orders that is kept.
     """

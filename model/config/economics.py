@@ -21,7 +21,7 @@ class PaySettings(Section):
         per_order: Base pay for each order.
         per_km: Base pay for each km of direct road from restaurant to door.
         minimum: The least base pay of an offer.
-        per_hour: A wage for being online.
+        per_hour: A wage for each hour online.
     """
 
     scheme: Annotated[str, InputFile(FileKind.PLUGIN, hashed_as="pay")] = "linear"
@@ -40,21 +40,21 @@ class PaySettings(Section):
 
 
 class RewardSettings(Section):
-    """What the platform gains and loses.
+    """What the platform gains and loses, in the scenario's currency.
 
     Attributes:
         per_order: Revenue for each order delivered.
         per_km: Revenue for each km of direct road from restaurant to door.
-        pay: The weight of couriers' pay.
+        pay: A factor on couriers' pay, which is a cost.
         late: The cost of a late order.
         delay: The cost of a minute from placement to door.
         long_delay: A further cost for each minute beyond `long_delay_after_min`.
-        long_delay_after_min: Where that further cost begins.
+        long_delay_after_min: The minutes from placement at which that further cost begins.
         price: The cost of an accepted offer's price, less 1.
         refusal: The cost of a refused offer.
         cancelled: The cost of a cancelled order.
         lost: The cost of an order that nobody accepted.
-        discount: The discount for each minute, in `study_reward` only.
+        discount: The discount factor for each minute, in `study_reward` only.
     """
 
     per_order: Amount = 3.0

@@ -59,8 +59,8 @@ class MapSettings(Section):
         instance: The folder of a Grubhub instance, which brings its own orders and couriers.
         stand_in: Whether to go on with a generated city if the named map is out of reach.
         extent: The west, south, east and north of a generated city, in degrees.
-        speed_kmh: One speed, or one for each road class with a `default`.
-        junctions: The size of a generated city.
+        speed_kmh: One speed, or one for each road class with a `default`, in km/h.
+        junctions: The number of junctions in a generated city.
         area: GeoJSON polygons, inside which restaurants, homes and couriers' starts lie.
         scale: Whether routes come from a full table ("district") or a contraction hierarchy ("city").
         closed: The road classes that couriers keep off.

@@ -15,10 +15,10 @@ class Rules(Section):
 
     Attributes:
         dispatch_every: The minutes between rounds.
-        lost_after_min: An order that nobody has accepted is lost this long after it is ready.
-        late_after_min: An order is late if it takes longer than this from placement to door.
-        counter_min: The service time at a restaurant.
-        door_min: The service time at a customer's door.
+        lost_after_min: An order that nobody has accepted is lost so many minutes after it is ready.
+        late_after_min: An order is late if it takes more than so many minutes from placement to door.
+        counter_min: The service time at a restaurant, in minutes.
+        door_min: The service time at a customer's door, in minutes.
         route: Where a new order's stops may go in a courier's route.
         offers_en_route: Whether a courier who is bound for a pickup can get offers.
         bundle: The most orders in one offer.
@@ -44,10 +44,10 @@ class Regulation(Section):
     """The laws that the engine enforces.
 
     Attributes:
-        price_floor: A lower price is raised to this before the courier sees it.
-        hourly_guarantee: A courier who earned less than this for each hour online is topped up.
+        price_floor: A lower price is raised to this multiple of base pay before the courier sees it.
+        hourly_guarantee: A courier who earned less than this much money for each hour online is topped up.
         equal_pay: Whether offers of like work in one round are raised to the highest price among them.
-        like_work_min: Work is alike within bands of quoted added work this wide.
+        like_work_min: Work is alike within bands of quoted added work so many minutes wide.
         position_noise_m: The deviation of the noise on each axis of the positions that the platform sees, in metres.
         position_grid_m: The grid that those positions are rounded to, in metres.
     """

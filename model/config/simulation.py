@@ -28,14 +28,25 @@ class SimulationConfig(Section):
     Attributes:
         seed: Seeds everything but the sites of restaurants.
         minutes: Orders placed in so many minutes are scored.
-        warmup_minutes: Unscored demand before those.
-        cooldown_minutes: Unscored demand after them.
+        warmup_minutes: The minutes of unscored demand before those.
+        cooldown_minutes: The minutes of unscored demand after them.
         start_time: The clock time of the first scored minute.
         date: The day of a table of orders that is played.
         time_zone: The zone into which a table's instants are turned. By default it is that of the map.
         day_first: Whether a table's 03/04 is in April. By default the other dates decide.
         currency: A label for money.
+        demand: How orders come about.
+        couriers: The fleet.
+        restaurants: A table of the user's that lists the restaurants.
+        privacy: Who shares data with the platform.
+        rules: How the market works.
+        pay: What couriers are paid.
+        reward: What the platform gains and loses.
         economics: Users' own components, by label.
+        regulation: The laws that the engine enforces.
+        conditions: What the platform cannot foresee.
+        battery: The batteries of the couriers' bikes.
+        quest: A bonus for a sequence of events.
     """
 
     seed: Seed = 0
@@ -67,7 +78,7 @@ class SimulationConfig(Section):
 
     @property
     def end_min(self) -> float:
-        """When demand stops."""
+        """The minute of the run at which demand stops."""
         return self.warmup_minutes + self.minutes + self.cooldown_minutes
 
     @property

@@ -25,8 +25,15 @@ class Scenario(SimulationConfig):
     Attributes:
         format: The version of the file format.
         description: A line for people.
+        map: Where the streets come from.
         policy: The policy's `name` and keys.
         presets: By a policy's name, the keys that it gets unless `policy` says otherwise.
+        train: How a policy is trained.
+        control: How zones are controlled.
+        options: How a quest's followers learn.
+        choice: How couriers choose whether to share their data.
+        answers: How couriers learn to answer offers.
+        study: How privacy regimes are compared.
         provenance: In a result's scenario, the hashes of the input files that it was made from.
         folder: Where the scenario's file is, if a user wrote it.
         replaced: The `[policy]` as it stood before each change. A controller goes above the policy that it replaces.

@@ -19,7 +19,12 @@ Charge = Annotated[float, Field(gt=0, le=1)]
 
 
 class Point(Section):
-    """A place, in degrees."""
+    """A place.
+
+    Attributes:
+        lon: Its longitude, in degrees.
+        lat: Its latitude, in degrees.
+    """
 
     lon: Longitude
     lat: Latitude
@@ -29,11 +34,11 @@ class Battery(Section):
     """The batteries of the couriers' bikes.
 
     Attributes:
-        range_km: The range of a full battery. 0 is a fleet without batteries.
+        range_km: The range of a full battery, in km. 0 is a fleet without batteries.
         charge: The share of a full battery that a courier starts with.
         reserve: At this share a usual courier takes no more offers, and rides to a station.
         flat_speed: A factor on the speed of a bike whose battery is flat.
-        swap_min: How long a swap takes.
+        swap_min: How many minutes a swap takes.
         stations: How many swap stations are placed by street density, or else their places.
     """
 
@@ -46,7 +51,14 @@ class Battery(Section):
 
 
 class Zone(Section):
-    """A place that a quest names: a circle of radius `km` around `lon` and `lat`, or a GeoJSON `area`."""
+    """A place that a quest names: a circle, or else an area.
+
+    Attributes:
+        lon: The longitude of the circle's centre, in degrees.
+        lat: Its latitude, in degrees.
+        km: The circle's radius, in km.
+        area: A GeoJSON file of polygons.
+    """
 
     lon: Longitude | None = None
     lat: Latitude | None = None
@@ -63,7 +75,13 @@ class Zone(Section):
 
 
 class WrittenEdge(Section):
-    """An edge of the quest's rule, with its condition still as text."""
+    """An edge of the quest's rule, with its condition still as text.
+
+    Attributes:
+        at: The state that it leaves, or "any".
+        when: The condition that an event must meet, such as "picked and not home".
+        to: The state that it leads to.
+    """
 
     at: str
     when: str
@@ -89,12 +107,12 @@ class Quest(Section):
     Attributes:
         zones: The places that the rule names.
         edges: The rule. Without edges there is no quest.
-        bonus: What a courier is paid for winning.
-        home_km: A courier is at home within this straight line of it.
+        bonus: What a courier is paid for winning, in the scenario's currency.
+        home_km: A courier is at home within so many km of it, in a straight line.
         hidden: Whether followers learn only that the quest was won or lost, and not its rule.
         followers: The share of the fleet that follows `behaviour`.
         behaviour: How they decide: a built-in name, a training folder or a class of the user's.
-        wait_min: How long an idle follower waits before deciding again.
+        wait_min: How many minutes an idle follower waits before deciding again.
     """
 
     zones: Annotated[dict[str, Zone], Field(max_length=MOST_ZONES)] = Field(default={})
