@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from waimai.model.config.simulation import MapSettings
+from waimai.model.config.maps import MapSettings
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads import catalogue
 from waimai.model.roads.city import City

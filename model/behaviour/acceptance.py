@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from waimai.model.arrays import Floats, Ints, ReadOnly
 from waimai.model.behaviour.probabilities import ask_probabilities
-from waimai.model.config.simulation import CourierSettings
+from waimai.model.config.couriers import CourierSettings
 
 
 @dataclass(frozen=True)

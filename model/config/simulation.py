@@ -10,8 +10,6 @@ from waimai.model.config.couriers import MOST_COURIERS as MOST_COURIERS
 from waimai.model.config.couriers import CourierSettings, PrivacySettings
 from waimai.model.config.demand import MOST_ORDERS, DemandSettings
 from waimai.model.config.economics import ComponentTable, PaySettings, RewardSettings
-from waimai.model.config.maps import MOST_NODES as MOST_NODES
-from waimai.model.config.maps import ROAD_CLASSES as ROAD_CLASSES
 from waimai.model.config.maps import MapSettings as MapSettings
 from waimai.model.config.quests.automaton import Automaton
 from waimai.model.config.quests.settings import Battery, Quest

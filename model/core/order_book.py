@@ -6,7 +6,7 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints, ScalarViews
 from waimai.model.behaviour.demand_process import NewOrders
-from waimai.model.config.simulation import Rules
+from waimai.model.config.rules import Rules
 from waimai.model.market.kernel import LATE_TOLERANCE_MIN
 from waimai.model.roads.router import Router
 

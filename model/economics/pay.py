@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.config.simulation import PaySettings
+from waimai.model.config.economics import PaySettings
 from waimai.model.economics.component import Events, Money, OfferEvents, QuotedJobs
 from waimai.model.errors import WaimaiError, plugin_error
 

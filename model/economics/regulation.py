@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from waimai.model.arrays import Floats
-from waimai.model.config.simulation import Regulation
+from waimai.model.config.rules import Regulation
 from waimai.model.economics.component import Events, Money, OnlineMinutes, QuotedJobs
 
 

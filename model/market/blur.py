@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from waimai.model.arrays import Ints
-from waimai.model.config.simulation import Regulation
+from waimai.model.config.rules import Regulation
 from waimai.model.roads.network import Roads
 from waimai.model.streams import keyed_uniform, stream
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from waimai.model.arrays import Floats, Ints, frozen
-from waimai.model.config.simulation import Regulation, RewardSettings, Rules
+from waimai.model.config.economics import RewardSettings
+from waimai.model.config.rules import Regulation, Rules
 from waimai.model.economics.economics import Economics
 from waimai.model.errors import WaimaiError
 from waimai.model.market.checks import Checker, DecisionError, rows_of

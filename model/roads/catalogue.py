@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from waimai.model.config.simulation import MapSettings
+from waimai.model.config.maps import MapSettings
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write, cache_folder, file_hash
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats
-from waimai.model.config.simulation import MOST_NODES, MapSettings
+from waimai.model.config.maps import MOST_NODES, MapSettings
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.cache import cached_arrays
 from waimai.model.roads.density import Density

@@ -12,7 +12,7 @@ import pyproj
 import shapely
 
 from waimai.model.arrays import Floats
-from waimai.model.config.simulation import ROAD_CLASSES
+from waimai.model.config.maps import ROAD_CLASSES
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.network import Roads, project
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
-from waimai.model.config.simulation import MapSettings
+from waimai.model.config.maps import MapSettings
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads import catalogue
 from waimai.model.roads.catalogue import MapSource

@@ -6,13 +6,14 @@ from pydantic import ValidationError
 
 from waimai.model.errors import WaimaiError
 from waimai.policies.registry import PolicyKind, peek_entry
-from waimai.scenarios.config.layers import BUNDLED, Layer, file_layers, find_scenario
-from waimai.scenarios.config.layers import bundled_names as bundled_names
+from waimai.scenarios.config.layers import BUNDLED, Layer, bundled_names, file_layers, find_scenario
 from waimai.scenarios.config.merging import merge_layers
 from waimai.scenarios.config.mistakes import describe_mistake
 from waimai.scenarios.config.overrides import Overrides, override_layer, parse_overrides
 from waimai.scenarios.config.schema import Scenario
-from waimai.scenarios.config.toml_files import read_toml as read_toml
+from waimai.scenarios.config.toml_files import read_toml
+
+__all__ = ["Overrides", "Source", "bundled_names", "load_scenario", "parse_overrides", "read_toml"]
 
 Source = str | Path | Scenario
 """A bundled name, a file, a result's folder, or a scenario that has been read."""

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from filelock import FileLock
 
-from waimai.model.config.simulation import Listing
+from waimai.model.config.tables import Listing
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.storage import atomic_write
 from waimai.model.streams import stream
