@@ -4,12 +4,15 @@ mkdocstrings reads source files without importing them, so it does not follow th
 package that pyproject.toml gives to setuptools.
 """
 
+import inspect
 import shutil
 import tomllib
 from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.plugins import event_priority
+
+import waimai
 
 ROOT = Path(__file__).parents[2]
 TREE = ROOT / "build" / "docs-tree"
@@ -24,3 +27,16 @@ def on_config(config: MkDocsConfig) -> None:
         destination = TREE.joinpath(*package.split("."))
         ignored = shutil.ignore_patterns("__pycache__", "*.safetensors")
         shutil.copytree(ROOT / folder, destination, ignore=ignored, dirs_exist_ok=True)
+    (TREE / "waimai" / "__init__.pyi").write_text(_public_definitions(), "utf-8")
+
+
+def _public_definitions() -> str:
+    """A stub that imports each public name from where its signature and docstring are written.
+
+    Some public functions are wrappers, such as `sweep`, which also writes a report. Their source shows neither.
+    """
+    lines = []
+    for name in dir(waimai):
+        definition = inspect.unwrap(getattr(waimai, name))
+        lines.append(f"from {definition.__module__} import {definition.__name__} as {name}\n")
+    return "".join(lines)
