@@ -20,6 +20,7 @@ class Demand(NamedTuple):
     """Orders by time of placement. `line` is each one's line in its file, if they came from one.
 
     Without `ready_min` or `preparation_min`, cooking times are drawn: around `usual_min`, if the restaurants have one.
+    `promise_min` is the time from placement to door that each was promised. Without it, the rules give one.
     """
 
     placed_min: Floats
@@ -31,6 +32,7 @@ class Demand(NamedTuple):
     preparation_min: Floats | None = None
     order_id: np.ndarray | None = None
     restaurant_id: np.ndarray | None = None
+    promise_min: Floats | None = None
 
     def take(self, rows: Ints) -> "Demand":
         return Demand._make(None if column is None else column[rows] for column in self)
@@ -67,6 +69,24 @@ def draw_ready(config: SimulationConfig, demand: Demand) -> tuple[Floats, Floats
         return expected_min, expected_min
     factor = noise(sigma, stream(config.seed, "kitchens").random(len(expected_min)))
     return expected_min, demand.placed_min + (expected_min - demand.placed_min) * factor
+
+
+def due_times(config: SimulationConfig, demand: Demand, expected_min: Floats, direct_km: Floats) -> Floats:
+    """When each order is promised for. It goes by the expected cooking time, as the real one is not known yet."""
+    if demand.promise_min is not None:
+        return demand.placed_min + demand.promise_min
+    rules = config.rules
+    for_cooking_min = rules.promise_per_cooking_min * np.maximum(expected_min - demand.placed_min, 0)
+    return demand.placed_min + rules.late_after_min + rules.promise_per_km * direct_km + for_cooking_min
+
+
+def draw_service_delays(config: SimulationConfig, count: int) -> tuple[Floats, Floats]:
+    """How much later than usual each meal changes hands, at the counter and at the door. Both average 0."""
+    rules, conditions = config.rules, config.conditions
+    at_counter, at_door = stream(config.seed, "service").random((count, 2)).T
+    counter_delay_min = rules.counter_min / 2 * (noise(conditions.counter_sigma, at_counter) - 1)
+    door_delay_min = rules.door_min / 2 * (noise(conditions.door_sigma, at_door) - 1)
+    return counter_delay_min, door_delay_min
 
 
 def draw_cancellations(config: SimulationConfig, placed_min: Floats) -> Floats:

@@ -8,7 +8,14 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
 from waimai.model.behaviour.conditions import raining
-from waimai.model.behaviour.demand import Demand, Restaurants, draw_cancellations, draw_demand, draw_ready
+from waimai.model.behaviour.demand import (
+    Demand,
+    Restaurants,
+    draw_cancellations,
+    draw_demand,
+    draw_ready,
+    draw_service_delays,
+)
 from waimai.model.behaviour.probabilities import ask_probabilities
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.roads.city import City
@@ -26,6 +33,8 @@ class NewOrders:
     expected_min: Floats
     ready_min: Floats
     cancels_min: Floats
+    counter_delay_min: Floats
+    door_delay_min: Floats
     ready_is_known: bool
 
     def __len__(self) -> int:
@@ -38,6 +47,8 @@ class NewOrders:
             expected_min=self.expected_min[rows],
             ready_min=self.ready_min[rows],
             cancels_min=self.cancels_min[rows],
+            counter_delay_min=self.counter_delay_min[rows],
+            door_delay_min=self.door_delay_min[rows],
         )
 
 
@@ -104,7 +115,8 @@ class ScheduledDemand:
         expected_min, ready_min = draw_ready(config, demand)
         cancels_min = draw_cancellations(config, demand.placed_min)
         ready_is_known = not config.conditions.preparation_sigma
-        self.orders = NewOrders(demand, expected_min, ready_min, cancels_min, ready_is_known)
+        service_delays = draw_service_delays(config, len(ready_min))
+        self.orders = NewOrders(demand, expected_min, ready_min, cancels_min, *service_delays, ready_is_known)
         if demand.line is None:
             self.orders_per_hour = config.demand.orders_per_hour * config.demand.sample
         else:

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from waimai.model.config.clock import Period
-from waimai.model.config.sections import Positive, Section, Share
+from waimai.model.config.sections import Added, Positive, Section, Share
 
 SpeedFactor = Annotated[float, Field(ge=0.05, le=10)]
 
@@ -16,6 +16,8 @@ class Conditions(Section):
     Attributes:
         preparation_sigma: The log-normal spread of real cooking times around the expected ones.
         riding_sigma: The same for the time of each leg.
+        counter_sigma: The same for the time from reaching a counter to getting a meal that is ready.
+        door_sigma: The same for the time from reaching a door to handing the meal over.
         speed_by_hour: A factor on speed for each hour, from midnight.
         rain: Whether it rains throughout, or the periods in which it does.
         rain_speed: A factor on speed while it rains.
@@ -27,6 +29,8 @@ class Conditions(Section):
 
     preparation_sigma: Share = 0.0
     riding_sigma: Share = 0.0
+    counter_sigma: Added[Share] = 0.0
+    door_sigma: Added[Share] = 0.0
     speed_by_hour: Annotated[list[SpeedFactor], Field(min_length=24, max_length=24)] | None = None
     rain: bool | list[Period] = False
     rain_speed: Annotated[float, Field(ge=0.05, le=1)] = 0.8

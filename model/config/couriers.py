@@ -6,11 +6,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from waimai.model.config.clock import Period
 from waimai.model.config.input_files import FileKind, InputFile, PluginOptions
-from waimai.model.config.sections import Positive, Section, Share, Span, as_span, rising
+from waimai.model.config.sections import Added, Amount, Minutes, Positive, Section, Share, Span, as_span, rising
 from waimai.model.config.tables import Listing
 
 MOST_COURIERS = 1_000_000
-BUILT_IN_ACCEPTANCE = ("logistic", "threshold", "always", "learned")
+BUILT_IN_ACCEPTANCE = ("logistic", "threshold", "always", "utility", "learned")
 
 Slots = Annotated[int, Field(ge=1, le=20)]
 SlotSpan = Annotated[tuple[Slots, Slots], BeforeValidator(as_span), AfterValidator(rising)]
@@ -26,6 +26,26 @@ class Shift(Period):
     share: Share
 
 
+class Dislikes(Section):
+    """What makes a choosy courier ask more for a job, under `acceptance = "utility"`.
+
+    Each weight is added to the logarithm of the wage that a courier of mean choosiness asks, so 0.01 is about 1% more.
+
+    Attributes:
+        easygoing_share: The share of couriers who mind none of this, and have no likes of their own.
+        pickup_min: For each minute of riding to the pickup.
+        wait_min: For each minute of waiting at the counter.
+        load: For each order that the courier already has.
+        remote_km: For each km from where the job ends to the nearest restaurants.
+    """
+
+    easygoing_share: Share = 0.31
+    pickup_min: Share = 0.01
+    wait_min: Share = 0.01
+    load: Share = 0.02
+    remote_km: Share = 0.1
+
+
 class CourierSettings(Listing):
     """The fleet, unless a `file` lists it. Each courier's value of a span is drawn uniformly.
 
@@ -39,6 +59,12 @@ class CourierSettings(Listing):
         acceptance_options: The keys that this class is built with.
         steepness: The slope of the logistic curve of acceptance.
         midpoint: The wage, over the reservation value, at which that curve gives one half.
+        dislikes: What couriers mind in a job, under `acceptance = "utility"`.
+        taste: Whether the chance in an answer is drawn anew for each offer, or once for each courier and order.
+        answer_min: The mean time that an answer takes. It is uniform from 0 to twice this.
+        patience_min: A courier logs off once offers have fallen short of their reservation value by so many minutes'
+            pay, on average. With 0, nobody does.
+        drift_after_min: A courier who has been idle this long rides back to where they got orders. With 0, nobody does.
         shifts: The working hours. By default everybody works throughout.
     """
 
@@ -51,6 +77,11 @@ class CourierSettings(Listing):
     acceptance_options: PluginOptions = Field(default={})
     steepness: Positive = 50.0
     midpoint: Positive = 0.95
+    dislikes: Added[Dislikes] = Dislikes()
+    taste: Added[Literal["per-offer", "per-order"]] = "per-offer"
+    answer_min: Added[Annotated[Amount, Field(le=30)]] = 0.0
+    patience_min: Added[Minutes] = 0.0
+    drift_after_min: Added[Minutes] = 0.0
     shifts: list[Shift] = Field(default=[])
 
     @model_validator(mode="after")

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from waimai.model.arrays import Floats
 from waimai.model.config.couriers import Slots
-from waimai.model.config.sections import Amount, Minutes, Positive, Section
+from waimai.model.config.sections import Added, Amount, Minutes, Positive, Section
 
 Metres = Annotated[float, Field(ge=0, le=1e5)]
 
@@ -16,28 +17,47 @@ class Rules(Section):
     Attributes:
         dispatch_every: The minutes between rounds.
         lost_after_min: An order that nobody has accepted is lost so many minutes after it is ready.
-        late_after_min: An order is late if it takes more than so many minutes from placement to door.
+        lost_from: Whether that time counts from when the meal is "ready", or from when the order was "placed".
+        late_after_min: The minutes from placement to door that every order is promised. Beyond that it is late.
+        promise_per_km: Minutes added to an order's promise for each km of direct road.
+        promise_per_cooking_min: Minutes added to it for each minute that its meal is expected to take.
         counter_min: The service time at a restaurant, in minutes.
         door_min: The service time at a customer's door, in minutes.
         route: Where a new order's stops may go in a courier's route.
         offers_en_route: Whether a courier who is bound for a pickup can get offers.
         bundle: The most orders in one offer.
         queue: How many orders a courier may accept beyond capacity, to collect after a drop-off.
-        moves: Whether a policy may send idle couriers somewhere, unpaid.
+        offer_again: Whether an order may be offered again to a courier who has refused it.
+        moves: Whether a policy may send idle couriers somewhere.
+        refusable_moves: Whether a courier weighs a move as any other offer, and may refuse it.
         strict_shifts: Whether couriers refuse pickups after their shift, and are paid for no time online beyond it.
     """
 
     dispatch_every: Annotated[float, Field(ge=0.01, le=60)] = 1.0
     lost_after_min: Annotated[Minutes, Field(gt=0)] = 5.0
+    lost_from: Added[Literal["ready", "placed"]] = "ready"
     late_after_min: Positive = 40.0
+    promise_per_km: Added[Minutes] = 0.0
+    promise_per_cooking_min: Added[Minutes] = 0.0
     counter_min: Minutes = 0.0
     door_min: Minutes = 0.0
     route: Literal["pickup-first", "flexible", "trips"] = "pickup-first"
     offers_en_route: bool = False
     bundle: Slots = 1
     queue: Annotated[int, Field(ge=0, le=20)] = 0
+    offer_again: Added[bool] = True
     moves: bool = False
+    refusable_moves: Added[bool] = False
     strict_shifts: bool = False
+
+    @property
+    def free_moves(self) -> bool:
+        """Whether idle couriers go wherever they are sent, for nothing."""
+        return self.moves and not self.refusable_moves
+
+    def expiry_min(self, placed_min: Floats, ready_min: Floats) -> Floats:
+        """When orders are lost, unless a courier has accepted them."""
+        return (placed_min if self.lost_from == "placed" else ready_min) + self.lost_after_min
 
 
 class Regulation(Section):

@@ -1,9 +1,18 @@
 """What every table of settings is made of, and how a mistake in one is put into words."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+)
 
 NO_SUCH_SETTING = "there is no such setting."
 # Pydantic names the branch of a union as if it were a key: "constrained-float", "list[Period]".
@@ -37,11 +46,28 @@ Span = Annotated[tuple[Positive, Positive], BeforeValidator(as_span), AfterValid
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 
+_Value = TypeVar("_Value")
+_ADDED = "added after the first release"
+Added = Annotated[_Value, _ADDED]
+"""A setting that the first release lacked, and whose default is that release's behaviour.
+
+It is saved and hashed only where it differs from its default. Sweeps, studies and trainings are found again by a hash
+of their settings, so those begun without the setting still resume.
+"""
+
 
 class Section(BaseModel):
     """A table of settings that refuses unknown keys and wrong types."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    @model_serializer(mode="wrap")
+    def _leave_out_added_defaults(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        settings = serialize(self)
+        for name, field in type(self).model_fields.items():
+            if _ADDED in field.metadata and getattr(self, name) == field.default:
+                settings.pop(name, None)
+        return settings
 
 
 def explain(error: ValidationError) -> tuple[str, str]:

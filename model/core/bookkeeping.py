@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.core.log import Offers
+from waimai.model.core.log import Moves, Offers
 from waimai.model.core.order_book import Status
 from waimai.model.core.spans import online_spans, overlap, within
-from waimai.model.economics.component import EventKind, Events, Money, OfferEvents, OnlineMinutes, OrderEvents
+from waimai.model.economics.component import (
+    EventKind,
+    Events,
+    Money,
+    MoveEvents,
+    OfferEvents,
+    OnlineMinutes,
+    OrderEvents,
+)
 from waimai.model.economics.ledger import ENTRY, Entries, Ledger
 from waimai.model.economics.pay import JOB_PAY
 
@@ -28,6 +36,7 @@ class Bookkeeper:
         self._ledger = Ledger()
         self._settled_at: tuple[int, float] | None = None
         self._settled_rounds = 0
+        self._settled_move_rounds = 0
         self._settled_orders = np.zeros(0, bool)
         self._job_pay = np.zeros(len(model.fleet))
         self._other_pay = np.zeros(len(model.fleet))
@@ -67,6 +76,10 @@ class Bookkeeper:
             self._settled_rounds += len(rounds)
             self._ledger.offer_count += len(offers.minute)
 
+        if move_rounds := model.log.moves[self._settled_move_rounds :]:
+            yield self._move_events(move_rounds)
+            self._settled_move_rounds += len(move_rounds)
+
         book = model.book
         ended = book.status >= Status.DELIVERED.value
         is_new = ended.copy()
@@ -101,6 +114,21 @@ class Bookkeeper:
             price=offers.price[row],
             pay=offers.pay[row],
             share=1 / holds_order.sum(axis=1)[row],
+        )
+
+    def _move_events(self, rounds: list[Moves]) -> MoveEvents:
+        minute = np.concatenate([np.full(moves.accepted.sum(), moves.minute) for moves in rounds])
+        courier = np.concatenate([moves.courier[moves.accepted] for moves in rounds])
+        return MoveEvents(
+            kind="moved",
+            minute=minute,
+            courier=courier,
+            order=np.full(len(courier), -1),
+            offer=np.full(len(courier), -1),
+            scored=within(minute, self._model.config.scored_span),
+            sequence=courier,
+            ride_min=np.concatenate([moves.ride_min[moves.accepted] for moves in rounds]),
+            pay=np.concatenate([moves.pay[moves.accepted] for moves in rounds]),
         )
 
     def _order_events(self, kind: EventKind, order: Ints, ended_min: Floats) -> OrderEvents:

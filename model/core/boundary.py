@@ -12,6 +12,7 @@ from waimai.model.behaviour.demand_process import DemandProcess
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Choice, Fleet
 from waimai.model.core.order_book import OrderBook, Status
+from waimai.model.core.refusals import Refusals
 from waimai.model.economics.economics import Economics
 from waimai.model.market import kernel
 from waimai.model.market.blur import Blur
@@ -53,6 +54,7 @@ class Boundary:
         book: OrderBook,
         economics: Economics,
         demand: DemandProcess,
+        refusals: Refusals,
     ) -> None:
         self.config = config
         self.router = router
@@ -60,6 +62,7 @@ class Boundary:
         self.book = book
         self.economics = economics
         self.demand = demand
+        self.refusals = refusals
         self.prior = _prior(config)
         self.route_rules = _route_rules(config)
         # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
@@ -75,7 +78,7 @@ class Boundary:
         routes = self._routes(rows, minute)
         states = self._courier_states(rows, routes, minute, blurred=bool(self._blur))
         planned = self._schedule(states)
-        couriers = self._couriers(rows, ids, states, routes, minute + planned[0])
+        couriers = self._couriers(rows, ids, states, routes, minute, planned[0])
         orders, order_node, order_min = self._orders(minute)
         quoter = Quoter(
             minute=minute,
@@ -106,6 +109,7 @@ class Boundary:
             rng=self.rng,
             _quoter=quoter,
             _router=self.router,
+            closed=self.refusals.shown(couriers, orders.id),
         )
         return market, rows
 
@@ -175,13 +179,20 @@ class Boundary:
         """How much longer each is being served at a stop, as far as the platform can tell."""
         fleet, book = self.fleet, self.book
         busy_min = np.maximum(fleet.since_min[rows] - minute, 0)
+        rules, conditions = self.config.rules, self.config.conditions
+        if conditions.counter_sigma or conditions.door_sigma:
+            # Until the meal has changed hands, the platform expects the usual time, or else "any moment now".
+            being_served = np.flatnonzero(fleet.handover_min[rows] > minute)
+            served = rows[being_served]
+            after_handover_min = np.where(fleet.at_counter[served], rules.counter_min, rules.door_min) / 2
+            busy_min[being_served] = np.maximum(fleet.usual_handover_min[served] - minute, 0) + after_handover_min
         if book.ready_is_known:
             return busy_min
         # The true figure of one who waits at a counter would give away when the meal will be ready.
         awaited = fleet.awaited[rows]
         waiting = np.flatnonzero(awaited >= 0)
         waiting = waiting[book.ready_min[awaited[waiting]] > minute]
-        expected_min = book.seen_ready(awaited[waiting], minute) + self.config.rules.counter_min / 2
+        expected_min = book.seen_ready(awaited[waiting], minute) + rules.counter_min / 2
         busy_min[waiting] = np.maximum(expected_min, fleet.counter_free_min[rows[waiting]]) - minute + 1e-6
         return busy_min
 
@@ -191,7 +202,7 @@ class Boundary:
         return frozen(handover_min), frozen(route_end_min)
 
     def _couriers(
-        self, rows: Ints, ids: Ints, states: kernel.CourierStates, routes: _Routes, eta_min: Floats
+        self, rows: Ints, ids: Ints, states: kernel.CourierStates, routes: _Routes, minute: float, handover_min: Floats
     ) -> Couriers:
         fleet, roads, rules = self.fleet, self.router.roads, self.config.rules
         shares = fleet.choice[rows] == Choice.SHARE.value
@@ -202,10 +213,11 @@ class Boundary:
         load = fleet.capacity[rows] - states.room
         pickup_count = (states.stops - load) // 2
         free_slots = states.room + rules.queue - pickup_count
+        may_be_asked = (rules.offers_en_route | (pickup_count == 0)) & (fleet.answering_until_min[rows] <= minute)
         return Couriers(
             id=ids,
             shares=shares,
-            available=(free_slots > 0) & (rules.offers_en_route | (pickup_count == 0)),
+            available=(free_slots > 0) & may_be_asked,
             idle=(states.stops == 0) & (states.busy_min <= 1e-9),
             free_slots=free_slots,
             load=load,
@@ -219,7 +231,7 @@ class Boundary:
             capacity=if_shared(fleet.capacity),
             accepted_mean=if_shared(fleet.accepted_mean),
             refused_mean=if_shared(fleet.refused_mean),
-            stops=self._stops(routes, shares, eta_min),
+            stops=self._stops(routes, shares, minute + handover_min),
         )
 
     def _stops(self, routes: _Routes, shares: Bools, eta_min: Floats) -> Stops:
@@ -242,12 +254,14 @@ class Boundary:
             placed_min=routes.table(book.placed_min[order], np.nan),
             ready_min=routes.table(routes.ready_min, np.nan),
             eta_min=eta_min,
+            due_min=routes.table(book.due_min[order], np.nan),
         )
 
     def _orders(self, minute: float) -> tuple[Orders, Ints, Floats]:
         """The open orders, and for the kernel each one's two nodes and two times: when ready, and when late."""
         book, roads = self.book, self.router.roads
         row = np.flatnonzero(book.status == Status.OPEN.value)
+        row = row[book.on_offer_until_min[row] <= minute]
         pickup = book.pickup[row]
         dropoff = book.dropoff[row]
         ready_min = book.seen_ready(row, minute)
@@ -257,7 +271,7 @@ class Boundary:
             id=row,
             placed_min=book.placed_min[row],
             ready_min=ready_min,
-            expires_min=ready_min + self.config.rules.lost_after_min,
+            expires_min=self.config.rules.expiry_min(book.placed_min[row], ready_min),
             due_min=book.due_min[row],
             pickup_node=roads.ids[pickup],
             pickup_x_km=roads.xy_km[pickup, 0],

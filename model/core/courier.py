@@ -77,7 +77,7 @@ class Courier(mesa.Agent):
             if leave > arrive:
                 yield clock.timeout(max(leave - clock.now, 0.0))  # Nothing cuts this short.
             if stop is not None and stop & 1:
-                self._hand_over(stop >> 1, arrive, leave)
+                self._hand_over(stop >> 1, leave)
 
     def take_on(self, minute: float) -> None:
         """Follow the route in the fleet's columns, to which an accepted offer has added."""
@@ -182,26 +182,32 @@ class Courier(mesa.Agent):
         is_pickup = not stop & 1
         if is_pickup:
             same_counter = fleet.at_counter[row] and arrive == self.served_until
-            picked, leave = _collect(arrive, book.collect_min[order], rules.counter_min / 2, same_counter)
+            delay_min = 0.0 if same_counter else book.counter_delay_min[order]
+            picked, leave = _collect(arrive + delay_min, book.collect_min[order], rules.counter_min / 2, same_counter)
             book.picked_min[order] = picked
+            fleet.handover_min[row] = -np.inf if same_counter else picked
+            fleet.usual_handover_min[row] = max(arrive + rules.counter_min / 2, book.collect_min[order])
             fleet.awaited[row] = order
             fleet.counter_free_min[row] = arrive if same_counter else arrive + rules.counter_min
         else:
-            leave = arrive + rules.door_min
+            delay_min = book.door_delay_min[order]
+            leave = arrive + delay_min + rules.door_min
+            fleet.handover_min[row] = arrive + delay_min + rules.door_min / 2
+            fleet.usual_handover_min[row] = arrive + rules.door_min / 2
         self._record_stop("pickup" if is_pickup else "dropoff", order, fleet.node[row], arrive, leave)
         fleet.done[row] += 1
         fleet.at_counter[row] = is_pickup
         fleet.since_min[row] = self.served_until = leave
         return leave
 
-    def _hand_over(self, order: int, arrive: float, leave: float) -> None:
-        self.model.orders[order].deliver(arrive + self.model.config.rules.door_min / 2)
+    def _hand_over(self, order: int, leave: float) -> None:
+        self.model.orders[order].deliver(self.fleet.handover_min[self.row])
         if self.fleet.done[self.row] == self.fleet.planned[self.row]:
             self._end_trip(leave)
 
     def _end_trip(self, minute: float) -> None:
         if self.engaged_since is not None:
-            self.log.trips.append((self.row, self.engaged_since, minute))
+            self.log.trips.append((self.row, min(self.engaged_since, minute), minute))
             self.fleet.last_trip_end_min[self.row] = minute
             self.engaged_since = None
 

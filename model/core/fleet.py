@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints, ScalarViews
+from waimai.model.behaviour.acceptance import draw_choosiness
 from waimai.model.behaviour.hours import early_ends, planned_shifts
 from waimai.model.behaviour.price_means import starting_means
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.roads.city import City
 from waimai.model.roads.router import Router
-from waimai.model.streams import keyed_uniform, stream
+from waimai.model.streams import stream
 
 
 class Choice(IntEnum):
@@ -52,6 +53,7 @@ class Fleet:
         self.capacity = _listed_or(listed.capacity, capacity.astype(int))
         choice = _listed_or(listed.choice, _fixed_choices(config, draws[:, 3]))
         self.choice = allowed_choices(choice, config.privacy.regime)
+        self.choosiness = draw_choosiness(config)
 
         # When they work. A shift may end before it was planned to.
         start_min, end_min = planned_shifts(config, draws[:, 4])
@@ -65,7 +67,8 @@ class Fleet:
         # How they have answered.
         self.accepted_mean, self.refused_mean = starting_means(config, self.reservation)
         self.offers = np.zeros(count, int)
-        self._answer_key = stream(config.seed, "answers").integers(2**62)
+        self.answering_until_min = np.zeros(count)
+        self.logged_off_min = np.full(count, np.nan)  # When they gave up for want of fair offers.
 
         # Where they are. At `since_min` a courier was `to_go` minutes (at speed factor 1) from the junction `node`.
         # While one is served at a stop, `since_min` lies ahead: it is when they will leave.
@@ -77,6 +80,8 @@ class Fleet:
         self.at_counter = np.zeros(count, bool)
         self.awaited = np.full(count, -1)  # The order for which they last stepped up to a counter.
         self.counter_free_min = np.zeros(count)  # When that service would be over, were the meal ready.
+        self.handover_min = np.zeros(count)  # When the meal changes hands at their latest stop.
+        self.usual_handover_min = np.zeros(count)  # When it would, if the service took its usual time.
 
         # Where they go. The stops still to be reached are `route[done:planned]`, numbered as in the order book.
         self.route = np.zeros((count, 2 * config.most_orders), int)
@@ -135,12 +140,6 @@ class Fleet:
         self.route[couriers] = routes[:, : self.route.shape[1]]
         self.done[couriers] = 0
         self.planned[couriers] = (routes >= 0).sum(axis=1)
-
-    def answer(self, couriers: Ints, chance: Floats) -> Bools:
-        """Draw whether each accepts. A courier's n-th offer meets the same random number under every policy."""
-        uniform = keyed_uniform(self._answer_key, couriers, self.offers[couriers])
-        self.offers[couriers] += 1
-        return uniform < chance
 
     def update_price_means(self, couriers: Ints, wage: Floats, accepted: Bools, step: float) -> None:
         """Move each courier's mean of accepted wages, or of refused ones, a `step` of the way to the latest."""

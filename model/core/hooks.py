@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from waimai.model.arrays import Bools
-from waimai.model.core.log import Stop
+from waimai.model.core.log import Moves, Stop
 from waimai.model.economics.component import Events
 
 if TYPE_CHECKING:
@@ -27,6 +27,9 @@ class RoundHook:
 
     def after_answers(self, offers: "PendingOffers", accepted: Bools) -> None:
         """The couriers have answered, and have taken on what they accepted."""
+
+    def after_moves(self, moves: Moves) -> None:
+        """The couriers have answered the policy's moves, and those who go have set out."""
 
     def leg_speed_factor(self, courier: int, target: int, factor: float) -> float:
         """A courier sets out for the node `target`. Return the factor on their own speed, given the one so far."""

@@ -23,6 +23,18 @@ class Offers:
     accepted: Bools
 
 
+@dataclass(frozen=True)
+class Moves:
+    """One round's moves, a row each. `wage` is the pay for a minute of the ride, in reference wages."""
+
+    minute: float
+    courier: Ints
+    ride_min: Floats
+    wage: Floats
+    pay: Floats
+    accepted: Bools
+
+
 class Stop(NamedTuple):
     """A place where a courier stopped or turned. `order` is -1 unless the `kind` is "pickup" or "dropoff"."""
 
@@ -42,6 +54,8 @@ class Log:
     rounds: list[Offers] = field(default_factory=list)
     """The offers of each round that had any."""
     offer_count: int = 0
+    moves: list[Moves] = field(default_factory=list)
+    """The moves of each round that had any."""
     stops: list[tuple[int, str, int, int, float, float]] = field(default_factory=list)
     """The fields of `Stop`, as plain tuples, which are quicker to make."""
     trips: list[tuple[int, float, float]] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,9 +11,11 @@ import numpy as np
 import simpy
 
 from waimai.model.arrays import Ints
+from waimai.model.behaviour.answers import AnswerDraws
 from waimai.model.behaviour.conditions import Traffic
 from waimai.model.behaviour.demand import Demand, Restaurants, restaurants_of
 from waimai.model.behaviour.demand_process import demand_process
+from waimai.model.behaviour.remoteness import Remoteness
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.bookkeeping import Bookkeeper
 from waimai.model.core.boundary import Boundary
@@ -20,10 +23,12 @@ from waimai.model.core.courier import Courier
 from waimai.model.core.fleet import Choice, Fleet, ListedCouriers, allowed_choices
 from waimai.model.core.hooks import RoundHook
 from waimai.model.core.log import Log
+from waimai.model.core.moves import answer_moves
 from waimai.model.core.offers import answer_offers, make_offers, no_outcomes
 from waimai.model.core.order_book import OrderBook, Status
 from waimai.model.core.orders import Order, cancel_orders, place_orders
 from waimai.model.core.parts import ModelParts
+from waimai.model.core.refusals import Refusals
 from waimai.model.economics.economics import Economics
 from waimai.model.economics.ledger import Ledger
 from waimai.model.errors import WaimaiError, plugin_error
@@ -72,6 +77,8 @@ class Model(mesa.Model):
         self.city = city
         self.policy = policy
         self.acceptance = parts.acceptance
+        self.answer_draws = AnswerDraws(config)
+        self.refusals = Refusals()
         self.economics = Economics(config, parts.base_pay, parts.components)
         self.traffic = Traffic(config) or None
         # Indexed as [to, origin]. A memoryview reads single numbers faster than numpy does.
@@ -82,14 +89,14 @@ class Model(mesa.Model):
         self._listed = listed
 
         self.demand = demand_process(config, city, listed, parts.demand_response)
-        self.book = OrderBook(self.demand.known_orders(), city.router, config.rules)
+        self.book = OrderBook(self.demand.known_orders(), city.router, config)
         self.fleet = Fleet(config, city, listed_couriers)
         self.hooks = [hook for make_hooks in parts.hooks for hook in make_hooks(self)]
         self._agent_ids = itertools.count(1)
         self.couriers = [Courier(self, row) for row in range(len(self.fleet))]
         self.orders: dict[int, Order] = {}
 
-        self.boundary = Boundary(config, city.router, self.fleet, self.book, self.economics, self.demand)
+        self.boundary = Boundary(config, city.router, self.fleet, self.book, self.economics, self.demand, self.refusals)
         self.bookkeeper = Bookkeeper(self)
         self._outcomes = self._no_outcomes = no_outcomes(config.rules.bundle)
         self._observation: tuple[Market, Ints] | None = None
@@ -108,6 +115,11 @@ class Model(mesa.Model):
     def restaurants(self) -> Restaurants:
         """Where orders come from, and in what proportions."""
         return restaurants_of(self.config, self.city, self._listed)
+
+    @cached_property
+    def remoteness(self) -> Remoteness:
+        """How far each place is from the restaurants."""
+        return Remoteness(self.city.roads, self.restaurants)
 
     @property
     def quest(self) -> Any:
@@ -169,7 +181,7 @@ class Model(mesa.Model):
         Args:
             decisions: The round's offers and moves.
         """
-        market, couriers = self._observe()
+        market = self.observe()
         try:
             jobs = Checker(market, exclusive=True).check(decisions)
         except DecisionError as error:
@@ -179,9 +191,8 @@ class Model(mesa.Model):
         for hook in self.hooks:
             yield from hook.before_answers(offers)
         self._outcomes = answer_offers(self, offers) if offers else self._no_outcomes
-        for row, node in jobs.moves:
-            if not self.fleet.self_directed[couriers[row]]:
-                self.couriers[couriers[row]].send(node)
+        if jobs.moves:
+            self._outcomes = replace(self._outcomes, refused_moves=answer_moves(self, jobs.moves))
         self._next_round()
 
     def roster(self) -> Market:
@@ -236,6 +247,8 @@ class Model(mesa.Model):
         self.clock.run(until=self.minute + INSTANT_MIN)
         self.fleet.catch_up(self.city.router, self.minute)
         place_orders(self)
+        if not self.config.rules.offer_again:
+            self.refusals.keep_only(self.book.status == Status.OPEN.value)
         if self.config.conditions.cancel_share:
             cancel_orders(self)
         for hook in self.hooks:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.behaviour.acceptance import Proposals, acceptance_chance
+from waimai.model.behaviour.acceptance import acceptance_chance
 from waimai.model.behaviour.price_means import informative_wage
 from waimai.model.core.log import Offers
 from waimai.model.core.order_book import Status
+from waimai.model.core.proposals import job_proposals
 from waimai.model.economics.regulation import lawful_prices
 from waimai.model.market.checks import Jobs
-from waimai.model.market.market import Market
 from waimai.model.market.quotes import LEAST_WORK_MIN, Quotes
 from waimai.model.market.views import Outcomes
 
@@ -57,7 +57,7 @@ def make_offers(model: "Model", jobs: Jobs) -> PendingOffers:
     true_quotes = model.boundary.true_quotes(quotes, market, observed, jobs)
     overstated = np.maximum(quotes.work_min, LEAST_WORK_MIN) / np.maximum(true_quotes.work_min, LEAST_WORK_MIN)
     true_wage = quotes.wage(price) * overstated
-    proposals = _proposals(model, market, couriers, true_quotes, true_wage, quotes.earnings(price))
+    proposals = job_proposals(model, orders, true_quotes, true_wage, quotes.earnings(price))
     chance = acceptance_chance(model.acceptance, proposals)
     return PendingOffers(couriers, orders, jobs.routes, price, quotes, true_quotes, true_wage, chance)
 
@@ -65,15 +65,16 @@ def make_offers(model: "Model", jobs: Jobs) -> PendingOffers:
 def answer_offers(model: "Model", offers: PendingOffers) -> Outcomes:
     """Draw the couriers' answers, assign the accepted orders, and log it all. Returns what the policy is told."""
     config = model.config
-    chance = offers.chance
-    if config.rules.strict_shifts:
-        chance = chance * _fits_in_shift(model, offers)
-    accepted = model.fleet.answer(offers.couriers, chance)
+    accepted, answered_min = _draw_answers(model, offers)
+    if not config.rules.offer_again:
+        refused = ~accepted
+        seen_row = offers.quotes.courier_row[refused]
+        model.refusals.add(offers.couriers[refused], offers.orders[refused], model.observe().couriers, seen_row)
 
     quotes = offers.quotes
     wage = quotes.wage(offers.price)
     model.fleet.update_price_means(offers.couriers, informative_wage(wage, config), accepted, config.privacy.mean_step)
-    _assign(model, offers, accepted)
+    _assign(model, offers, accepted, answered_min)
     for hook in model.hooks:
         hook.after_answers(offers, accepted)
 
@@ -98,28 +99,26 @@ def no_outcomes(bundle: int) -> Outcomes:
     return Outcomes(np.empty(0, int), np.empty((0, bundle), int), np.empty(0), np.empty(0), np.empty(0, bool))
 
 
-def _proposals(model: "Model", market: Market, couriers: Ints, quotes: Quotes, wage: Floats, pay: Floats) -> Proposals:
-    fleet = model.fleet
-    row = quotes.courier_row
-    xy_km = model.city.roads.xy_km[fleet.node[couriers]]
-    _, route_end_min = quotes._quoter.planned
-    return Proposals(
-        courier=couriers,
-        reservation=fleet.reservation[couriers],
-        wage=wage,
-        pay=pay,
-        work_min=quotes.work_min.astype(float),
-        pickup_min=quotes.pickup_min,
-        direct_km=quotes.direct_km,
-        dropoff_x_km=market.orders.dropoff_x_km[quotes.order_row],
-        dropoff_y_km=market.orders.dropoff_y_km[quotes.order_row],
-        x_km=xy_km[:, 0],
-        y_km=xy_km[:, 1],
-        speed=fleet.speed[couriers],
-        load=market.couriers.load[row],
-        route_left_min=route_end_min[row],
-        horizon_left_min=np.full(len(row), market.horizon_min - market.minute),
-    )
+def _draw_answers(model: "Model", offers: PendingOffers) -> tuple[Bools, Floats]:
+    """Whether each offer is accepted, and when the answer comes. Its courier and its orders are tied up until then."""
+    fleet, book, rules = model.fleet, model.book, model.config.rules
+    couriers, orders = offers.couriers, offers.orders
+    chance = offers.chance
+    if rules.strict_shifts:
+        chance = chance * _fits_in_shift(model, offers)
+    if not rules.offer_again:
+        chance = chance * ~model.refusals.has_refused(couriers, orders)
+    accepted = model.answer_draws.for_offers(couriers, fleet.offers[couriers], orders) < chance
+
+    holds_order = orders >= 0
+    first_expiry_min = np.min(book.expires_min[orders], axis=1, where=holds_order, initial=np.inf)
+    taken_min = model.answer_draws.minutes_taken(couriers, fleet.offers[couriers])
+    answered_min = np.minimum(model.minute + taken_min, first_expiry_min)
+    offer, slot = holds_order.nonzero()
+    book.on_offer_until_min[orders[offer, slot]] = answered_min[offer]
+    fleet.answering_until_min[couriers] = answered_min
+    fleet.offers[couriers] += 1
+    return accepted, answered_min
 
 
 def _fits_in_shift(model: "Model", offers: PendingOffers) -> Bools:
@@ -129,20 +128,25 @@ def _fits_in_shift(model: "Model", offers: PendingOffers) -> Bools:
     return model.minute + last_pickup_min <= model.fleet.planned_end_min[offers.couriers] + 1e-4
 
 
-def _assign(model: "Model", offers: PendingOffers, accepted: Bools) -> None:
-    book = model.book
+def _assign(model: "Model", offers: PendingOffers, accepted: Bools, answered_min: Floats) -> None:
+    fleet, book, config = model.fleet, model.book, model.config
     couriers = offers.couriers[accepted]
-    model.fleet.replan(couriers, model.fleet.route_with(couriers, offers.orders[accepted], offers.routes[accepted]))
+    accepted_min = answered_min[accepted]
+    if config.couriers.answer_min:
+        # One who stands sets out once they have answered. One who is under way reads the offer as they go.
+        stands = fleet.without_stops()[couriers] & (fleet.target[couriers] < 0)
+        fleet.since_min[couriers[stands]] = np.maximum(fleet.since_min[couriers], accepted_min)[stands]
+    fleet.replan(couriers, fleet.route_with(couriers, offers.orders[accepted], offers.routes[accepted]))
 
     offer, slot = ((offers.orders >= 0) & accepted[:, None]).nonzero()
     orders = offers.orders[offer, slot]
     book.status[orders] = Status.ACCEPTED.value
-    book.accepted_min[orders] = model.minute
+    book.accepted_min[orders] = answered_min[offer]
     book.courier[orders] = offers.couriers[offer]
     book.offer[orders] = model.log.offer_count + offer
     book.price[orders] = offers.price[offer]
-    if model.config.rules.route == "trips":
-        # A trip's meals change hands together, so not before the last is accepted.
-        book.collect_min[orders] = np.maximum(book.ready_min[orders], model.minute)
-    for row in couriers.tolist():
-        model.couriers[row].take_on(model.minute)
+    if config.rules.route == "trips" or config.couriers.answer_min:
+        # No meal changes hands before it is accepted, and a trip's meals change hands together.
+        book.collect_min[orders] = np.maximum(book.ready_min[orders], answered_min[offer])
+    for courier, minute in zip(couriers.tolist(), accepted_min.tolist(), strict=True):
+        model.couriers[courier].take_on(minute)

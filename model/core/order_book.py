@@ -5,8 +5,9 @@ from enum import IntEnum
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints, ScalarViews
+from waimai.model.behaviour.demand import due_times
 from waimai.model.behaviour.demand_process import NewOrders
-from waimai.model.config.rules import Rules
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.market.kernel import LATE_TOLERANCE_MIN
 from waimai.model.roads.router import Router
 
@@ -37,6 +38,9 @@ class OrderBook:
     """The earliest that it may be picked up."""
     cancels_min: Floats
     """When the customer would cancel, or infinity."""
+    counter_delay_min: Floats
+    """How much longer than usual it will take to change hands at the counter. It may be negative."""
+    door_delay_min: Floats
     expires_min: Floats
     due_min: Floats
     pickup: Ints
@@ -48,15 +52,17 @@ class OrderBook:
     courier: Ints
     offer: Ints
     """The number of the offer in which it was accepted, or -1."""
+    on_offer_until_min: Floats
+    """When the answer to its latest offer comes."""
     price: Floats
     accepted_min: Floats
     picked_min: Floats
     delivered_min: Floats
     cancelled_min: Floats
 
-    def __init__(self, orders: NewOrders, router: Router, rules: Rules) -> None:
+    def __init__(self, orders: NewOrders, router: Router, config: SimulationConfig) -> None:
         self._router = router
-        self._rules = rules
+        self._config = config
         vars(self).update(self._columns_of(orders))
         self.line = orders.demand.line
         """Each order's line in the user's file, if they came from one."""
@@ -92,6 +98,7 @@ class OrderBook:
     def _columns_of(self, orders: NewOrders) -> dict[str, np.ndarray]:
         demand = orders.demand
         count = len(orders)
+        direct_km = self._router.km(demand.pickup, demand.dropoff)
         not_yet_known = ("price", "accepted_min", "picked_min", "delivered_min", "cancelled_min")
         return {
             "placed_min": demand.placed_min,
@@ -99,16 +106,19 @@ class OrderBook:
             "ready_min": orders.ready_min,
             "collect_min": orders.ready_min.copy(),
             "cancels_min": orders.cancels_min,
-            "expires_min": orders.ready_min + self._rules.lost_after_min,
-            "due_min": demand.placed_min + self._rules.late_after_min,
+            "counter_delay_min": orders.counter_delay_min,
+            "door_delay_min": orders.door_delay_min,
+            "expires_min": self._config.rules.expiry_min(demand.placed_min, orders.ready_min),
+            "due_min": due_times(self._config, demand, orders.expected_min, direct_km),
             "pickup": demand.pickup,
             "dropoff": demand.dropoff,
             "stop_node": np.column_stack([demand.pickup, demand.dropoff]).ravel(),
-            "direct_km": self._router.km(demand.pickup, demand.dropoff),
+            "direct_km": direct_km,
             "direct_min": self._router.minutes(demand.pickup, demand.dropoff),
             "status": np.full(count, Status.FUTURE, np.int8),
             "courier": np.full(count, -1),
             "offer": np.full(count, -1),
+            "on_offer_until_min": np.zeros(count),
             **{name: np.full(count, np.nan) for name in not_yet_known},
         }
 

@@ -75,10 +75,14 @@ def place_orders(model: "Model") -> None:
 
 
 def cancel_orders(model: "Model") -> None:
-    """Word of a cancellation comes with the next round. It is too late once a courier has stepped up to the counter."""
+    """Word of a cancellation comes with the next round in which the order is not on offer.
+
+    It is too late once a courier has stepped up to the counter.
+    """
     book = model.book
     under_way = (book.status == Status.OPEN.value) | (book.status == Status.ACCEPTED.value)
     cancelled = under_way & (book.cancels_min <= model.minute) & np.isnan(book.picked_min)
+    cancelled &= book.on_offer_until_min <= model.minute
     for row in np.flatnonzero(cancelled).tolist():
         model.orders[row].cancel(model.minute)
 

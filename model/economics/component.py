@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 
 from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
 
-EventKind = Literal["accepted", "refused", "delivered", "lost", "cancelled", "quest_won", "online_minute"]
+EventKind = Literal["accepted", "refused", "delivered", "lost", "cancelled", "moved", "quest_won", "online_minute"]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Events(ReadOnly):
     """Things of one kind that have happened, a row each. Each kind has further columns; see docs/economics.md.
 
     Attributes:
-        kind: "accepted", "refused", "delivered", "lost", "cancelled", "quest_won" or "online_minute".
+        kind: "accepted", "refused", "delivered", "lost", "cancelled", "moved", "quest_won" or "online_minute".
         minute: When it happened, on the run's clock.
         courier: The courier's number, or -1.
         order: The order's number, or -1.
@@ -107,6 +107,14 @@ class OrderEvents(Events):
     direct_km: Floats
     since_placed_min: Floats
     late: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class MoveEvents(Events):
+    """Couriers who "moved" at the platform's request, as they set out. `ride_min` is at speed factor 1."""
+
+    ride_min: Floats
+    pay: Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from waimai.model.arrays import Floats
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.economics.component import Component, Events, Money, QuotedJobs
 from waimai.model.economics.fees import DeliveryFee
-from waimai.model.economics.pay import BasePay, HourlyWage, JobPay, QuestBonus
+from waimai.model.economics.pay import BasePay, HourlyWage, JobPay, MovePay, QuestBonus
 from waimai.model.economics.penalties import DelayPenalty, PricePenalty, RefusalPenalty, UndeliveredPenalty
 from waimai.model.economics.plugins import PluginComponent
 from waimai.model.economics.regulation import HourlyGuarantee
@@ -37,6 +37,7 @@ class Economics:
             self.refusal_penalty,
             UndeliveredPenalty("lost", rates.lost),
             UndeliveredPenalty("cancelled", rates.cancelled),
+            MovePay(),
             QuestBonus(config.quest.bonus),
             HourlyWage(config.pay.per_hour),
             HourlyGuarantee(config.regulation.hourly_guarantee, config.pay.per_hour),

@@ -7,8 +7,12 @@ import numpy as np
 from waimai.model.arrays import Floats, frozen
 from waimai.model.economics.component import Events, Money
 
-BUILT_IN_KINDS = ("revenue", "delay", "late", "lost", "cancelled", "pay", "price", "refusal", "bonus", "wage", "top_up")
+_OF_ORDERS = ("revenue", "delay", "late", "lost", "cancelled")
+_OF_OFFERS = ("pay", "price", "refusal", "move")
+BUILT_IN_KINDS = (*_OF_ORDERS, *_OF_OFFERS, "bonus", "wage", "top_up")
 """Entries of one minute are listed in this order, with users' kinds last."""
+PENALTY_KINDS = ("delay", "late", "lost", "cancelled", "price", "refusal")
+"""These count toward the reward, but no money changes hands."""
 
 ENTRY = np.dtype(
     [
@@ -21,6 +25,7 @@ ENTRY = np.dtype(
         ("offer", int),
         ("sequence", int),
         ("amount", float),  # Added to the reward.
+        ("platform", float),  # The part of `amount` that is not the cost of pay.
         ("paid", float),  # Handed to the courier.
         ("tip", float),  # The part of `paid` that the platform does not pay.
     ],
@@ -86,6 +91,7 @@ class Ledger:
         entries["kind"] = self.kinds.index(str(money.kind))
         entries["for_time"] = events.kind == "online_minute"
         entries["amount"] = amount + 0.0  # Turns -0.0 into 0.0.
+        entries["platform"] = money.platform
         entries["paid"] = money.pay + money.tip
         entries["tip"] = money.tip
         return entries.compress((entries["amount"] != 0) | (entries["paid"] != 0))

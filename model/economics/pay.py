@@ -1,4 +1,4 @@
-"""What the platform pays couriers: for jobs, by the hour, and for quests."""
+"""What the platform pays couriers: for jobs and moves, by the hour, and for quests."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.config.economics import PaySettings
-from waimai.model.economics.component import Events, Money, OfferEvents, QuotedJobs
+from waimai.model.economics.component import Events, Money, MoveEvents, OfferEvents, QuotedJobs
 from waimai.model.errors import WaimaiError, plugin_error
 
 JOB_PAY = "pay"
@@ -63,6 +63,18 @@ class JobPay:
     def settle(self, events: Events) -> Iterator[Money]:
         if isinstance(events, OfferEvents) and events.kind == "accepted":
             yield Money(pay=events.pay * events.share, kind=JOB_PAY)
+
+
+class MovePay:
+    """What the platform offered for a move, owed once the courier sets out."""
+
+    def quote(self, jobs: QuotedJobs) -> tuple[()]:
+        """A move is no part of a job."""
+        return ()
+
+    def settle(self, events: Events) -> Iterator[Money]:
+        if isinstance(events, MoveEvents):
+            yield Money(pay=events.pay, kind="move")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,14 @@ class DecisionError(WaimaiError):
     """A decision that breaks the rules."""
 
 
+class CheckedMove(NamedTuple):
+    """A move, by the courier's row in the market and the node's row in the roads."""
+
+    courier_row: int
+    node: int
+    price: float
+
+
 @dataclass(frozen=True)
 class Jobs:
     """Checked decisions, in the market's rows. `routes` holds the kernel's local stop numbers, or -1."""
@@ -35,7 +43,7 @@ class Jobs:
     order_rows: Ints
     price: Floats
     routes: Ints
-    moves: list[tuple[int, int]]
+    moves: list[CheckedMove]
 
 
 def rows_of(ids: Ints, wanted: ArrayLike, kind: Literal["courier", "order"]) -> Ints:
@@ -59,6 +67,8 @@ class Checker:
         self.bundle = market.rules.bundle
         self.courier_row = _rows_by_id(market.couriers.id)
         self.order_row = _rows_by_id(market.orders.id)
+        closed = market.closed
+        self.closed = set(zip(closed.courier.tolist(), closed.order.tolist(), strict=True)) if exclusive else set()
         self.used_couriers: set[int] = set()
         self.used_orders: set[int] = set()
 
@@ -115,12 +125,19 @@ class Checker:
                 raise DecisionError(_UNKNOWN["order"].format(order))
             if row in rows or (self.exclusive and row in self.used_orders):
                 raise DecisionError(f"order {order} is already taken by an offer this round. Offer each order once")
+            if self.closed and (int(offer.courier), int(order)) in self.closed:
+                raise DecisionError(
+                    f"order {order} is closed to this courier after a refusal, as rules.offer_again is false. "
+                    "Leave out the pairs in market.closed, as market.quotes() does"
+                )
             self.used_orders.add(row)
             rows.append(row)
         if not 1 <= count <= self.bundle:
             raise DecisionError(f"an offer holds from 1 to rules.bundle = {self.bundle} orders, and this has {count}")
         if not self.market.couriers.available.item(courier):
-            raise DecisionError("this courier is full, or bound for a pickup. Choose from market.couriers.available")
+            raise DecisionError(
+                "this courier is full, or bound for a pickup, or still answering. Choose from market.couriers.available"
+            )
         free_slots = self.market.couriers.free_slots.item(courier)
         if count > free_slots:
             raise DecisionError(f"this courier has room for {free_slots} more. Keep within market.couriers.free_slots")
@@ -173,7 +190,7 @@ class Checker:
             load += 1
             counter = nodes[stop]
 
-    def _move(self, move: Move) -> tuple[int, int]:
+    def _move(self, move: Move) -> CheckedMove:
         if not self.market.rules.moves:
             raise DecisionError("these rules allow no moves. Set rules.moves = true")
         courier = self._courier(move)
@@ -183,7 +200,7 @@ class Checker:
         node = int(router.roads.rows(_whole(move.node, "node")))
         if not router.takes_moves(node):
             raise DecisionError("here a courier can be sent only to a restaurant. Give an order's pickup_node")
-        return courier, node
+        return CheckedMove(courier, node, _price(move))
 
 
 def _rows_by_id(ids: Ints) -> dict[int, int]:
@@ -208,7 +225,7 @@ def _whole(value: Any, name: str) -> int:
         raise DecisionError(f"the {name} must be a whole-number id, not {value!r}") from None
 
 
-def _price(offer: Offer) -> float:
+def _price(offer: Offer | Move) -> float:
     try:
         price = float(offer.price)
     except (TypeError, ValueError):

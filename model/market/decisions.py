@@ -28,12 +28,15 @@ class Offer:
 
 @dataclass(slots=True)
 class Move:
-    """Send an idle courier somewhere, unpaid. The courier can take offers on the way.
+    """Send an idle courier somewhere. The courier can take offers on the way.
 
     Attributes:
         courier: The courier's id in this round.
         node: A node of the map.
+        price: The pay for each minute of the ride, in reference wages. Under `rules.refusable_moves` the courier holds
+            it against their reservation value, and may stay where they are.
     """
 
     courier: SupportsIndex
     node: SupportsIndex
+    price: SupportsFloat = 0.0

@@ -15,7 +15,7 @@ from waimai.model.market.checks import Checker, DecisionError, rows_of
 from waimai.model.market.decisions import Offer
 from waimai.model.market.quoter import Quoter
 from waimai.model.market.quotes import Quotes
-from waimai.model.market.views import Couriers, Orders, Outcomes, Prior, Summary
+from waimai.model.market.views import ClosedPairs, Couriers, Orders, Outcomes, Prior, Summary
 from waimai.model.roads.labels import Table
 from waimai.model.roads.router import Router
 
@@ -40,6 +40,7 @@ class Market:
         regulation: The scenario's `[regulation]`.
         prior: What is commonly known about couriers in general.
         rng: The policy's own random stream.
+        closed: The pairs of a courier and an order that may not be offered, since the courier has refused it.
     """
 
     minute: float
@@ -57,11 +58,12 @@ class Market:
     rng: np.random.Generator
     _quoter: Quoter = field(repr=False)
     _router: Router = field(repr=False)
+    closed: ClosedPairs = field(default_factory=ClosedPairs.none)
 
     def quotes(
         self, couriers: ArrayLike | None = None, orders: ArrayLike | None = None, nearest: int | None = None
     ) -> Quotes:
-        """Quote every available courier for every open order. Rows are grouped by courier.
+        """Quote every available courier for every open order, but for `closed` pairs. Rows are grouped by courier.
 
         On a city-scale map an order is quoted only for the couriers of its neighbourhood.
 
@@ -79,10 +81,12 @@ class Market:
         if nearest is not None and nearest < 1:
             raise WaimaiError(f"market.quotes(nearest={nearest}) leaves no couriers. Ask for 1 or more.")
         if self.city_scale or len(courier_row) * len(order_row) > MOST_PAIRS:
-            return self._quoter.nearby(courier_row, order_row, nearest)
-        if nearest is None or nearest >= len(courier_row):
-            return self._quoter.grid(courier_row, order_row)
-        return self._quoter.nearest(courier_row, order_row, nearest)
+            quotes = self._quoter.nearby(courier_row, order_row, nearest)
+        elif nearest is None or nearest >= len(courier_row):
+            quotes = self._quoter.grid(courier_row, order_row)
+        else:
+            quotes = self._quoter.nearest(courier_row, order_row, nearest)
+        return self._without_closed(quotes) if len(self.closed) else quotes
 
     def only(self, orders: ArrayLike) -> "Market":
         """Return this market with fewer orders, for a policy that hands part of its work to another.
@@ -194,3 +198,9 @@ class Market:
     def radius_km(self) -> float:
         """Half the longer side of the map."""
         return float(self._router.roads.xy_km.max())
+
+    def _without_closed(self, quotes: Quotes) -> Quotes:
+        suspects = np.flatnonzero(quotes.by_order(np.isin(self.orders.id, self.closed.order)))  # Few of all quotes.
+        courier = self.couriers.id[quotes.courier_row[suspects]]
+        order = self.orders.id[quotes.order_row[suspects]]
+        return quotes._without(suspects[self.closed.holds(courier, order)])

@@ -1,6 +1,6 @@
 """What jobs would take and earn, estimated from what the platform can see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -179,6 +179,17 @@ class Quotes(ReadOnly):
         quote_of_cell = np.full(table.shape, -1, np.int32)
         quote_of_cell[row, column] = np.arange(len(self))
         return table, quote_of_cell
+
+    def _without(self, rows: Ints) -> "Quotes":
+        if not len(rows):
+            return self
+        return replace(
+            self,
+            courier_row=np.delete(self.courier_row, rows),
+            _order_rows=np.delete(self._order_rows, rows, axis=0),
+            _estimates=np.delete(self._estimates, rows, axis=1),
+            _grid=None,
+        )
 
     def _at_price(self, price: ArrayLike) -> QuotedJobs:
         """These jobs as economics components see them."""

@@ -3,10 +3,15 @@
 A moment is in minutes on the run's clock. `x_km` and `y_km` are east and north of the map's centre.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
 from waimai.model.behaviour.acceptance import Curve
+from waimai.model.config.demand import MOST_ORDERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,7 @@ class Stops(ReadOnly):
         placed_min: When the order was placed.
         ready_min: When its meal was ready, or is expected to be.
         eta_min: When the meal will change hands here.
+        due_min: The order is late if it is delivered after this.
     """
 
     planned: Bools
@@ -38,6 +44,7 @@ class Stops(ReadOnly):
     placed_min: Floats
     ready_min: Floats
     eta_min: Floats
+    due_min: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +162,7 @@ class Outcomes(ReadOnly):
         price: The multiplier on base pay, as the law left it.
         pay: What was offered, in the scenario's currency.
         accepted: The answer.
+        refused_moves: The couriers who were sent somewhere and did not go. This is no column of the offers.
     """
 
     courier: Ints
@@ -162,9 +170,38 @@ class Outcomes(ReadOnly):
     price: Floats
     pay: Floats
     accepted: Bools
+    refused_moves: Ints = field(default_factory=lambda: np.empty(0, int))
 
     def __len__(self) -> int:
         return len(self.courier)
+
+
+@dataclass(frozen=True, eq=False)
+class ClosedPairs(ReadOnly):
+    """Under `rules.offer_again = false`, the couriers to whom an order may not be offered, alone or in a bundle.
+
+    Attributes:
+        courier: A courier's id in this round.
+        order: The id of an order that is closed to them.
+    """
+
+    courier: Ints
+    order: Ints
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, int), np.empty(0, int))
+
+    def __len__(self) -> int:
+        return len(self.courier)
+
+    def holds(self, courier: ArrayLike, order: ArrayLike) -> Bools:
+        """Whether each pair of ids is closed. The arguments broadcast."""
+        return np.isin(_pair_numbers(courier, order), _pair_numbers(self.courier, self.order))
+
+
+def _pair_numbers(courier: ArrayLike, order: ArrayLike) -> Ints:
+    return np.multiply(courier, 2 * MOST_ORDERS, dtype=np.int64) + order
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class OrderHistory(NamedTuple):
     dropoff: Ints
     placed_min: Floats
     ready_min: Floats
+    due_min: Floats
     accepted_min: Floats
     picked_min: Floats
     delivered_min: Floats
@@ -207,6 +208,7 @@ def _live_orders(model: Model) -> OrderHistory:
         dropoff=book.dropoff,
         placed_min=book.placed_min,
         ready_min=book.ready_min,
+        due_min=book.due_min,
         accepted_min=book.accepted_min,
         picked_min=book.picked_min,
         delivered_min=book.delivered_min,
@@ -233,7 +235,10 @@ def _stored_orders(orders: pd.DataFrame, config: SimulationConfig, roads: Roads)
     orders = orders.assign(
         pickup=roads.rows(orders.pickup_node),
         dropoff=roads.rows(orders.dropoff_node),
-        lost_min=(orders.ready_min + config.rules.lost_after_min).where(orders.status == "lost"),
+        lost_min=np.where(
+            orders.status == "lost", config.rules.expiry_min(orders.placed_min, orders.ready_min), np.nan
+        ),
+        due_min=orders.get("due_min", orders.placed_min + config.rules.late_after_min),
         cancelled_min=orders.get("cancelled_min", np.nan),
     )
     return OrderHistory._make(columns(orders, *OrderHistory._fields))

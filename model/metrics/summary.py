@@ -9,7 +9,7 @@ from waimai.model.arrays import Bools, Floats
 from waimai.model.core.fleet import Choice
 from waimai.model.core.model import Model
 from waimai.model.core.spans import Span, online_spans, overlap, within
-from waimai.model.economics.ledger import Entries
+from waimai.model.economics.ledger import PENALTY_KINDS, Entries
 from waimai.model.metrics.tables import Tables
 from waimai.model.quests.followers import Followers
 from waimai.model.quests.progress import QuestProgress
@@ -35,6 +35,8 @@ def compute_metrics(model: Model, tables: Tables) -> dict[str, Any]:
         **_metrics_within(model, tables, entries, config.scored_span),
         "offers": len(offers),
         "refusals": len(refused),
+        **_move_counts(model),
+        "logged_off": int(np.isfinite(fleet.logged_off_min).sum()),
         "reward": float(entries["amount"][entries["scored"]].sum()),
         "study_reward": _ratio(discounted_reward, len(fleet)),
         "served_km": float(delivered.direct_km.sum()),
@@ -68,6 +70,7 @@ def _metrics_within(model: Model, tables: Tables, entries: Entries, span: Span) 
     quests_won = int((quest.won & within(quest.ended_min, span)).sum()) if quest else 0
     bonus = quests_won * model.config.quest.bonus
     pay += bonus
+    fees = _fees(model, entries, placed, online_min, span)
     return {
         "orders": len(orders),
         "delivered": len(delivered),
@@ -76,10 +79,16 @@ def _metrics_within(model: Model, tables: Tables, entries: Entries, span: Span) 
         "late": int(orders.late.sum()),
         "on_time_share": _ratio(len(delivered) - orders.late.sum(), len(orders)),
         "pay": pay,
+        "fees": fees,
+        "tips": tips,
+        "profit": fees - pay,
         "cost_per_order": _ratio(pay, len(delivered)),
         "delivery_min": _number(delivery_min.mean()),
         "delivery_median_min": _number(delivery_min.median()),
         "delivery_p90_min": _number(delivery_min.quantile(0.9)),
+        "placed_to_accepted_min": _number((delivered.accepted_min - delivered.placed_min).mean()),
+        "accepted_to_pickup_min": _number((delivered.picked_min - delivered.accepted_min).mean()),
+        "pickup_to_door_min": _number((delivered.delivered_min - delivered.picked_min).mean()),
         "ready_to_pickup_min": _number((delivered.picked_min - delivered.ready_min).mean()),
         "utilisation": _ratio(trip_min, total_online_min),
         "orders_per_courier_hour": _ratio(60 * len(delivered), total_online_min),
@@ -93,11 +102,7 @@ def _metrics_within(model: Model, tables: Tables, entries: Entries, span: Span) 
 def _pay_and_tips(model: Model, entries: Entries, placed: Bools, online_min: Floats, span: Span) -> tuple[float, float]:
     """What couriers got for the `placed` orders and for these minutes online, apart from the built-in quest bonus."""
     payments = entries[entries["paid"] != 0]
-    for_order = payments["order"] >= 0
-    counts = np.zeros(len(payments), bool)
-    counts[for_order] = placed[payments["order"][for_order]]
-    counts |= ~for_order & ~payments["for_time"] & within(payments["minute"], span)
-    counts &= payments["kind"] != model.ledger.kinds.index("bonus")
+    counts = _belong_to(payments, placed, span) & (payments["kind"] != model.ledger.kinds.index("bonus"))
     pay = (payments["paid"] - payments["tip"])[counts].sum()
     tips = payments["tip"][counts].sum()
 
@@ -105,6 +110,30 @@ def _pay_and_tips(model: Model, entries: Entries, placed: Bools, online_min: Flo
     pay += sum(np.full(len(online_min), rate.pay) @ online_min for rate in rates)
     tips += sum(np.full(len(online_min), rate.tip) @ online_min for rate in rates)
     return float(pay), float(tips)
+
+
+def _fees(model: Model, entries: Entries, placed: Bools, online_min: Floats, span: Span) -> float:
+    """The money that came in for the same: delivery fees, and the platform's side of users' components."""
+    penalties = [model.ledger.kinds.index(kind) for kind in PENALTY_KINDS]
+    counts = _belong_to(entries, placed, span) & ~np.isin(entries["kind"], penalties)
+    rates = model.bookkeeper.per_minute_online
+    for_time = sum(np.full(len(online_min), rate.platform) @ online_min for rate in rates)
+    return float(entries["platform"][counts].sum() + for_time)
+
+
+def _belong_to(entries: Entries, placed: Bools, span: Span) -> Bools:
+    """Whether each entry is for one of the `placed` orders, or for something else that happened in the span."""
+    for_order = entries["order"] >= 0
+    belongs = ~for_order & ~entries["for_time"] & within(entries["minute"], span)
+    belongs[for_order] = placed[entries["order"][for_order]]
+    return belongs
+
+
+def _move_counts(model: Model) -> dict[str, int]:
+    start_min, end_min = model.config.scored_span
+    answers = [moves.accepted for moves in model.log.moves if start_min <= moves.minute < end_min]
+    accepted = np.concatenate([np.empty(0, bool), *answers])
+    return {"moves": len(accepted), "moves_refused": int((~accepted).sum())}
 
 
 def _minutes_while_online(spells: list[tuple[int, float, float]], off_min: Floats, span: Span) -> float:

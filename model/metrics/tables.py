@@ -80,6 +80,7 @@ def orders_table(model: Model, rows: Ints | slice = slice(None)) -> pd.DataFrame
         "direct_min": book.direct_min[rows].astype(float),
         "straight_km": roads.straight_km(pickup, dropoff),
         "late": late_orders(model)[rows],
+        "due_min": book.due_min[rows],
     }
     if book.line is not None:
         columns["line"] = book.line[rows]
@@ -195,6 +196,10 @@ def _couriers_table(model: Model, stops: pd.DataFrame, offers: pd.DataFrame, led
         "scored_earnings": total(payments.courier, payments.paid * payments.scored),
         "scored_online_min": overlap(start_min, end_min, model.config.scored_span),
     }
+    if model.config.couriers.acceptance == "utility":
+        columns["choosiness"] = fleet.choosiness
+    if model.config.couriers.patience_min:
+        columns["logged_off_min"] = fleet.logged_off_min
     if model.config.battery.range_km:
         columns["swaps"] = total(stops.courier, stops.kind == "swap").astype(int)
     if followers := model.hook(Followers):

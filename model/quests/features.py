@@ -93,9 +93,8 @@ class Observer:
         sorter = observed.argsort()
         rows = sorter[observed.searchsorted(couriers, sorter=sorter)]
         stops = model.observe().couriers.stops
-        due_min = stops.placed_min[rows] + model.config.rules.late_after_min
         is_dropoff = stops.planned[rows] & ~stops.is_pickup[rows]
-        slack_min = np.where(is_dropoff, due_min - stops.eta_min[rows], np.inf)
+        slack_min = np.where(is_dropoff, stops.due_min[rows] - stops.eta_min[rows], np.inf)
         return np.minimum(slack_min.min(axis=1) / UNIT_MIN, 1), (slack_min < 0).sum(axis=1)
 
     def _plans(self, couriers: Ints, stops: Ints) -> tuple[Floats, Ints]:

@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Any
 
-from waimai.model.behaviour.acceptance import Acceptance, built_in_curves
+from waimai.model.behaviour.acceptance import Acceptance, built_in_acceptances
 from waimai.model.behaviour.demand_process import DemandResponse
 from waimai.model.core.parts import ModelParts
 from waimai.model.economics.ledger import BUILT_IN_KINDS
 from waimai.model.economics.pay import BasePay, LinearPay
 from waimai.model.errors import WaimaiError
+from waimai.model.habits.hooks import habit_hooks
 from waimai.model.quests.hooks import quest_hooks
 from waimai.model.quests.situations import Behaviour
 from waimai.policies.plugins import build, find_class
@@ -33,7 +34,7 @@ class PartsFactory:
             base_pay=self._make_base_pay(scenario),
             components={label: self._make_component(label, keys) for label, keys in (scenario.economics or {}).items()},
             demand_response=self._make_response(scenario),
-            hooks=[partial(quest_hooks, behaviour=behaviour)],
+            hooks=[partial(quest_hooks, behaviour=behaviour), habit_hooks],
         )
 
     def _make_acceptance(self, scenario: Scenario) -> Acceptance:
@@ -76,7 +77,7 @@ def _find_acceptance(scenario: Scenario) -> Any:
     """A built-in acceptance, which keeps no state and is shared, or else the user's class."""
     name = scenario.couriers.acceptance
     if name != "learned":
-        return find_class(name, "acceptance", built_in_curves(scenario.couriers) | {"learned": None})
+        return find_class(name, "acceptance", built_in_acceptances(scenario.couriers) | {"learned": None})
     if not scenario.answers.weights:
         raise WaimaiError(
             'couriers.acceptance = "learned" needs answers.weights. `waimai study` trains them, and writes a scenario '

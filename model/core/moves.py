@@ -1,0 +1,36 @@
+"""Putting a round's moves to the couriers, and sending off those who go."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from waimai.model.arrays import Ints
+from waimai.model.behaviour.acceptance import acceptance_chance
+from waimai.model.core.log import Moves
+from waimai.model.core.proposals import move_proposals
+from waimai.model.market.checks import CheckedMove
+
+if TYPE_CHECKING:
+    from waimai.model.core.model import Model
+
+
+def answer_moves(model: "Model", checked: list[CheckedMove]) -> Ints:
+    """Ask, pay and send the couriers, and log it. Returns the market's ids of those who stay where they are."""
+    fleet = model.fleet
+    courier_row, nodes, price = map(np.array, zip(*checked, strict=True))
+    couriers = model.observed_couriers()[courier_row]
+    ride_min = fleet.to_go[couriers] + model.city.router.minutes(fleet.node[couriers], nodes)
+
+    accepted = ~fleet.self_directed[couriers]
+    if model.config.rules.refusable_moves:
+        chance = acceptance_chance(model.acceptance, move_proposals(model, courier_row, nodes, ride_min, price))
+        accepted &= model.answer_draws.for_moves(couriers, fleet.offers[couriers]) < chance
+    for courier, node in zip(couriers[accepted].tolist(), nodes[accepted].tolist(), strict=True):
+        model.couriers[courier].send(node)
+
+    pay = price * model.config.couriers.reference_wage * ride_min
+    moves = Moves(model.minute, couriers, ride_min, price, pay, accepted)
+    model.log.moves.append(moves)
+    for hook in model.hooks:
+        hook.after_moves(moves)
+    return model.observe().couriers.id[courier_row[~accepted]]
