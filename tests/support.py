@@ -128,6 +128,32 @@ def random_settings(seed):
     return settings
 
 
+def lifelike_settings(seed):
+    """`random_settings`, with a random choice of all that makes couriers and times lifelike."""
+    rng = np.random.default_rng([seed, 1])
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    return random_settings(seed) | {
+        "couriers.acceptance": pick("utility", "utility", "logistic"),
+        "couriers.steepness": 10,
+        "couriers.midpoint": 0.75,
+        "couriers.taste": pick("per-order", "per-order", "per-offer"),
+        "couriers.answer_min": pick(0, 0.4, 1.5),
+        "couriers.patience_min": pick(0, 10, 40),
+        "couriers.drift_after_min": pick(0, 1, 4),
+        "rules.offer_again": pick(False, False, True),
+        "rules.refusable_moves": pick(False, True, True),
+        "rules.lost_from": pick("ready", "placed"),
+        "rules.promise_per_km": pick(0, 3),
+        "rules.promise_per_cooking_min": pick(0, 0.8),
+        "conditions.preparation_sigma": pick(0, 0.3),
+        "conditions.counter_sigma": pick(0, 0.9),
+        "conditions.door_sigma": pick(0, 0.9),
+    }
+
+
 class Wild:
     """Does at random all that the rules allow: bundles, moves and any price."""
 
@@ -138,9 +164,11 @@ class Wild:
             size = min(rng.integers(market.rules.bundle + 1), couriers.free_slots[row], len(orders))
             if size:
                 bundle = [orders.pop() for _ in range(size)]
-                decisions.append(waimai.Offer(couriers.id[row], bundle, rng.uniform(0.8, 1.3)))
+                if not market.closed.holds(couriers.id[row], bundle).any():
+                    decisions.append(waimai.Offer(couriers.id[row], bundle, rng.uniform(0.8, 1.3)))
             elif market.rules.moves and couriers.idle[row] and rng.random() < 0.3:
-                decisions.append(waimai.Move(couriers.id[row], rng.choice(couriers.node)))
+                price = rng.uniform(0.5, 1.5) if market.rules.refusable_moves else 0.0
+                decisions.append(waimai.Move(couriers.id[row], rng.choice(couriers.node), price))
         return decisions
 
 

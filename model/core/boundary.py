@@ -314,6 +314,7 @@ def _prior(config: SimulationConfig) -> Prior:
         reference_wage=couriers.reference_wage,
         trial_sigma=None if config.privacy.cold_start else config.privacy.trial_sigma,
         curve=curves.get(couriers.acceptance, curves["logistic"]),
+        couriers_log_off=bool(couriers.patience_min),
     )
 
 

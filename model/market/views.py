@@ -215,6 +215,7 @@ class Prior:
         reference_wage: Money a minute.
         trial_sigma: The spread of the trial prices behind the price means, or None after a cold start.
         curve: `curve.at(wage, reservation)` is the platform's belief about acceptance.
+        couriers_log_off: Whether couriers leave if offers keep falling short of their reservation value.
     """
 
     reservation: tuple[float, float]
@@ -223,3 +224,4 @@ class Prior:
     reference_wage: float
     trial_sigma: float | None
     curve: Curve
+    couriers_log_off: bool = False

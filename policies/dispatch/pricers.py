@@ -16,6 +16,7 @@ from waimai.model.market.quotes import LEAST_BASE_WAGE, Quotes
 from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, cost_of_pay, couriers_always_accept
 
 MAX_UNCERTAINTY = 0.5  # Of a sharer's estimated reservation value, as a share of it.
+KEPT_SHARE = 0.75  # Where couriers log off, a wage must satisfy this share of the reservation values that are possible.
 
 
 class Flat:
@@ -27,13 +28,17 @@ class Flat:
         price: A fixed price for every offer.
         stake: What a refusal costs, as a share of what an order is worth. It is under 1, as the order is offered again.
         least_price: The best price is never below this.
+        markup: A factor on the best wage.
     """
 
     @validate_call(config=Section.model_config)
-    def __init__(self, price: Amount | None = None, stake: Positive = 0.08, least_price: Amount = 0.8) -> None:
+    def __init__(
+        self, price: Amount | None = None, stake: Positive = 0.08, least_price: Amount = 0.8, markup: Positive = 1.0
+    ) -> None:
         self.fixed_price = price
         self.stake = stake
         self.least_price = least_price
+        self.markup = markup
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
         if self.fixed_price is not None:
@@ -41,7 +46,7 @@ class Flat:
         if couriers_always_accept(market):
             return max(1.0, self.least_price)
         base_wage = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM) / TYPICAL_WORK_MIN / market.prior.reference_wage
-        wage = _best_wage(market, self.stake, *market.prior.reservation)
+        wage = self.markup * _best_wage(market, self.stake, *market.prior.reservation)
         return max(wage / max(base_wage, LEAST_BASE_WAGE), self.least_price)
 
 
@@ -53,11 +58,14 @@ class Personal(Flat):
         sharer_stake: The same for a sharer whose reservation value is known closely. It is the lower, because one who
             refuses a price near that value may well take it in the next round.
         least_price: No price is below this.
+        markup: A factor on every best wage.
     """
 
     @validate_call(config=Section.model_config)
-    def __init__(self, stake: Positive = 0.08, sharer_stake: Positive = 0.03, least_price: Amount = 0.8) -> None:
-        super().__init__(None, stake, least_price)
+    def __init__(
+        self, stake: Positive = 0.08, sharer_stake: Positive = 0.03, least_price: Amount = 0.8, markup: Positive = 1.0
+    ) -> None:
+        super().__init__(None, stake, least_price, markup)
         self.sharer_stake = sharer_stake
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
@@ -80,14 +88,14 @@ class Personal(Flat):
         # Rounded, so that a whole fleet needs only a few searches for the best wage.
         rounded = np.minimum(np.nan_to_num(uncertainty), MAX_UNCERTAINTY).round(2)
         levels, level_of_courier = np.unique(rounded, return_inverse=True)
-        markups = np.array([self._markup(market, level) for level in levels.tolist()])
-        return estimate * markups[level_of_courier]
+        factors = np.array([self._factor(market, level) for level in levels.tolist()])
+        return estimate * factors[level_of_courier]
 
-    def _markup(self, market: Market, uncertainty: float) -> float:
+    def _factor(self, market: Market, uncertainty: float) -> float:
         """The best wage, as a multiple of an estimated reservation value that may be off by this share either way."""
         # A sharer of whom little is known yet has a withholder's stake.
         stake = float(np.interp(uncertainty, (0.01, 0.1), (self.sharer_stake, self.stake)))
-        return _best_wage(market, stake, 1 - uncertainty, 1 + uncertainty)
+        return self.markup * _best_wage(market, stake, 1 - uncertainty, 1 + uncertainty)
 
 
 def _best_wage(market: Market, stake: float, low: float, high: float) -> float:
@@ -96,7 +104,10 @@ def _best_wage(market: Market, stake: float, low: float, high: float) -> float:
     order_value = market.revenue(TYPICAL_WORK_MIN, TYPICAL_KM) + rates.lost
     refusal_cost = stake * order_value + rates.refusal
     cost_per_wage = cost_of_pay(market, market.prior.reference_wage) * TYPICAL_WORK_MIN + rates.price
-    return _cheapest_wage(market.prior.curve, low, high, refusal_cost / max(cost_per_wage, 1e-9))
+    wage = _cheapest_wage(market.prior.curve, low, high, refusal_cost / max(cost_per_wage, 1e-9))
+    if market.prior.couriers_log_off:
+        return max(wage, low + KEPT_SHARE * (high - low))
+    return wage
 
 
 @lru_cache(maxsize=1024)

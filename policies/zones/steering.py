@@ -13,6 +13,7 @@ from waimai.model.errors import WaimaiError
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
 from waimai.model.market.protocols import Policy
+from waimai.policies.dispatch.estimates import at_fair_prices
 from waimai.policies.zones.context import ControlContext
 from waimai.policies.zones.view import FORECAST_STEPS, Controller, Levers, ZoneView
 
@@ -142,7 +143,7 @@ class ControlledPolicy:
 
         destination = rng.integers(zones.destinations.shape[1], size=len(movers))
         target_nodes = zones.destinations[target_zone, destination]
-        return [Move(courier, node) for courier, node in zip(movers, target_nodes, strict=True)]
+        return at_fair_prices(market, list(map(Move, movers, target_nodes)))
 
     def _zone_when_free(self, market: Market) -> Ints:
         """For each courier, the zone where their route ends, or that they were pulled to, or else that they are in."""

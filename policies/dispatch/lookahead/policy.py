@@ -159,4 +159,6 @@ class Lookahead(Rolling):
 
     def _prices_dynamically(self, market: Market) -> bool:
         """Whether it may try a price of its own for each offer, and can gain by that."""
+        if market.prior.couriers_log_off or not market.rules.offer_again:
+            return False  # It starts low and asks again, which here loses the courier.
         return not (couriers_always_accept(market) or market.regulation.equal_pay or "pricing" in self.without)

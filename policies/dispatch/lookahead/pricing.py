@@ -85,7 +85,7 @@ def offer_timing(market: Market, offers: list[Offer], quotes: Quotes) -> OfferTi
     last_stop_done_min = np.where(before_pickup, done_min, 0).max(axis=1)
     can_leave_min = np.where(couriers.idle[row], 0, couriers.leaves_in_min[row])
     turn_min = np.maximum(last_stop_done_min, can_leave_min)
-    unpaid_ride_min = (quotes.pickup_min - turn_min).clip(0, None) * rules.moves
+    unpaid_ride_min = (quotes.pickup_min - turn_min).clip(0, None) * rules.free_moves
     return OfferTiming(
         size=size,
         later_rounds=(rounds_left - 1).clip(0, MAX_LATER_ROUNDS),

@@ -137,7 +137,7 @@ class Actor:
         else:
             order_row = np.arange(len(market.orders))
             value_of_waiting = np.full(len(order_row), -market.reward.lost)
-        if self.acting.nearest or not self.scores_tables:
+        if self.acting.nearest or len(market.closed) or not self.scores_tables:
             quotes = market.quotes(orders=market.orders.id[order_row], nearest=self.acting.nearest)
             courier_row = np.unique(quotes.courier_row)
         else:

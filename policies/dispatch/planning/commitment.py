@@ -56,7 +56,7 @@ def commit(
         offers.append(Offer(couriers.id.item(courier), bundle, 1.0, None if problem.pickup_first else stops))
 
     moves = []
-    for courier in np.flatnonzero(sets_out & couriers.idle & market.rules.moves).tolist():
+    for courier in np.flatnonzero(sets_out & couriers.idle & market.rules.free_moves).tolist():
         first_order = plan.route[courier, 0] >> 1
         restaurant = market.orders.pickup_node[order_rows[first_order]]
         is_riding = couriers.leaves_in_min[courier] > 1e-6  # They may be bound beyond their next junction.
@@ -115,7 +115,7 @@ def _find_due(
                 else:
                     service_start = _all_ready_min(problem, plan, courier, position) - half_service
                     sets_out[courier] |= position == 0 and service_start - arrive < round_min + slack_min
-                    if problem.moves_allowed:
+                    if problem.free_moves:
                         is_due = max(arrive, service_start) < lead_min
                     else:
                         latest_departure = max(clock, service_start - arrive + clock)

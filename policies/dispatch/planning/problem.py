@@ -13,14 +13,20 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.market.checks import rows_of
 from waimai.model.market.market import Market
 from waimai.model.market.neighbours import neighbourhoods
 from waimai.model.roads.labels import Table
-from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, cost_of_pay, couriers_always_accept
+from waimai.policies.dispatch.estimates import (
+    TYPICAL_KM,
+    TYPICAL_WORK_MIN,
+    cost_of_pay,
+    couriers_always_accept,
+    expected_reservation,
+)
 
 NEARBY_ORDERS = 16  # At city scale, the search relates an order only to this many others.
 DELAY_ALLOWANCE_MIN = 20  # How far beyond a direct ride a delivery may run before urgency makes it not worth planning.
-WITHHOLDER_RESERVATION = 0.97  # What a withholder is expected to ask, as a share of the highest reservation value.
 NEVER_MIN = 1e9  # Stands for infinity, which code compiled with `fastmath` must not meet.
 
 
@@ -61,6 +67,7 @@ class RoutingProblem(NamedTuple):
     candidate_span: Ints  # [order, 2]: the slice of `candidates` that holds the couriers to try for it.
     candidates: Ints
     nearby_orders: Ints  # [order, k]: the orders that the search may remove together with it.
+    closed_couriers: Ints  # [order, k]: those who may not be offered it, padded with -1.
 
     # For each courier.
     node: Ints
@@ -87,7 +94,7 @@ class RoutingProblem(NamedTuple):
     one_counter: bool  # Whether all the orders of a trip must come from one restaurant.
     pickup_first: bool
     offers_en_route: bool
-    moves_allowed: bool
+    free_moves: bool
     strict_shifts: bool
 
 
@@ -115,8 +122,7 @@ def build_problem(
     open_min = _interleave(ready_min, orders.due_min[order_rows])
 
     accepted_is_pickup = stops.is_pickup[stops.planned]
-    accepted_due_min = stops.placed_min[stops.planned] + rules.late_after_min
-    accepted_min = np.where(accepted_is_pickup, stops.ready_min[stops.planned], accepted_due_min)
+    accepted_min = np.where(accepted_is_pickup, stops.ready_min[stops.planned], stops.due_min[stops.planned])
     accepted_stops = stops.planned.sum(axis=1)
     accepted_orders = (accepted_stops + couriers.load) // 2  # One that is on board has a single stop left.
 
@@ -138,6 +144,7 @@ def build_problem(
         candidate_span=candidate_span,
         candidates=candidates,
         nearby_orders=nearby_orders,
+        closed_couriers=_closed_couriers(market, order_rows),
         node=nodes[: len(couriers)].astype(np.uint32),
         start_min=couriers.leaves_in_min.copy(),
         off_min=np.nan_to_num(couriers.off_min - now, nan=NEVER_MIN, posinf=NEVER_MIN),
@@ -160,26 +167,34 @@ def build_problem(
         one_counter=rules.route == "trips",
         pickup_first=rules.route == "pickup-first",
         offers_en_route=rules.offers_en_route,
-        moves_allowed=rules.moves,
+        free_moves=rules.free_moves,
         strict_shifts=rules.strict_shifts,
     )
 
 
 def expected_pay_cost(market: Market) -> Floats:
     """For each courier, what a paid minute takes from the reward, as near as the platform can tell."""
-    couriers = market.couriers
-    prior = market.prior
     if couriers_always_accept(market):
         typical_pay = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM)
         pay_per_min = market.base_pay(TYPICAL_WORK_MIN + 1, TYPICAL_KM) - typical_pay
-        return np.full(len(couriers), cost_of_pay(market, pay_per_min))
-    estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
-    reservation = np.nan_to_num(estimate, nan=WITHHOLDER_RESERVATION * prior.reservation[1])
-    return cost_of_pay(market, prior.reference_wage) * np.maximum(reservation, market.regulation.price_floor)
+        return np.full(len(market.couriers), cost_of_pay(market, pay_per_min))
+    wage = np.maximum(expected_reservation(market), market.regulation.price_floor)
+    return cost_of_pay(market, market.prior.reference_wage) * wage
 
 
 def _interleave(of_pickups: np.ndarray, of_dropoffs: np.ndarray) -> np.ndarray:
     return np.column_stack([of_pickups, of_dropoffs]).ravel()
+
+
+def _closed_couriers(market: Market, order_rows: Ints) -> Ints:
+    closed = market.closed
+    if not len(closed):
+        return np.empty((len(order_rows), 0), int)
+    order, pair = (market.orders.id[order_rows, None] == closed.order).nonzero()
+    column = np.arange(len(order)) - order.searchsorted(order)  # Each pair's place among its order's.
+    table = np.full((len(order_rows), column.max(initial=-1) + 1), -1)
+    table[order, column] = rows_of(market.couriers.id, closed.courier[pair], "courier")
+    return table
 
 
 def _neighbours(market: Market, order_rows: Ints) -> tuple[Ints, Ints, Ints]:

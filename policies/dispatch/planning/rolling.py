@@ -7,7 +7,7 @@ from waimai.model.arrays import Ints
 from waimai.model.config.sections import Amount, Count, Positive, Section, Whole
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
-from waimai.policies.dispatch.estimates import busy_share, solo_work_min
+from waimai.policies.dispatch.estimates import at_fair_prices, busy_share, solo_work_min
 from waimai.policies.dispatch.planning.commitment import CommitTiming, commit
 from waimai.policies.dispatch.planning.problem import CostRates, RoutingProblem, build_problem, expected_pay_cost
 from waimai.policies.dispatch.planning.repositioning import Repositioner
@@ -28,7 +28,7 @@ class Rolling(Section):
         steps: How many orders a round's search removes and inserts again.
         passes: The most steps for each planned order.
         nearest: How many couriers are tried for an order, both of those who are free in time and of those who pass by.
-        horizon_min: An order is planned from this many minutes before it is ready.
+        horizon_min: An order is planned from this many minutes before it is ready, or would be lost if that is sooner.
         urgency: The charge for a minute of a customer's wait, beyond the reward's own.
         busy: The charge for a courier's minute of riding or service, paid or not.
         waiting: The charge for a courier's minute of waiting for a meal.
@@ -70,7 +70,8 @@ class Rolling(Section):
         if not len(market.couriers):
             return []
         keys = self._keys_for_round(market)
-        order_rows = np.flatnonzero(market.orders.ready_min <= market.minute + keys.horizon_min)
+        pressing_min = np.minimum(market.orders.ready_min, market.orders.expires_min)
+        order_rows = np.flatnonzero(pressing_min <= market.minute + keys.horizon_min)
         problem = self._add_future_values(market, keys._build_problem(market, order_rows))
         plan = self._plan(market, order_rows, problem)
 
@@ -83,7 +84,7 @@ class Rolling(Section):
         offers = self._select_offers(market, problem, offers)
         offered_couriers = {offer.courier for offer in offers}
         moves = [move for move in moves if move.courier not in offered_couriers]
-        return [*offers, *moves]
+        return [*offers, *at_fair_prices(market, moves)]
 
     def _keys_for_round(self, market: Market) -> "Rolling":
         """The keys that hold in this round."""

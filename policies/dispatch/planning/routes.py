@@ -37,7 +37,7 @@ def route_cost(problem: RoutingProblem, plan: Plan, courier: int, row: int, leng
     """The cost to `courier` of the first `length` stops in `plan.route[row]`, and the minute at which they are done.
 
     Work is paid from its offer on. A courier with nothing accepted can be offered an order at the last moment, and
-    where moves are allowed, sent to its restaurant first. The route is infeasible if it breaks a rule, or if one of its
+    where moves are free, sent to its restaurant first. The route is infeasible if it breaks a rule, or if one of its
     orders could not be offered before it is lost.
     """
     rates = problem.rates
@@ -102,7 +102,7 @@ def route_cost(problem: RoutingProblem, plan: Plan, courier: int, row: int, leng
                     return INFEASIBLE, 0.0
 
                 if not load and not accepted_left:
-                    just_in_time = arrive + waited if problem.moves_allowed else clock + waited
+                    just_in_time = arrive + waited if problem.free_moves else clock + waited
                     paid_from = max(min(just_in_time, last_offer), clock)
                     paid_min = min(leave - paid_from, paid_min)
 
@@ -157,6 +157,9 @@ def cheapest_insertion(
     best_dropoff_at = -1
     if length + 2 > MAX_STOPS or plan.cost[courier] >= INFEASIBLE:
         return best_cost, best_pickup_at, best_dropoff_at
+    for column in range(problem.closed_couriers.shape[1]):
+        if problem.closed_couriers[order, column] == courier:
+            return best_cost, best_pickup_at, best_dropoff_at
 
     # Look up each new leg once, as the trials below use it many times.
     travel_min = problem.travel_min

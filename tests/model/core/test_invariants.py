@@ -7,16 +7,20 @@ import mesa
 import numpy as np
 import pandas as pd
 import pytest
-from support import FULLER, Wild, assert_same_tables, finish, random_settings
+from support import FULLER, Wild, assert_same_tables, finish, lifelike_settings, random_settings
 
 import waimai
 from waimai.model.core.orders import Order
 
 
-@pytest.fixture(scope="module", params=range(24))
+@pytest.fixture(scope="module", params=range(56))
 def result(request):
-    policy = [Wild, "myopic", "holding", Wild, "random", "nearest"][request.param // 2 % 6]
-    return waimai.run("tiny", policy, settings=random_settings(request.param))
+    seed = request.param
+    if seed < 24:
+        policy = [Wild, "myopic", "holding", Wild, "random", "nearest"][seed // 2 % 6]
+        return waimai.run("tiny", policy, settings=random_settings(seed))
+    policy = [Wild, "myopic", "holding", "rolling", Wild, "lookahead", "attention", Wild][seed // 2 % 8]
+    return waimai.run("tiny", policy, settings=lifelike_settings(seed))
 
 
 def test_every_order_ends_delivered_or_lost_once(result):
@@ -36,7 +40,9 @@ def test_every_order_ends_delivered_or_lost_once(result):
 def test_things_happen_in_order(result):
     done = result.orders[result.orders.status == "delivered"]
     assert (done.placed_min <= done.accepted_min + 1e-6).all()
-    assert (done.accepted_min <= done.ready_min + result.scenario.rules.lost_after_min).all()
+    rules = result.scenario.rules
+    clock_starts_min = done.ready_min if rules.lost_from == "ready" else done.placed_min
+    assert (done.accepted_min <= clock_starts_min + rules.lost_after_min).all()
     assert (np.maximum(done.ready_min, done.accepted_min) <= done.picked_min + 1e-6).all()
     assert (done.picked_min <= done.delivered_min).all()
 
@@ -70,12 +76,16 @@ def test_pay_and_the_ledger_add_up(result):
     ]
     assert offers.pay.to_numpy() == pytest.approx(offers.price * np.maximum(base, pay.minimum), abs=1e-3)
     taken, done = offers[offers.accepted], orders[orders.status == "delivered"]
-    paid = taken.pay.sum() + pay.per_hour * result.couriers.online_min.sum() / 60
+    for_moves = result.ledger.paid[result.ledger.kind == "move"].sum()
+    paid = taken.pay.sum() + for_moves + pay.per_hour * result.couriers.online_min.sum() / 60
     assert result.couriers.earnings.sum() == pytest.approx(paid)
 
     minutes = done.delivered_min - done.placed_min
     expected = (rates.per_order + rates.per_km * done.direct_km).sum() - rates.pay * paid
-    expected -= rates.late * (minutes > result.scenario.rules.late_after_min).sum()
+    rules = result.scenario.rules
+    promised = rules.late_after_min + rules.promise_per_km * done.direct_km
+    promised += rules.promise_per_cooking_min * (done.expected_min - done.placed_min)
+    expected -= rates.late * (minutes > promised).sum()
     expected -= rates.delay * minutes.sum() + rates.long_delay * (minutes - 40).clip(lower=0).sum()
     expected -= rates.lost * (len(orders) - len(done)) + rates.refusal * (len(offers) - len(taken))
     assert result.ledger.amount.sum() == pytest.approx(expected - rates.price * (taken.price - 1).sum())
@@ -85,6 +95,24 @@ def test_pay_and_the_ledger_add_up(result):
     assert result.couriers.scored_earnings.sum() == pytest.approx(summary["pay"])
     assert summary["delivered"] + summary["lost"] == summary["orders"] == sum(h["orders"] for h in summary["by_hour"])
     assert 0 <= summary["utilisation"] <= 1 + 1e-9
+
+    scored = done[done.scored]
+    assert summary["profit"] == pytest.approx(
+        (rates.per_order + rates.per_km * scored.direct_km).sum() - summary["pay"]
+    )
+    if len(scored):
+        stages = ("placed_to_accepted_min", "accepted_to_pickup_min", "pickup_to_door_min")
+        assert sum(summary[stage] for stage in stages) == pytest.approx(summary["delivery_min"])
+
+
+def test_nobody_is_asked_again_against_the_rules_or_after_logging_off(result):
+    offers = result.offers.assign(order=result.offers.orders.str.split()).explode("order")
+    repeats = offers[offers.duplicated(["courier", "order"])]
+    if not result.scenario.rules.offer_again:
+        assert not repeats.accepted.any()
+        assert set(result.couriers.choice[repeats.courier]) <= {"withhold"}
+    if "logged_off_min" in result.couriers:
+        assert not (offers.minute.to_numpy() > result.couriers.logged_off_min[offers.courier].to_numpy()).any()
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -131,11 +159,12 @@ def test_better_base_pay_means_fewer_refusals(acceptance):
     assert low > middle > high == 0
 
 
+@pytest.mark.parametrize("settings_of", [random_settings, lifelike_settings])
 @pytest.mark.parametrize("seed", range(4))
-def test_two_policies_on_one_seed_meet_the_same_orders_and_couriers(seed):
-    one, other = (waimai.run("tiny", policy, settings=random_settings(seed)) for policy in (Wild, "myopic"))
+def test_two_policies_on_one_seed_meet_the_same_orders_and_couriers(seed, settings_of):
+    one, other = (waimai.run("tiny", policy, settings=settings_of(seed)) for policy in (Wild, "myopic"))
     assert not one.offers.equals(other.offers)
-    given = ["placed_min", "ready_min", "pickup_node", "dropoff_node"]
+    given = ["placed_min", "ready_min", "due_min", "pickup_node", "dropoff_node"]
     assert one.orders[given].equals(other.orders[given])
     given = ["choice", "reservation", "speed", "capacity"]
     assert one.couriers[given].equals(other.couriers[given])
