@@ -1,4 +1,4 @@
-"""Comparing with a release's figures. A new key or column is allowed, and a missing or changed one is not."""
+"""Comparing with a release's figures. A new key, column or figure is allowed, and a missing or changed one is not."""
 
 from pathlib import Path
 
@@ -25,6 +25,9 @@ def assert_same(found, expected, tolerance=EXACT, ignore=(), where="figures"):
             if key not in VARYING:
                 assert_same(found[key], expected[key], tolerance, ignore, f"{where}.{key}")
     elif isinstance(expected, list):
+        if expected and isinstance(expected[0], dict) and "figure" in expected[0]:  # A row for each figure.
+            released = {row["figure"] for row in expected}
+            found = [row for row in found if row["figure"] in released]
         assert len(found) == len(expected), where
         for number, (one, other) in enumerate(zip(found, expected, strict=True)):
             assert_same(one, other, tolerance, ignore, f"{where}[{number}]")
@@ -37,6 +40,8 @@ def assert_same(found, expected, tolerance=EXACT, ignore=(), where="figures"):
 def assert_same_table(found, expected, tolerance=EXACT, name="table"):
     assert [column for column in found if column in expected] == list(expected), f"the columns of {name}"
     columns = [column for column in expected if column not in VARYING]
+    if "figure" in expected:
+        found = found[found.figure.isin(expected.figure)]
     found, expected = (_without_timings(table)[columns] for table in (found, expected))
     pd.testing.assert_frame_equal(found, expected, rtol=tolerance, atol=tolerance / 10, obj=name)
 
