@@ -64,7 +64,7 @@ def fit_restaurants(demand: Demand) -> Restaurants:
         if counts.id.is_unique:
             return Restaurants(counts.node.to_numpy(), counts["count"].to_numpy(), id=counts.id.to_numpy(object))
     nodes, orders = np.unique(demand.pickup, return_counts=True)
-    return Restaurants._make((nodes, orders, None, None))
+    return Restaurants(nodes, orders)
 
 
 def fit_preparation(preparation_min: Floats | None) -> dict[str, float]:

@@ -9,7 +9,7 @@ from waimai.policies.rl.weights import read_tensors
 from waimai.scenarios.config.schema import Scenario
 
 WINDOW_EPISODES = 50
-SETTLED_BELOW = 0.02  # Choices have settled if no option's share moves by this much from one window to the next.
+SETTLED_BELOW = 0.02  # Choices have settled if no choice's share moves by this much from one window to the next.
 SHARES = ["share", "withhold", "stay_home"]
 ERRORS = ["mse", "mse_of_means", "mape"]
 CURVE_COLUMNS = ["episode", *SHARES, "share_earnings", "withhold_earnings", "stay_home_earnings", *ERRORS]

@@ -67,7 +67,7 @@ def test_a_learning_choice_gets_its_arrays_back():
         "import numpy as np\n"
         "class Habit:\n"
         "    lessons = np.zeros(1)\n"
-        "    def choose(self, workforce, rng): return 2 * (np.arange(len(workforce)) >= self.lessons[0])\n"
+        "    def choose(self, context, rng): return 2 * (np.arange(len(context)) >= self.lessons[0])\n"
         "    def learn(self, *_): self.lessons = self.lessons + 1\n"
         "    def state(self): return {'lessons': self.lessons}\n"
         "    def load_state(self, state): self.lessons = state['lessons'].copy()\n"
@@ -143,7 +143,7 @@ def test_a_network_is_fine_tuned_in_turn_with_couriers_who_borrow_its_encoders()
 
 def test_an_untrained_network_is_pre_trained_and_a_choice_can_be_a_plugin():
     Path("cheap.py").write_text(
-        "class Cheap:\n    def choose(self, workforce, rng):\n        return 2 * (workforce.reservation > 1)\n"
+        "class Cheap:\n    def choose(self, context, rng):\n        return 2 * (context.reservation > 1)\n"
     )
     settings = "choice.name=cheap.py:Cheap", "study.pretrain_episodes=2", "study.finetune_episodes=0"
     found = small_study(TWO, *settings, policy=waimai.new("policy", "net", template="network"))
@@ -173,15 +173,15 @@ def test_seeds_once_played_are_not_played_again(done, monkeypatch):
 
 
 def test_a_claim_holds_fails_or_cannot_be_told_by_its_interval():
+    intervals = pd.DataFrame(
+        [("working", 1, 3), ("delivered", -1, 3), ("reward", -3, -1), ("delivery_min", -3, -1), ("late_share", 0, 0)],
+        columns=["figure", "low", "high"],
+    )
+    intervals["difference"] = (intervals.low + intervals.high) / 2
+
     def verdicts(*regimes):
-        changes = {"working": (1, 3), "delivered": (-1, 3), "reward": (-3, -1), "delivery_min": (-3, -1)}
-        changes["late_share"] = (0, 0)
-        rows = [
-            (name, figure, (low + high) / 2, low, high) for name in regimes for figure, (low, high) in changes.items()
-        ]
-        return judge_claims(
-            pd.DataFrame(rows, columns=["regime", "figure", "difference", "low", "high"])
-        ).verdict.tolist()
+        differences = pd.concat([intervals.assign(regime=regime) for regime in regimes], ignore_index=True)
+        return judge_claims(differences).verdict.tolist()
 
     assert verdicts("no-regulation", "ban") == ["holds", "cannot tell", "fails", "holds", "fails"]
     assert verdicts("consent", "ban") == []
@@ -190,21 +190,23 @@ def test_a_claim_holds_fails_or_cannot_be_told_by_its_interval():
 def test_annealed_couriers_find_a_known_equilibrium_and_stay_there():
     """Earnings fall as more work, to the outside option when 60% do, and sharing costs the cheaper half 6."""
     loaded = LoadedScenario(waimai.load_scenario("tiny", ["couriers.count=400", "choice.name=annealed"]))
-    settings, rng, history = loaded.scenario.choice, np.random.default_rng(0), []
-    workforces = [choice_context(loaded.episode(seed), settings) for seed in range(10)]
-    chooser = ChoiceModel.create(settings, workforces[0].roster).chooser
+    settings = loaded.scenario.choice
+    contexts = [choice_context(loaded.episode(seed), settings) for seed in range(10)]
+    chooser = ChoiceModel.create(settings, contexts[0].roster).chooser
+    rng = np.random.default_rng(0)
+    history = []
     with torch_threads(1):
-        for number in range(200):
-            workforce = workforces[number % 10]
-            whim = rng.random(400) < (0.05 if number else 1)
-            choice, cheap = (
-                np.where(whim, rng.integers(3, size=400), chooser.choose(workforce, rng)),
-                workforce.decile < 5,
-            )
-            pay = 35 - 30 * ((choice < 2).mean() - 0.6) + 2 * workforce.roster.couriers.x_km + rng.normal(0, 4, 400)
-            earnings = np.where(choice == 2, 35, pay - 6 * (cheap & (choice == 0)))
-            chooser.learn(workforce, choice, earnings, (number + 1) / 200, rng)
-            history.append([(choice < 2).mean(), (cheap & ~whim & (choice == 0)).sum() / cheap.sum()])
+        for episode in range(200):
+            context = contexts[episode % 10]
+            is_cheap = context.decile < 5
+            explores = rng.random(400) < (0.05 if episode else 1)
+            choice = np.where(explores, rng.integers(3, size=400), chooser.choose(context, rng))
+            working_share = (choice < 2).mean()
+            cheap_sharer = is_cheap & (choice == 0)
+            pay = 35 - 30 * (working_share - 0.6) + 2 * context.roster.couriers.x_km + rng.normal(0, 4, 400)
+            earnings = np.where(choice == 2, 35, pay - 6 * cheap_sharer)
+            chooser.learn(context, choice, earnings, (episode + 1) / 200, rng)
+            history.append([working_share, (cheap_sharer & ~explores).sum() / is_cheap.sum()])
     working, cheap_sharing = np.transpose(history[-30:])
     assert working.mean() == pytest.approx(0.6, abs=0.05)
     assert working.std() < 0.04
@@ -212,21 +214,51 @@ def test_annealed_couriers_find_a_known_equilibrium_and_stay_there():
 
 
 def test_regret_is_picked_on_some_seeds_and_scored_on_others():
-    def tried(gains):
+    def regrets(gains):
+        """Those of the fleet, of decile 1 and of decile 2, if decile 1's one courier gains this much on each seed."""
         rows = [(1, "share", "withhold", gain, seed) for seed, gain in enumerate(gains)]
         rows += [(decile, "share", "keep", 0.0, seed) for seed in range(4) for decile in (1, 2, 2, 2)]
-        return estimate_regret(
-            pd.DataFrame(rows, columns=["decile", "chosen", "option", "gain", "seed"])
-        ).regret.tolist()
+        deviations = pd.DataFrame(rows, columns=["decile", "chosen", "option", "gain", "seed"])
+        return estimate_regret(deviations).regret.tolist()
 
-    assert tried([9.0, 9.0, 3.0, 5.0]) == [1, 4, 0]
-    assert tried([9.0, 9.0, -4.0, -4.0]) == [-1, -4, 0]
-    assert tried([-1.0, -1.0, 8.0, 8.0]) == [0, 0, 0]
+    assert regrets([9.0, 9.0, 3.0, 5.0]) == [1, 4, 0]
+    assert regrets([9.0, 9.0, -4.0, -4.0]) == [-1, -4, 0]
+    assert regrets([-1.0, -1.0, 8.0, 8.0]) == [0, 0, 0]
 
 
 def test_couriers_made_to_stay_home_from_good_pay_regret_it():
     Path("shy.py").write_text(
-        "class Shy:\n    def choose(self, workforce, rng):\n        return 2 * (workforce.decile > 2)\n"
+        "class Shy:\n    def choose(self, context, rng):\n        return 2 * (context.decile > 2)\n"
     )
     found = small_study(TWO, "choice.name=shy.py:Shy", "choice.outside_per_hour=0")
     assert (found.tables["regret"].query("decile == 0").regret > 5).all()
+
+
+@pytest.mark.parametrize("policy", ["lookahead", "surge"])
+def test_a_policy_that_is_no_network_serves_every_regime_as_it_is(policy):
+    found = small_study(TWO, "minutes=3", "choice.episodes=1", policy=policy)
+    assert {path.name.split("-")[0] for path in Path("out/stages").iterdir()} == {"choices", "seeds"}
+    assert waimai.load_scenario(found.folder / "ban.toml").policy_name == policy
+
+
+def test_a_stage_whose_weights_are_damaged_is_trained_again_to_the_same_tables():
+    first = small_study(TWO, "minutes=3", "choice.episodes=2")
+    Path(waimai.load_scenario("out/ban.toml").choice.weights).write_bytes(b"damaged")
+    with pytest.warns(waimai.WaimaiWarning, match="has changed or gone"):
+        again = small_study(TWO, "minutes=3", "choice.episodes=2")
+    for name, table in again.tables.items():
+        pd.testing.assert_frame_equal(table, first.tables[name])
+    assert [path.read_bytes() for path in Path("out/stages").glob("set-aside-*/*/*.safetensors")] == [b"damaged"]
+
+
+def test_customers_may_react_to_how_many_couriers_a_regime_brings_out():
+    Path("plugins.py").write_text(
+        "class WorksIfMayShare:\n"
+        "    def choose(self, context, rng): return [0 if context.allowed[0] else 2] * len(context)\n"
+        "class OrdersIfServed:\n"
+        "    def chance(self, customers): return float(customers.idle_couriers > 0)\n"
+    )
+    found = small_study(TWO, "choice.name=plugins.py:WorksIfMayShare", "demand.response=plugins.py:OrdersIfServed")
+    orders = found.tables["runs"].groupby("regime").orders
+    assert orders.min()["consent"] > 10
+    assert orders.max()["ban"] == 0
