@@ -14,7 +14,7 @@ import pandas as pd
 from tune_rivals import tune
 
 import waimai
-from waimai.scenarios.experiments.compare import half_interval
+from waimai.scenarios.experiments.intervals import half_interval
 from waimai.scenarios.training.shifts import shift_settings
 
 SCENARIO = "futian-moving"

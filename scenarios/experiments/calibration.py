@@ -10,7 +10,8 @@ from waimai.model.behaviour.demand import Restaurants, draw_ready
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
 from waimai.model.storage import atomic_write
-from waimai.scenarios.config.loader import Overrides, Source, load_scenario, parse_overrides
+from waimai.scenarios.config.loader import Source, load_scenario
+from waimai.scenarios.config.overrides import Overrides, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.times import Calendar
 from waimai.scenarios.experiments import demand_fit

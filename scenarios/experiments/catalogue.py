@@ -3,7 +3,8 @@
 from waimai.policies.dispatch.pricers import PRICERS
 from waimai.policies.plugins import first_line
 from waimai.policies.registry import PolicyKind, built_in_names, policy_names
-from waimai.scenarios.config.loader import bundled_names, load_scenario
+from waimai.scenarios.config.layers import bundled_names
+from waimai.scenarios.config.loader import load_scenario
 
 
 def catalogue() -> dict[str, dict[str, str]]:

@@ -9,7 +9,8 @@ from waimai.model.errors import WaimaiError
 from waimai.model.quests.followers import Followers
 from waimai.policies.couriers.settings import ChoiceConfig
 from waimai.policies.registry import DISPATCH_KINDS, built_in_names
-from waimai.scenarios.config.loader import Overrides, Source
+from waimai.scenarios.config.loader import Source
+from waimai.scenarios.config.overrides import Overrides
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
 
 TRIAL_ROUNDS = 25  # Only rounds with open orders count, unless the scenario has no orders at all.

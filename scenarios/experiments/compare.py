@@ -10,14 +10,14 @@ from typing import Any
 import pandas as pd
 
 from waimai.model.errors import WaimaiError
-from waimai.scenarios.config.loader import Overrides, Source, parse_overrides
+from waimai.scenarios.config.loader import Source
+from waimai.scenarios.config.overrides import Overrides, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.pool import Pool, count_workers
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.experiments.comparison import Comparison
 from waimai.scenarios.experiments.comparison import load_comparison as load_comparison
-from waimai.scenarios.experiments.intervals import half_interval as half_interval
 from waimai.scenarios.experiments.intervals import paired_differences
 from waimai.scenarios.experiments.run import play, timed_metrics
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario

@@ -11,7 +11,7 @@ import pandas as pd
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write
-from waimai.scenarios.config.loader import Overrides, parse_overrides
+from waimai.scenarios.config.overrides import Overrides, parse_overrides
 from waimai.scenarios.data.grubhub import Instance, is_instance
 from waimai.scenarios.execution.pool import Pool, count_workers
 from waimai.scenarios.execution.progress import Progress

@@ -12,7 +12,8 @@ from waimai.model.market.market import Market
 from waimai.model.memory import rare_collection
 from waimai.model.metrics.summary import compute_metrics
 from waimai.model.metrics.tables import tabulate
-from waimai.scenarios.config.loader import Overrides, Source
+from waimai.scenarios.config.loader import Source
+from waimai.scenarios.config.overrides import Overrides
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario
 from waimai.scenarios.results.folders import claim_folder, protect_inputs
 from waimai.scenarios.results.formats import summary_header

@@ -15,7 +15,6 @@ from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.grubhub import Instance
 from waimai.scenarios.loading.cities import open_map
 from waimai.scenarios.results.folders import REPORT, claim_folder, incomplete_folder_error, protect_inputs
-from waimai.scenarios.results.formats import FORMAT as FORMAT
 from waimai.scenarios.results.formats import read_csv, read_summary, unescape_formula, write_csv, write_json
 from waimai.scenarios.results.grubhub_checker import check_solution
 from waimai.scenarios.results.grubhub_solution import solution_files, write_solution

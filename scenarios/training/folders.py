@@ -20,7 +20,7 @@ from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import Source, load_scenario
 from waimai.scenarios.config.schema import Scenario, flattened
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.results.result import FORMAT, write_json
+from waimai.scenarios.results.formats import FORMAT, write_json
 from waimai.scenarios.training.factory import Weights
 from waimai.scenarios.training.quest_rules import RULE_FILES
 

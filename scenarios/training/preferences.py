@@ -23,7 +23,8 @@ from waimai.scenarios.data.sheet import Sheet
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.results.result import claim_folder, write_csv
+from waimai.scenarios.results.folders import claim_folder
+from waimai.scenarios.results.formats import write_csv
 from waimai.scenarios.training.clips import Clips, record_clips
 
 CLIPS_FILE = "clips.safetensors"

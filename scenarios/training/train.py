@@ -17,7 +17,7 @@ from waimai.scenarios.config.overrides import Overrides, parse_overrides
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
-from waimai.scenarios.results.result import claim_folder
+from waimai.scenarios.results.folders import claim_folder
 from waimai.scenarios.training import folders
 from waimai.scenarios.training.factory import TrainerFactory
 

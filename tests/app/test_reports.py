@@ -7,7 +7,7 @@ import pytest
 
 import waimai
 from waimai import WaimaiError
-from waimai.scenarios.experiments.compare import load_comparison
+from waimai.scenarios.experiments.comparison import load_comparison
 
 TRICKY = "<img src=x onerror=alert(1)> $\\frac$ 外卖"
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write
-from waimai.scenarios.config.loader import Overrides, Source, load_scenario, parse_overrides
+from waimai.scenarios.config.loader import Source, load_scenario
+from waimai.scenarios.config.overrides import Overrides, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.config.study import QUICK
 from waimai.scenarios.execution.pool import Pool

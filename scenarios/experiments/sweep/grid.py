@@ -12,8 +12,9 @@ from pydantic import BeforeValidator, Field, ValidationError
 from waimai.model.config.sections import Count, Section, Seed, explain
 from waimai.model.errors import WaimaiError, suggest
 from waimai.model.storage import check_format
-from waimai.scenarios.config.loader import load_scenario, read_toml
+from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario, flattened
+from waimai.scenarios.config.toml_files import read_toml
 
 FORMAT = 1
 MOST_ARMS = 10_000
