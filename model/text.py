@@ -1,36 +1,62 @@
 """Reading text files as people save them."""
 
 import codecs
-import re
 from pathlib import Path
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
 
 from waimai.model.errors import WaimaiError
 
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # Unrestricted, charset-normalizer misreads short files.
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    """UTF-8 with or without a mark, UTF-16, or a Chinese or Western Windows code page; any line end."""
+
+class DecodedFile(NamedTuple):
+    """A file's text, with LF for every line end, and the name of the encoding that it was read in."""
+
+    text: str
+    encoding: str
+
+
+def read_text(path: Path) -> str:
+    """A file's text, as `decode_file` reads it."""
+    return decode_file(path).text
+
+
+def decode_file(path: Path, encoding: str | None = None) -> DecodedFile:
+    """Read a text file in `encoding`, or else in whichever of `ENCODINGS` charset-normalizer finds likeliest.
+
+    Raises:
+        WaimaiError: If the file cannot be read, or is not text in that encoding.
+    """
     try:
         content = path.read_bytes()
     except OSError as error:
-        raise WaimaiError(f"Cannot read {path}: {error.strerror}. Paths are relative to the scenario file.") from None
-    if encoding:
-        encodings = [encoding]
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in content[:2]:
-        encodings = ["utf-16-be" if content[0] == 0 else "utf-16-le"]
-    else:
-        encodings = ["utf-8-sig", "gb18030", "cp1252"]
-    for encoding in encodings:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text and not (encoding == "gb18030" and len(encodings) > 1 and _is_misread_latin(text)):
-            return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    raise WaimaiError(f"{path} is not a text file. Save it as plain text in UTF-8 (from a spreadsheet: as CSV).")
+        raise unreadable(path, error) from None
+    if not encoding:
+        guess = from_bytes(content, cp_isolation=ENCODINGS).best()
+        if guess is None:
+            raise _not_text(path, "a known encoding")
+        encoding = guess.encoding
+    encoding = codecs.lookup(encoding).name
+    try:
+        text = content.decode(encoding)
+    except UnicodeError:
+        raise _not_text(path, encoding) from None
+    if "\0" in text:
+        raise _not_text(path, encoding)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Windows programs may start a file with a byte-order mark, and end it with Ctrl-Z.
+    return DecodedFile(text.removeprefix("\ufeff").rstrip("\x1a"), encoding)
 
 
-def _is_misread_latin(text: str) -> bool:
-    """An accented letter and the plain one after it make a rare Chinese character, which has no Chinese beside it."""
-    return not re.search(r"[^\x00-\x7f]{2}", text) and text.encode("gb2312", "ignore").isascii()
+def unreadable(path: Path, error: OSError) -> WaimaiError:
+    """The error for an input file that cannot be opened."""
+    return WaimaiError(f"Cannot read {path}: {error.strerror}. Paths are relative to the scenario file.")
+
+
+def _not_text(path: Path, encoding: str) -> WaimaiError:
+    return WaimaiError(
+        f"{path} is not a text file in {encoding}. Save it as plain text in UTF-8 (from a spreadsheet: as CSV). "
+        'For orders, couriers or restaurants you can also name its encoding, as in demand.encoding = "gbk".'
+    )

@@ -36,9 +36,9 @@ class Area:
             content = json.loads(text)
             features = content.get("features") or [content]
             self._features = [(_name_of(feature), _polygons_in(feature)) for feature in features]
+            self.shape = _union(_polygons_in(content))
         except (ValueError, TypeError, KeyError, AttributeError, shapely.errors.ShapelyError) as error:
             raise WaimaiError(f"{path} is not GeoJSON ({error}). Export the area as GeoJSON polygons.") from None
-        self.shape = _union(_polygons_in(content))
         self._check_shape()
         shapely.prepare(self.shape)
 

@@ -1,36 +1,49 @@
-"""The names that people give their columns. Of a field's names, those on an earlier line win."""
+"""The fields of each kind of table, and the names that people give their columns."""
 
 import re
 import unicodedata
 from itertools import product
 
 Fields = dict[str, list[set[str]]]
+"""For each field, the groups of names that its column may have, in `plain` form. An earlier group wins."""
 
-AXES = {"lat": "lat latitude 纬度", "lon": "lon lng long longitude 经度", "node": "node nodeid osmid"}
-PICKUP = (
+_USUAL_UNIT = re.compile(r"[(\[]\s*(min|mins|minutes|deg|degrees|°|分钟)\s*[)\]]")
+_AXIS_NAMES = {"lat": "lat latitude 纬度", "lon": "lon lng long longitude 经度", "node": "node nodeid osmid"}
+_PICKUP_WORDS = (
     "p pickup pick o origin orig sender restaurant merchant shop store vendor from start source 商家 餐厅 取餐 起点"
 )
-DROPOFF = "d dropoff drop destination dest recipient receiver customer user delivery to end 用户 顾客 收货 送达 终点"
+_DROPOFF_WORDS = (
+    "d dropoff drop destination dest recipient receiver customer user delivery to end 用户 顾客 收货 送达 终点"
+)
 
 
 def plain(name: str) -> str:
-    """Without case, spaces, punctuation, or a unit that is the usual one."""
-    name = re.sub(
-        r"[(\[]\s*(min|mins|minutes|deg|degrees|°|分钟)\s*[)\]]", "", unicodedata.normalize("NFKC", name).lower()
-    )
-    return re.sub(r"[\W_]", "", name)
+    """A column's name without case, spaces, punctuation or the usual unit: "Placed (min)" becomes "placed"."""
+    lower_case = unicodedata.normalize("NFKC", name).lower()
+    without_unit = _USUAL_UNIT.sub("", lower_case)
+    return re.sub(r"[\W_]", "", without_unit)
 
 
-def _names(*lines: str) -> list[set[str]]:
-    return [set(line.split()) for line in lines]
+def _names(*groups: str) -> list[set[str]]:
+    """Each group is a string of names with spaces between them."""
+    return [set(group.split()) for group in groups]
 
 
-def _place(prefix: str, words: str, *, bare: bool = False) -> Fields:
+def _place_fields(prefix: str, words: str, *, axis_alone: bool = False) -> Fields:
+    """The fields `lat`, `lon` and `node` of one place.
+
+    Args:
+        prefix: What the fields' own names start with, such as "pickup_".
+        words: The words for the place. A column's name joins one of them to a name of the axis, in either order.
+        axis_alone: Whether a name of the axis alone will do, where no column has a joined name.
+    """
     fields = {}
-    for axis, names in AXES.items():
-        pairs = list(product(words.split(), ("", "location"), names.split()))
-        joined = {word + between + name for word, between, name in pairs} | {name + word for word, _, name in pairs}
-        fields[prefix + axis] = [joined - {"lond", "longd"}, *_names(names)[:bare]]
+    for axis, axis_names in _AXIS_NAMES.items():
+        joined = set()
+        for word, axis_name in product(words.split(), axis_names.split()):
+            joined |= {word + axis_name, word + "location" + axis_name, axis_name + word}
+        joined -= {"lond", "longd"}
+        fields[prefix + axis] = [joined, *_names(axis_names)] if axis_alone else [joined]
     return fields
 
 
@@ -42,8 +55,8 @@ _DATE = _names("date orderdate createddate placeddate shiftdate 日期 下单日
 
 ORDERS: Fields = {
     "id": _names("orderid orderno ordernumber 订单号 订单编号 订单id", "id order waybillid 运单号"),
-    **_place("pickup_", PICKUP),
-    **_place("dropoff_", DROPOFF),
+    **_place_fields("pickup_", _PICKUP_WORDS),
+    **_place_fields("dropoff_", _DROPOFF_WORDS),
     "restaurant": _names(_RESTAURANT_ID, "restaurant"),
     "placed": _names(
         "minute minutes placedmin placed placedat placedtime placementtime timeplaced ordertime orderedat ordered "
@@ -57,7 +70,7 @@ ORDERS: Fields = {
 }
 COURIERS: Fields = {
     "id": _names("courierid riderid driverid 骑手id 骑手编号 工号", "id courier rider driver", "name 姓名"),
-    **_place("", "start home courier rider", bare=True),
+    **_place_fields("", "start home courier rider", axis_alone=True),
     "start": _names(
         "start starttime startmin shiftstart shiftfrom clockin on ontime login from begin 上班时间 开始时间"
     ),
@@ -70,14 +83,14 @@ COURIERS: Fields = {
 }
 RESTAURANTS: Fields = {
     "id": _names(_RESTAURANT_ID, "id restaurant", "name restaurantname 名称 商家名称"),
-    **_place("", PICKUP, bare=True),
+    **_place_fields("", _PICKUP_WORDS, axis_alone=True),
     "weight": _names("weight popularity", "orders ordercount ordersperday dailyorders 订单量"),
     "preparation": _names(_PREPARATION),
 }
 NODES: Fields = {
     "id": _names("osmid nodeid node", "id"),
-    "x": _names("x xcoord easting", AXES["lon"]),
-    "y": _names("y ycoord northing", AXES["lat"]),
+    "x": _names("x xcoord easting", _AXIS_NAMES["lon"]),
+    "y": _names("y ycoord northing", _AXIS_NAMES["lat"]),
 }
 EDGES: Fields = {
     "from": _names("u from source tail fromnode fromnodeid fromid startnode"),

@@ -1,5 +1,6 @@
 """A table of orders."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -7,130 +8,189 @@ import pandas as pd
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.behaviour.demand import Demand, Restaurants
-from waimai.model.config.simulation import MOST_ORDERS
+from waimai.model.config.demand import MOST_ORDERS
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City
 from waimai.scenarios.data.columns import ORDERS, plain
 from waimai.scenarios.data.places import has_place, read_places
-from waimai.scenarios.data.restaurants import MOST_PREPARATION_MIN, read_preparation
-from waimai.scenarios.data.sheet import Sheet, Tally
-from waimai.scenarios.data.times import DAY, Calendar, Times, is_dated, read_times, says_minutes
+from waimai.scenarios.data.restaurants import MAX_PREPARATION_MIN, read_preparation
+from waimai.scenarios.data.table import InputTable, TableSummary, sorted_rows
+from waimai.scenarios.data.time_columns import read_times, says_minutes
+from waimai.scenarios.data.times import DAY, Calendar, Times
+
+# 2025-03-31, 31/03/2025 or 20250331.
+_STARTS_WITH_DATE = re.compile(r"\d{4}\D{1,2}\d\d?\D{1,2}\d|\d\d?[-/.]\d\d?[-/.]\d{4}|20\d\d[01]\d[0-3]\d$")
 
 
 class OrderLog(NamedTuple):
-    """All the sound rows of a file. The `demand`'s minutes are still those of `placed`."""
+    """Every order that is kept from a file, whatever its day.
+
+    Attributes:
+        demand: The orders. Their `placed_min` is still `placed.minute`, and not on the run's clock.
+        placed: When they were placed.
+        counts: The table's summary.
+    """
 
     demand: Demand
     placed: Times
-    counts: Tally
+    counts: TableSummary
 
 
-def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dropped: set[str]) -> OrderLog:
-    """`dropped` holds the ids of restaurants that were left out."""
-    config = calendar.config
-    sheet, datum = Sheet(config.demand, "demand", ORDERS), config.demand.coordinates
-    by_restaurant = "restaurant" in sheet and not has_place(sheet, "pickup_")
-    ends = ["dropoff_"] + ["pickup_"] * (not by_restaurant)
-    sheet.need(*(end + axis for end in ends[::-1] if end + "node" not in sheet for axis in ("lat", "lon")), "placed")
-    if len(sheet) > MOST_ORDERS:
-        raise WaimaiError(f"{sheet.path} has {len(sheet):,} rows, and the limit is {MOST_ORDERS:,}. Export fewer days.")
-    names = sheet.cells("restaurant", may_be_empty=not by_restaurant) if "restaurant" in sheet else None
+def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dropped_ids: set[str]) -> OrderLog:
+    """Read `demand.file`.
+
+    Args:
+        calendar: Holds the scenario's settings.
+        city: The map.
+        restaurants: Those of `restaurants.file`, for orders that name their restaurant and not its place.
+        dropped_ids: The ids of the restaurants that were dropped from that file.
+    """
+    settings = calendar.config.demand
+    table = InputTable(settings, "demand", ORDERS)
+    by_restaurant = "restaurant" in table and not has_place(table, "pickup_")
+    _require_columns(table, by_restaurant)
+    if len(table) > MOST_ORDERS:
+        raise WaimaiError(f"{table.path} has {len(table):,} rows, and the limit is {MOST_ORDERS:,}. Export fewer days.")
+
+    restaurant_ids = table.cells("restaurant", may_be_empty=not by_restaurant) if "restaurant" in table else None
     usual_min = None
     if by_restaurant:
-        pickup, usual_min = _at_restaurants(sheet, restaurants, dropped)
+        pickup, usual_min = _look_up_restaurants(table, restaurants, dropped_ids)
     else:
-        pickup = read_places(sheet, city, datum, "pickup_", "pickup")
-    dropoff = read_places(sheet, city, datum, "dropoff_", "drop-off")
+        pickup = read_places(table, city, settings.coordinates, "pickup_", "pickup")
+    dropoff = read_places(table, city, settings.coordinates, "dropoff_", "drop-off")
+    placed = _read_placed(table, calendar)
+    preparation_min = _minutes_until_ready(table, calendar, placed) if "ready" in table else read_preparation(table)
+    ids = table.ids()
+    _check_for_unread_dates(table, placed)
+    kept, summary = table.finish()
 
-    if "hour" in sheet and plain(sheet.title("placed")) == "minute" and "placed" not in config.demand.columns:
-        raise WaimaiError(
-            f"{sheet.path} has an hour beside its minute. Join them as 11:30; or if it counts from the run's start, "
-            'set demand.columns.placed = "minute".'
-        )
-    placed = read_times(sheet, "placed", calendar)
-    if placed.kind == "minutes":
-        sheet.refuse(placed.minute < 0, "placed", "this is below 0. Minutes count from 0")
-    preparation = _until_ready(sheet, calendar, placed) if "ready" in sheet else read_preparation(sheet)
-    ids = sheet.ids()
-    _mind_other_dates(sheet, placed)
-    kept, counts = sheet.sound()
-    demand = Demand(placed.minute, pickup, dropoff, sheet.line, None, usual_min, preparation, ids, names)
-    demand = demand.take(sheet.in_order(kept, placed.minute, pickup, dropoff, preparation, ids))
-    return OrderLog(demand, Times(placed.kind, demand.placed_min), counts)
+    demand = Demand(
+        placed_min=placed.minute,
+        pickup=pickup,
+        dropoff=dropoff,
+        line=table.line,
+        usual_min=usual_min,
+        preparation_min=preparation_min,
+        order_id=ids,
+        restaurant_id=restaurant_ids,
+    )
+    demand = demand.take(sorted_rows(kept, placed.minute, pickup, dropoff, preparation_min, ids))
+    return OrderLog(demand, Times(placed.kind, demand.placed_min), summary)
 
 
-def within_run(log: OrderLog, calendar: Calendar) -> tuple[Demand, Tally]:
+def within_run(log: OrderLog, calendar: Calendar) -> tuple[Demand, TableSummary]:
+    """The orders that are placed during the run, on its clock. The summary gains `before_start` and `after_end`."""
     minute = calendar.minutes(log.placed, may_start=True)
-    config = calendar.config
+    end_min = calendar.config.end_min
     if log.placed.kind == "clock times":
-        minute = np.where((minute < 0) & (minute + DAY < config.end_min), minute + DAY, minute)
-    before, after = minute < 0, minute >= config.end_min
-    if before.any() or after.any():
-        left_out = " and ".join(
-            f"{side.sum():,} orders {word}" for side, word in ((before, "before"), (after, "after")) if side.any()
+        is_after_midnight = (minute < 0) & (minute + DAY < end_min)
+        minute = np.where(is_after_midnight, minute + DAY, minute)
+    before = int((minute < 0).sum())
+    after = int((minute >= end_min).sum())
+
+    if before or after:
+        file = calendar.config.demand.file
+        advice = _advice_on_span(log.placed, minute, calendar)
+        if before + after == len(minute):
+            raise WaimaiError(f"{file}: no order falls within the run's {end_min:g} minutes. {advice}.")
+        sides = [f"{count:,} orders {side}" for side, count in (("before", before), ("after", after)) if count]
+        warn(f"{file}: {' and '.join(sides)} the run's {end_min:g} minutes are left out. {advice}.")
+
+    rows = np.flatnonzero((minute >= 0) & (minute < end_min))
+    rows = rows[minute[rows].argsort(kind="stable")]
+    demand = log.demand._replace(placed_min=minute).take(rows)
+    return demand, log.counts | {"before_start": before, "after_end": after}
+
+
+def _advice_on_span(placed: Times, run_minute: Floats, calendar: Calendar) -> str:
+    """When the orders were placed, and which settings would make the run cover them."""
+    if placed.kind == "minutes":
+        return (
+            f"Read as minutes, they go from {run_minute.min():g} to {run_minute.max():g}. "
+            "If they are, raise `minutes`; and if not, write them as 11:30"
         )
-        span = f"{config.demand.file}: {left_out} the run's {config.end_min:g} minutes"
-        if log.placed.kind == "minutes":
-            advice = f"Read as minutes, they go from {minute.min():g} to {minute.max():g}. "
-            advice += "If they are, raise `minutes`; and if not, write them as 11:30"
-        else:
-            first, last = pd.to_datetime(calendar.local(log.placed)[[0, -1]], unit="m")
-            style, dated = ("%H:%M", "") if log.placed.kind == "clock times" else ("%Y-%m-%d %H:%M", "`date`, ")
-            zone = f" in {config.time_zone}" * (log.placed.kind == "instants")
-            advice = (
-                f"They go from {first:{style}} to {last:{style}}{zone}, and the run starts at {config.start_time}. "
-                f"Set {dated}`start_time` and `minutes`"
-            )
-        if (before | after).all():
-            raise WaimaiError(
-                f"{config.demand.file}: no order falls within the run's {config.end_min:g} minutes. {advice}."
-            )
-        warn(f"{span} are left out. {advice}.")
-    rows = np.flatnonzero(~before & ~after)
-    demand = log.demand._replace(placed_min=minute).take(rows[minute[rows].argsort(kind="stable")])
-    return demand, log.counts | {"before_start": int(before.sum()), "after_end": int(after.sum())}
+    first, last = pd.to_datetime(calendar.local(placed)[[0, -1]], unit="m")
+    has_dates = placed.kind != "clock times"
+    style = "%Y-%m-%d %H:%M" if has_dates else "%H:%M"
+    keys = "`date`, `start_time` and `minutes`" if has_dates else "`start_time` and `minutes`"
+    zone = f" in {calendar.config.time_zone}" if placed.kind == "instants" else ""
+    start_time = calendar.config.start_time
+    return f"They go from {first:{style}} to {last:{style}}{zone}, and the run starts at {start_time}. Set {keys}"
 
 
-def _mind_other_dates(sheet: Sheet, placed: Times) -> None:
-    """Times without a date must not fold several days into one, nor a duration be taken for a time."""
-    if placed.kind not in ("minutes", "clock times") or sheet.settings.columns.keys() & {"placed", "date"}:
-        return
-    for name, cells in sheet.unread().items():
-        if len(set(cells)) > 1 and all(map(is_dated, cells)) and not says_minutes(title := sheet.title("placed")):
-            field = "placed" if ":" in cells[0] else "date"
-            raise WaimaiError(
-                f'{sheet.path}: column {title} has no dates, but {name} has. Set demand.columns.{field} = "{name}"; '
-                f'or to do without it, demand.columns.placed = "{title}".'
-            )
+def _require_columns(table: InputTable, by_restaurant: bool) -> None:
+    fields = []
+    for prefix in ["dropoff_"] if by_restaurant else ["pickup_", "dropoff_"]:
+        if prefix + "node" not in table:
+            fields += [prefix + "lat", prefix + "lon"]
+    table.require(*fields, "placed")
 
 
-def _at_restaurants(sheet: Sheet, restaurants: Restaurants | None, dropped: set[str]) -> tuple[Ints, Floats | None]:
+def _look_up_restaurants(
+    table: InputTable, restaurants: Restaurants | None, dropped_ids: set[str]
+) -> tuple[Ints, Floats | None]:
+    """The junction of each order's restaurant, and its usual cooking time in minutes."""
     if restaurants is None or restaurants.id is None:
         raise WaimaiError(
-            f"{sheet.path} names restaurants but does not say where they are. Set restaurants.file to a table with "
+            f"{table.path} names restaurants but does not say where they are. Set restaurants.file to a table with "
             "their ids and places, or add the pickups' coordinates."
         )
-    names = sheet.cells("restaurant")
-    row = pd.Index(restaurants.id).get_indexer(names)
-    gone = (row < 0) & pd.Series(names).isin(dropped).to_numpy()
-    sheet.refuse(gone, "restaurant", lambda at: f"restaurant {names[at]!r} was dropped. Mend its row", "outside")
-    sheet.refuse(row < 0, "restaurant", lambda at: f"{names[at]!r} is not in restaurants.file. Add it there")
-    return restaurants.node[row], None if restaurants.preparation_min is None else restaurants.preparation_min[row]
+    ids = table.cells("restaurant")
+    index = pd.Index(restaurants.id).get_indexer(ids)
+    is_unknown = index < 0
+    was_dropped = is_unknown & pd.Series(ids).isin(dropped_ids).to_numpy()
+    table.refuse(was_dropped, "restaurant", lambda row: f"restaurant {ids[row]!r} was dropped. Mend its row", "outside")
+    table.refuse(is_unknown, "restaurant", lambda row: f"{ids[row]!r} is not in restaurants.file. Add it there")
+    usual_min = None if restaurants.preparation_min is None else restaurants.preparation_min[index]
+    return restaurants.node[index], usual_min
 
 
-def _until_ready(sheet: Sheet, calendar: Calendar, placed: Times) -> Floats:
-    ready = read_times(sheet, "ready", calendar)
+def _read_placed(table: InputTable, calendar: Calendar) -> Times:
+    if "hour" in table and plain(table.column_name("placed")) == "minute" and "placed" not in table.settings.columns:
+        raise WaimaiError(
+            f"{table.path} has an hour beside its minute. Join them as 11:30; or if it counts from the run's start, "
+            'set demand.columns.placed = "minute".'
+        )
+    placed = read_times(table, "placed", calendar)
+    if placed.kind == "minutes":
+        table.refuse(placed.minute < 0, "placed", "this is below 0. Minutes count from 0")
+    return placed
+
+
+def _minutes_until_ready(table: InputTable, calendar: Calendar, placed: Times) -> Floats:
+    ready = read_times(table, "ready", calendar)
     if ready.kind != placed.kind and not np.isnan(ready.minute).all():
         raise WaimaiError(
-            f"{sheet.path}: column {sheet.title('placed')} holds {placed.kind}, but {sheet.title('ready')} holds "
-            f'{ready.kind}. Write both alike, or set demand.columns.ready = "" to do without it.'
+            f"{table.path}: column {table.column_name('placed')} holds {placed.kind}, "
+            f"but {table.column_name('ready')} holds {ready.kind}. "
+            'Write both alike, or set demand.columns.ready = "" to do without it.'
         )
     minutes = (ready.minute - placed.minute).round(6)
     if placed.kind == "clock times":
-        minutes = np.where(minutes < -DAY / 2, minutes + DAY, minutes)
-    sheet.refuse(
-        (minutes < 0) | (minutes > MOST_PREPARATION_MIN),
+        is_after_midnight = minutes < -DAY / 2
+        minutes = np.where(is_after_midnight, minutes + DAY, minutes)
+    table.refuse(
+        (minutes < 0) | (minutes > MAX_PREPARATION_MIN),
         "ready",
         lambda row: f"this is {minutes[row]:,.0f} minutes after the order was placed. Correct it",
     )
     return minutes
+
+
+def _check_for_unread_dates(table: InputTable, placed: Times) -> None:
+    """Raise if the times have no dates, and a column that was not read has.
+
+    Several days would then be run as one, or a duration would have been taken for the time of the order.
+    """
+    placed_name = table.column_name("placed")
+    is_users_choice = table.settings.columns.keys() & {"placed", "date"}
+    if placed.kind in ("dates", "instants") or is_users_choice or says_minutes(placed_name):
+        return
+    for name, cells in table.unread_columns().items():
+        if len(set(cells)) > 1 and all(_STARTS_WITH_DATE.match(cell) for cell in cells):
+            field = "placed" if ":" in cells[0] else "date"
+            raise WaimaiError(
+                f"{table.path}: column {placed_name} has no dates, but {name} has. "
+                f'Set demand.columns.{field} = "{name}"; or to do without it, demand.columns.placed = "{placed_name}".'
+            )

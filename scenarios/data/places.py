@@ -2,75 +2,122 @@
 
 import numpy as np
 
-from waimai.model.arrays import Floats, Ints
+from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.errors import warn
 from waimai.model.roads.city import City
 from waimai.scenarios.data import datums
-from waimai.scenarios.data.sheet import Sheet
+from waimai.scenarios.data.table import InputTable
 
-FEWEST_POINTS = 40  # To tell one datum from another.
-CLEARLY_CLOSER = 0.65
+# For telling which datum fits the streets best:
+MIN_POINTS = 40
+MAX_POINTS = 5000
+LARGEST_SHIFT_KM = 1.5  # A wrong datum moves a point no further than this.
+CLEARLY_CLOSER = 0.65  # Another datum is advised if it leaves less than this share of the distance to the streets.
 
 
-def has_place(sheet: Sheet, prefix: str = "") -> bool:
-    return any(prefix + axis in sheet for axis in ("lat", "lon", "node"))
+def has_place(table: InputTable, prefix: str = "") -> bool:
+    """Whether the table has any column for the place whose fields start with `prefix`."""
+    return any(prefix + axis in table for axis in ("lat", "lon", "node"))
 
 
-def read_places(sheet: Sheet, city: City, datum: str, prefix: str = "", what: str = "place") -> Ints:
-    """Coordinates win over node ids, which may be another map's, unless the scenario names the ids' column."""
-    lat_field, lon_field, node_field = (prefix + axis for axis in ("lat", "lon", "node"))
-    if node_field in sheet and (node_field in sheet.settings.columns or lat_field not in sheet):
-        return _by_id(sheet, city, node_field)
-    sheet.need(lat_field, lon_field, instead=f"; or give node ids as {node_field}")
-    lat, lon = sheet.numbers(lat_field, grouped=False), sheet.numbers(lon_field, grouped=False)
-    roads, most_km = city.roads, sheet.settings.snap_m / 1000
+def read_places(table: InputTable, city: City, datum: str, prefix: str = "", what: str = "place") -> Ints:
+    """The junction of each row's place.
 
-    def snapped(lon: Floats, lat: Floats, datum: str = datum) -> tuple[Ints, Floats]:
-        return roads.snap(*datums.to_wgs84(np.nan_to_num(lon).clip(-180, 180), np.nan_to_num(lat).clip(-90, 90), datum))
+    Coordinates win over node ids, which may be another map's, unless the scenario names the ids' column.
 
-    node, km = snapped(lon, lat)
-    far = km > most_km
-    swapped = (np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)
-    swapped[far] |= snapped(lat[far], lon[far])[1] <= most_km
-    other = sheet.title(lon_field)
-    sheet.refuse(
-        swapped,
+    Args:
+        table: The table.
+        city: The map.
+        datum: The coordinates' datum, one of `datums.NAMES`.
+        prefix: What the place's fields start with, such as "pickup_".
+        what: What to call the place in messages.
+    """
+    lat_field = prefix + "lat"
+    lon_field = prefix + "lon"
+    node_field = prefix + "node"
+    if node_field in table and (node_field in table.settings.columns or lat_field not in table):
+        return _from_node_ids(table, city, node_field)
+    table.require(lat_field, lon_field, instead=f"; or give node ids as {node_field}")
+    lat = table.numbers(lat_field, may_have_thousands=False)
+    lon = table.numbers(lon_field, may_have_thousands=False)
+
+    snap_km = table.settings.snap_m / 1000
+    node, km = _snap(city, lon, lat, datum)
+    too_far = km > snap_km
+    is_swapped = _can_only_be_swapped(lon, lat)
+    _, km_if_swapped = _snap(city, lat[too_far], lon[too_far], datum)
+    is_swapped[too_far] |= km_if_swapped <= snap_km
+    lon_name = table.column_name(lon_field)
+    table.refuse(
+        is_swapped,
         lat_field,
-        lambda row: f"with {lat[row]:g} here and {lon[row]:g} in {other}, are latitude and longitude swapped?",
+        lambda row: f"with {lat[row]:g} here and {lon[row]:g} in {lon_name}, are latitude and longitude swapped?",
     )
-    for field, values, most in ((lat_field, lat, 90), (lon_field, lon, 180)):
-        wild = np.abs(values) > most
-        sheet.refuse(
-            wild, field, f"{values[wild.argmax()]:.10g} is out of range. Give degrees, not metres or millionths"
-        )
+    _refuse_beyond(table, lat_field, lat, 90)
+    _refuse_beyond(table, lon_field, lon, 180)
 
-    points = np.unique(np.column_stack([lon, lat])[km < most_km + 1.5], axis=0)[:: len(lon) // 5000 + 1]
-    advice = ""
-    if len(points) >= FEWEST_POINTS and datums.in_china(*points.T).all() and not city.generated:
-        off_m = {name: 1000 * np.median(snapped(points[:, 0], points[:, 1], name)[1]) for name in datums.NAMES}
-        if off_m[best := min(off_m, key=off_m.__getitem__)] < CLEARLY_CLOSER * off_m[datum]:
-            advice = f'{sheet.section}.coordinates = "{best}"'
-            warn(
-                f"{sheet.path}: the points lie closer to the streets as {datums.NAMES[best]} than as "
-                f"{datums.NAMES[datum]}. If that is their source, set {advice}."
-            )
-    fix = f"Try {advice}" if advice else f"Check it and the map, or raise {sheet.section}.snap_m"
-    sheet.refuse(
-        far, lat_field, lambda row: f"the {what} is {1000 * km[row]:,.0f} m from the nearest junction. {fix}", "outside"
+    fix = f"Check it and the map, or raise {table.section}.snap_m"
+    better_datum = _better_datum(city, lon, lat, datum, among=km < snap_km + LARGEST_SHIFT_KM)
+    if better_datum:
+        setting = f'{table.section}.coordinates = "{better_datum}"'
+        fix = f"Try {setting}"
+        warn(
+            f"{table.path}: the points lie closer to the streets as {datums.NAMES[better_datum]} than as "
+            f"{datums.NAMES[datum]}. If that is their source, set {setting}."
+        )
+    table.refuse(
+        too_far,
+        lat_field,
+        lambda row: f"the {what} is {1000 * km[row]:,.0f} m from the nearest junction. {fix}",
+        "outside",
     )
     if city.area:
-        beyond = ~city.area.holds(*datums.to_wgs84(lon, lat, datum))
-        sheet.refuse(beyond, lat_field, f"the {what} is outside map.area. Check it, or widen the area", "outside")
+        in_area = city.area.holds(*datums.to_wgs84(lon, lat, datum))
+        table.refuse(~in_area, lat_field, f"the {what} is outside map.area. Check it, or widen the area", "outside")
     return node
 
 
-def _by_id(sheet: Sheet, city: City, field: str) -> Ints:
-    ids, roads = sheet.whole_numbers(field), city.roads
-    known = np.isin(ids, roads.ids[city.served])
-    sheet.refuse(
-        ~known,
+def _snap(city: City, lon: Floats, lat: Floats, datum: str) -> tuple[Ints, Floats]:
+    """The nearest junction to each point, and the km to it. A point that is at fault gets one too."""
+    lon = np.nan_to_num(lon).clip(-180, 180)
+    lat = np.nan_to_num(lat).clip(-90, 90)
+    return city.roads.snap(*datums.to_wgs84(lon, lat, datum))
+
+
+def _can_only_be_swapped(lon: Floats, lat: Floats) -> Bools:
+    """Which points are on the globe only with their two numbers the other way round."""
+    return (np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)
+
+
+def _refuse_beyond(table: InputTable, field: str, degrees: Floats, limit: float) -> None:
+    table.refuse(
+        np.abs(degrees) > limit,
+        field,
+        lambda row: f"{degrees[row]:.10g} is out of range. Give degrees, not metres or millionths",
+    )
+
+
+def _better_datum(city: City, lon: Floats, lat: Floats, datum: str, among: Bools) -> str | None:
+    """Another datum, in which the points `among` these lie clearly closer to the streets, if there is one."""
+    distinct = np.unique(np.column_stack([lon, lat])[among], axis=0)
+    sample_lon, sample_lat = distinct[:: len(lon) // MAX_POINTS + 1].T
+    if len(sample_lon) < MIN_POINTS or not datums.in_china(sample_lon, sample_lat).all() or city.generated:
+        return None
+    median_km = {}
+    for candidate in datums.NAMES:
+        _, km = _snap(city, sample_lon, sample_lat, candidate)
+        median_km[candidate] = np.median(km)
+    best = min(median_km, key=lambda candidate: median_km[candidate])
+    return best if median_km[best] < CLEARLY_CLOSER * median_km[datum] else None
+
+
+def _from_node_ids(table: InputTable, city: City, field: str) -> Ints:
+    ids = table.node_ids(field)
+    is_known = np.isin(ids, city.roads.ids[city.served])
+    table.refuse(
+        ~is_known,
         field,
         lambda row: f"node {ids[row]} is not on the map, or is closed, cut off or outside map.area. Check the map",
         "outside",
     )
-    return roads.rows(np.where(known, ids, roads.ids[0]))
+    return city.roads.rows(np.where(is_known, ids, city.roads.ids[0]))

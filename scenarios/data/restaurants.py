@@ -4,37 +4,65 @@ import re
 
 import numpy as np
 
+from waimai.model.arrays import Floats
 from waimai.model.behaviour.demand import Restaurants
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.errors import WaimaiError
 from waimai.model.roads.city import City
 from waimai.scenarios.data.columns import RESTAURANTS
 from waimai.scenarios.data.places import read_places
-from waimai.scenarios.data.sheet import Sheet, Tally
+from waimai.scenarios.data.table import InputTable, TableSummary, sorted_rows
 
-MOST_PREPARATION_MIN = 240
+MAX_PREPARATION_MIN = 240
+MAX_WEIGHT = 1e15
 
-
-def read_preparation(sheet: Sheet) -> np.ndarray | None:
-    if "preparation" not in sheet:
-        return None
-    spans = [re.fullmatch(r"0?([0-3]):([0-5]\d):([0-5]\d(?:\.\d+)?)", cell) for cell in sheet.tidied("preparation")]
-    if any(spans):
-        sheet.refuse(np.array([span is None for span in spans]), "preparation", "write this like the others: 0:12:30")
-        return np.array([60 * int(span[1]) + int(span[2]) + float(span[3]) / 60 if span else np.nan for span in spans])
-    return sheet.within("preparation", 0, MOST_PREPARATION_MIN, "Give minutes, not seconds")
+_DURATION = re.compile(r"0?([0-3]):([0-5]\d):([0-5]\d(?:\.\d+)?)")  # 0:12:30.
 
 
-def read_restaurants(config: SimulationConfig, city: City) -> tuple[Restaurants, set[str], Tally]:
-    """Those that are kept, the ids of those that are dropped, and the counts."""
-    sheet = Sheet(config.restaurants, "restaurants", RESTAURANTS)
-    node = read_places(sheet, city, config.restaurants.coordinates or config.demand.coordinates, what="restaurant")
-    sheet.need()
-    ids, preparation = sheet.ids(), read_preparation(sheet)
-    weight = sheet.within("weight", 0, 1e15, "Give 0 or more") if "weight" in sheet else np.ones(len(sheet))
-    kept, counts = sheet.sound()
+def read_restaurants(config: SimulationConfig, city: City) -> tuple[Restaurants, set[str], TableSummary]:
+    """Read `restaurants.file`.
+
+    Returns:
+        The restaurants that are kept, the ids of those that are dropped, and the table's summary.
+    """
+    table = InputTable(config.restaurants, "restaurants", RESTAURANTS)
+    datum = config.restaurants.coordinates or config.demand.coordinates
+    node = read_places(table, city, datum, what="restaurant")
+    table.require()
+    ids = table.ids()
+    preparation_min = read_preparation(table)
+    weight: Floats = np.ones(len(table))
+    if "weight" in table:
+        weight = table.numbers_between("weight", 0, MAX_WEIGHT, "Give 0 or more")
+    kept, summary = table.finish()
     if not weight[kept].any():
-        raise WaimaiError(f"{sheet.path}, column {sheet.title('weight')}: every weight is 0. Give some more.")
-    rows = sheet.in_order(kept, node, weight, preparation, ids)
-    listed = Restaurants._make(None if column is None else column[rows] for column in (node, weight, preparation, ids))
-    return listed, set() if ids is None else set(ids[~kept]), counts
+        raise WaimaiError(f"{table.path}, column {table.column_name('weight')}: every weight is 0. Give some more.")
+
+    rows = sorted_rows(kept, node, weight, preparation_min, ids)
+    restaurants = Restaurants(
+        node=node[rows],
+        weight=weight[rows],
+        preparation_min=None if preparation_min is None else preparation_min[rows],
+        id=None if ids is None else ids[rows],
+    )
+    dropped_ids = set() if ids is None else set(ids[~kept])
+    return restaurants, dropped_ids, summary
+
+
+def read_preparation(table: InputTable) -> Floats | None:
+    """The cooking times in minutes, which may be written as 12.5 or as 0:12:30. None if the table has none."""
+    if "preparation" not in table:
+        return None
+    durations = [_DURATION.fullmatch(cell) for cell in table.normalised_cells("preparation")]
+    if not any(durations):
+        return table.numbers_between("preparation", 0, MAX_PREPARATION_MIN, "Give minutes, not seconds")
+    minutes = np.array([_minutes_of(duration) for duration in durations])
+    table.refuse(np.isnan(minutes), "preparation", "write this like the others: 0:12:30")
+    return minutes
+
+
+def _minutes_of(duration: re.Match[str] | None) -> float:
+    if duration is None:
+        return np.nan
+    hours, minutes, seconds = duration.groups()
+    return 60 * int(hours) + int(minutes) + float(seconds) / 60

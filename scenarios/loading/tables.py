@@ -16,7 +16,7 @@ from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.couriers import read_couriers
 from waimai.scenarios.data.orders import OrderLog, read_log, within_run
 from waimai.scenarios.data.restaurants import read_restaurants
-from waimai.scenarios.data.sheet import Tally
+from waimai.scenarios.data.table import TableSummary
 from waimai.scenarios.data.times import Calendar
 
 CLOCK_KEYS = ("minutes", "warmup_minutes", "cooldown_minutes", "start_time", "date", "time_zone", "day_first")
@@ -36,7 +36,7 @@ class Tables(NamedTuple):
     scenario: Scenario
     demand: Demand | Restaurants | None
     couriers: ListedCouriers | None
-    rows: dict[str, Tally]
+    rows: dict[str, TableSummary]
 
 
 class _Contents(NamedTuple):
@@ -44,7 +44,7 @@ class _Contents(NamedTuple):
     fleet_settings: dict[str, Any]
     demand: Demand | Restaurants | None
     couriers: ListedCouriers | None
-    rows: dict[str, Tally]
+    rows: dict[str, TableSummary]
 
 
 def read_tables(scenario: Scenario, city: City, hashes: Mapping[str, str | None]) -> Tables:
@@ -94,4 +94,4 @@ def _read_contents(settings_json: str, city: City, file_hashes: tuple[str | None
     fleet_settings: dict[str, Any] = {}
     if config.couriers.file:
         couriers, fleet_settings, rows["courier_file"] = read_couriers(calendar, city)
-    return _Contents(calendar.settled, fleet_settings, demand, couriers, rows)
+    return _Contents(calendar.inferred, fleet_settings, demand, couriers, rows)

@@ -19,7 +19,7 @@ from waimai.policies.zones.reward_model import RewardEnsemble, fit_reward_model
 from waimai.policies.zones.settings import GOALS, REWARD_MODEL_FILE, goal_weights
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import flattened
-from waimai.scenarios.data.sheet import Sheet
+from waimai.scenarios.data.table import InputTable
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario
@@ -232,18 +232,18 @@ def _write_answers(path: Path, answers: list[Answer]) -> None:
 
 def _read_answers(path: Path, clip_count: int) -> list[Answer]:
     """Read a table of answers, naming the line of any fault. A source that is absent or unknown is "imported"."""
-    sheet = Sheet(Listing(file=str(path)), "answers", COLUMN_NAMES, fixed=True)
-    if not len(sheet):
+    table = InputTable(Listing(file=str(path)), "answers", COLUMN_NAMES, fixed=True)
+    if not len(table):
         return []
-    sheet.need("left", "right", "answer")
-    left = sheet.within("left", 0, clip_count - 1, "Give a clip of clips.csv")
-    right = sheet.within("right", 0, clip_count - 1, "Give a clip of clips.csv")
+    table.require("left", "right", "answer")
+    left = table.numbers_between("left", 0, clip_count - 1, "Give a clip of clips.csv")
+    right = table.numbers_between("right", 0, clip_count - 1, "Give a clip of clips.csv")
     is_fraction = (left % 1 > 0) | (right % 1 > 0)
-    sheet.refuse((left == right) | is_fraction, "right", "give the numbers of two clips")
-    choices = [cell.lower() for cell in sheet.cells("answer")]
-    sheet.refuse(~np.isin(choices, CHOICES), "answer", f"write one of {', '.join(CHOICES)}")
-    given_sources = sheet.cells("source", may_be_empty=True) if "source" in sheet else [""] * len(sheet)
-    sheet.sound()
+    table.refuse((left == right) | is_fraction, "right", "give the numbers of two clips")
+    choices = [cell.lower() for cell in table.cells("answer")]
+    table.refuse(~np.isin(choices, CHOICES), "answer", f"write one of {', '.join(CHOICES)}")
+    given_sources = table.cells("source", may_be_empty=True) if "source" in table else [""] * len(table)
+    table.finish()
 
     sources = [source if source in SOURCES else "imported" for source in given_sources]
     rows = zip(left.astype(int).tolist(), right.astype(int).tolist(), choices, sources, strict=True)

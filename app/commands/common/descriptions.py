@@ -19,7 +19,7 @@ def describe_map(map_summary: dict[str, Any]) -> str:
 
 
 def describe_inputs(summary: dict[str, Any], *, with_columns: bool = False) -> list[Row]:
-    """Rows about the map and each of the user's tables. `with_columns` adds the header that each field came from."""
+    """Rows about the map and each of the user's tables. `with_columns` adds each field's header, and the encoding."""
     rows: list[Row] = [("Map", describe_map(summary["map"]))]
     for kind in ("order", "courier", "restaurant"):
         file_summary = summary.get(f"{kind}_file")
@@ -29,6 +29,8 @@ def describe_inputs(summary: dict[str, Any], *, with_columns: bool = False) -> l
         if with_columns:
             sources = [f"{field} from {header!r}" for field, header in file_summary["columns"].items()]
             rows.append(("", "; ".join(sources)))
+            if file_summary["encoding"]:
+                rows.append(("", f"Encoding: {file_summary['encoding']}"))
         if file_summary.get("unread"):
             rows.append(("", f"Not read: {', '.join(file_summary['unread'])}"))
     return rows

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import json
 import threading
 from pathlib import Path
@@ -137,6 +138,21 @@ def test_a_damaged_cache_is_made_anew(tmp_path, damage, scale):
 
 
 @pytest.mark.usefixtures("no_maps")
+def test_a_cache_that_release_266640e_wrote_opens_without_a_network():
+    osmnx.save_graphml(street_graph(), "town.graphml")
+    content = gzip.compress(Path("town.graphml").read_bytes())
+    content_hash = hashlib.sha256(content).hexdigest()
+    for folder in ("cache/maps", "cache/routing"):
+        Path(folder).mkdir(parents=True)
+    Path("cache/maps/town.graphml.gz").write_bytes(content)
+    Path("cache/maps/town.graphml.place").write_text(json.dumps({"source": "Town, China", "hash": content_hash}))
+    Path(f"cache/routing/3-{content_hash[:32]}.arrays").write_bytes(b"arrays in that release's own format")
+    city = city_of(name="town", place="Town, China")
+    assert city.router.minutes(np.arange(5), 4).tolist() == [12, 9, 6, 3, 0]
+    assert waimai.cached_maps()[0]["source"] == "Town, China"
+
+
+@pytest.mark.usefixtures("no_maps")
 def test_two_runs_fill_one_cache():
     made, both_making = [], threading.Barrier(2)
 
@@ -198,6 +214,13 @@ def test_a_service_area_holds_the_restaurants_homes_and_starts():
     Path("area.geojson").write_text(shapely.to_geojson(shapely.box(22.52, 114.04, 22.545, 114.05)))
     with pytest.raises(WaimaiError, match=r"\[longitude, latitude\]"):
         city_of(area="area.geojson")
+
+
+def test_an_area_with_an_infinite_coordinate_is_named():
+    ring = [[114.04, 22.52], [np.inf, 22.52], [114.05, 22.545], [114.04, 22.545], [114.04, 22.52]]
+    Path("area.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
+    with pytest.raises(WaimaiError, match=r"area\.geojson"):
+        waimai.check("tiny", settings={"map.area": "area.geojson"})
 
 
 def test_a_newer_map_keeps_nearly_the_same_restaurants():

@@ -27,6 +27,10 @@ SAVINGS = {
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ",").encode(),
     "a title, capitals and empty rows": lambda text: f"订单\n\n{text.upper()},,,,\n\n".encode("gb18030"),
     "spaces and quotes": lambda text: "\n".join('"' + row.replace(",", '", "') + '"' for row in text.split()).encode(),
+    "an old Mac's line ends": lambda text: text.replace("\n", "\r").encode(),
+    "Excel's sep line, and Ctrl-Z": lambda text: f"sep=|\n{text.replace(',', '|')}\x1a".encode(),
+    "a comment, and the header again": lambda text: f"{text}# joined\n{text.split()[0]}\n".encode(),
+    "full-width digits": lambda text: text.replace("2", "２").encode("utf-8-sig"),
     "rows reversed": lambda text: "\n".join([text.split()[0], *text.split()[:0:-1]]).encode(),
 }
 
@@ -291,13 +295,41 @@ def test_what_could_be_misread_is_refused(scenario, columns, message):
         waimai.check(scenario)
 
 
-@pytest.mark.parametrize(("names", "encoding"), [("Müller Jürgen Crème b", "cp1252"), ("甲 乙 丙 丁", "gbk")])
-def test_ids_survive_a_windows_code_page_and_check_shows_the_columns(scenario, cli, names, encoding):
+@pytest.mark.parametrize(
+    ("names", "encoding", "shown_as"),
+    [
+        ("Müller Jürgen Crème b", "cp1252", "cp1252"),
+        ("Conceição-1 b c d", "cp1252", "cp1252"),
+        ("甲 乙 丙 丁", "gbk", "gb18030"),
+        ("甲 Müller c d", "utf-16", "utf-16"),
+    ],
+)
+def test_ids_survive_a_windows_encoding_and_check_shows_it_with_the_columns(scenario, cli, names, encoding, shown_as):
     table().assign(id=names.split(), tip=1).to_csv("orders.csv", index=False, encoding=encoding)
     assert waimai.run(scenario).orders.order_id.tolist() == names.split()
     shown = cli("check", scenario)[1]
     assert "pickup_lat from 'plat'" in shown
     assert "Not read: tip" in shown
+    assert f"Encoding: {shown_as}" in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Peña", "cp1252"), ("福田", "gbk"), ("臺北", "big5"), ("€5", "utf-8"), ("b", "utf-16-le")]
+)
+def test_a_named_encoding_replaces_the_guess(scenario, name, encoding):
+    table().assign(id=[name, "x", "y", "z"]).to_csv("orders.csv", index=False, encoding=encoding)
+    result = waimai.run(scenario, settings={"demand.encoding": encoding})
+    assert result.orders.order_id[0] == name
+    assert result.summary["order_file"]["encoding"] == encoding
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "settings", "named"), [("utf-16-le", {}, ".*"), ("cp1252", {"demand.encoding": "utf-8"}, "utf-8")]
+)
+def test_a_file_that_does_not_decode_is_refused_with_the_key_to_set(scenario, saved_as, settings, named):
+    table().assign(id=["Müller", "x", "y", "z"]).to_csv("orders.csv", index=False, encoding=saved_as)
+    with pytest.raises(WaimaiError, match=rf"orders\.csv is not a text file in {named}\. .* demand\.encoding"):
+        waimai.check(scenario, settings=settings)
 
 
 def test_results_never_replace_an_input(scenario):
