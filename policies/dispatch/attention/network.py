@@ -1,4 +1,7 @@
-"""The attention network: couriers become queries, orders become keys, and every output is a mean of dot products."""
+"""The attention network: couriers become queries, orders become keys, and every output is a mean of dot products.
+
+Stored weights are named by the attributes of these modules, so an attribute that holds parameters keeps its name.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,83 +20,114 @@ from waimai.policies.dispatch.neural.pairs import (
     Sides,
 )
 
-WITHHOLDS, PLANNED = COURIER_FIELDS.index("withholds"), STOP_FIELDS.index("planned")
+WITHHOLDS_COLUMN = COURIER_FIELDS.index("withholds")
+PLANNED_COLUMN = STOP_FIELDS.index("planned")
+GOLDEN_ANGLE = 3 - math.sqrt(5)  # In half turns. Its multiples spread evenly around a circle.
+LONGEST_WAVE = 2  # In the map's radii.
 
 
 class Inputs(nn.Module):
-    """Picks the `wanted` fields, and appends sines and cosines of the positions among them, which let a small MLP
-    tell nearby streets apart."""
+    """Picks some fields, and appends Fourier features of the positions, which let a small MLP tell streets apart.
+
+    Args:
+        fields: The names of the input's columns. Positions come first, each as an x and a y.
+        wanted: Says whether a field is kept.
+        waves: How many plane waves are laid over the map. Each gives a sine and a cosine of each position.
+        shortest: The shortest wavelength, in the map's radii.
+
+    Attributes:
+        size: The width of the output.
+    """
 
     columns: Tensor
     frequencies: Tensor
 
     def __init__(self, fields: Sequence[str], wanted: Callable[[str], bool], waves: int, shortest: float) -> None:
         super().__init__()
-        columns = [at for at, name in enumerate(fields) if wanted(name)]
-        self.points = sum(name.split("_")[-1] == "x" for name in fields)  # Positions come first.
-        self.size = len(columns) + 2 * waves * self.points
-        turn = torch.arange(waves) * math.pi * (3 - math.sqrt(5))  # The golden angle spreads the directions.
-        length = 2 * (shortest / 2) ** torch.linspace(0, 1, waves)
-        frequencies = 2 * math.pi / length * torch.stack([turn.cos(), turn.sin()])
+        columns = [index for index, name in enumerate(fields) if wanted(name)]
+        self.position_count = sum(name.split("_")[-1] == "x" for name in fields)
+        self.size = len(columns) + 2 * waves * self.position_count
+        angles = torch.arange(waves) * math.pi * GOLDEN_ANGLE
+        wavelengths = LONGEST_WAVE * (shortest / LONGEST_WAVE) ** torch.linspace(0, 1, waves)
+        frequencies = 2 * math.pi / wavelengths * torch.stack([angles.cos(), angles.sin()])
         self.register_buffer("columns", torch.tensor(columns), persistent=False)
         self.register_buffer("frequencies", frequencies, persistent=False)
 
     def forward(self, fields: Tensor) -> Tensor:
-        phase = (fields[..., : 2 * self.points].unflatten(-1, (self.points, 2)) @ self.frequencies).flatten(-2)
-        picked = fields if len(self.columns) == fields.shape[-1] else fields[..., self.columns]
-        return torch.cat([picked, 0.5 * phase.sin(), 0.5 * phase.cos()], dim=-1)
+        positions = fields[..., : 2 * self.position_count].unflatten(-1, (self.position_count, 2))
+        phases = (positions @ self.frequencies).flatten(-2)
+        keeps_all = len(self.columns) == fields.shape[-1]
+        picked = fields if keeps_all else fields[..., self.columns]
+        return torch.cat([picked, 0.5 * phases.sin(), 0.5 * phases.cos()], dim=-1)
 
 
 class Mlp(nn.Module):
-    """Two layers. With `gated`, the input is first multiplied by a learned gate."""
+    """Two layers of `width`. With `gated`, the input is first multiplied by a learned gate between 0 and 2."""
 
     def __init__(self, inputs: int, width: int, gated: bool = False) -> None:
         super().__init__()
         self.gate = nn.Linear(inputs, inputs) if gated else None
-        self.layers = nn.Sequential(nn.Linear(inputs, width), nn.LeakyReLU(), nn.Linear(width, width), nn.LeakyReLU())
-        for layer in self.layers[::2].children():
-            nn.init.kaiming_normal_(layer.get_parameter("weight"))
+        first = nn.Linear(inputs, width)
+        second = nn.Linear(width, width)
+        nn.init.kaiming_normal_(first.weight)
+        nn.init.kaiming_normal_(second.weight)
+        self.layers = nn.Sequential(first, nn.LeakyReLU(), second, nn.LeakyReLU())
 
     def forward(self, fields: Tensor) -> Tensor:
-        return self.layers(fields if self.gate is None else fields * 2 * self.gate(fields).sigmoid())
+        if self.gate is not None:
+            fields = fields * 2 * self.gate(fields).sigmoid()
+        return self.layers(fields)
 
 
 class CourierEncoder(nn.Module):
+    """Encodes a courier's own fields by an MLP and their planned stops by an LSTM, and fuses the two."""
+
     def __init__(self, inputs: Inputs, stop_inputs: Inputs, width: int, bidirectional: bool) -> None:
         super().__init__()
-        self.inputs, self.stop_inputs = inputs, stop_inputs
+        directions = 2 if bidirectional else 1
+        self.inputs = inputs
+        self.stop_inputs = stop_inputs
         self.own = Mlp(inputs.size, width, gated=True)
-        self.routes = nn.ModuleList(
-            nn.LSTM(stop_inputs.size, width, batch_first=True) for _ in range(1 + bidirectional)
-        )
-        self.fuse = Mlp((2 + bidirectional) * width, width)
+        self.routes = nn.ModuleList(nn.LSTM(stop_inputs.size, width, batch_first=True) for _ in range(directions))
+        self.fuse = Mlp((1 + directions) * width, width)
 
     def forward(self, courier: Tensor, stops: Tensor) -> Tensor:
-        # Routes are padded at the end, so each direction's state is read at the last planned stop.
-        count = stops[..., PLANNED].sum(dim=1).long()
-        rows, last = torch.arange(len(count), device=count.device), (count - 1).clamp(min=0)
-        parts, stops = [self.own(self.inputs(courier))], self.stop_inputs(stops)
-        for direction, lstm in enumerate(self.routes):
-            if direction:
-                backwards = (last[:, None] - torch.arange(stops.shape[1], device=count.device)).clamp(min=0)
-                stops = stops[rows[:, None], backwards]
-            parts.append(lstm(stops)[0][rows, last] * (count > 0)[:, None])
+        stop_count = stops[..., PLANNED_COLUMN].sum(dim=1).long()
+        has_stops = (stop_count > 0)[:, None]
+        last_stop = (stop_count - 1).clamp(min=0)
+        rows = torch.arange(len(stops), device=stops.device)
+
+        parts = [self.own(self.inputs(courier))]
+        route = self.stop_inputs(stops)
+        for reads_backwards, lstm in enumerate(self.routes):
+            if reads_backwards:
+                steps = torch.arange(route.shape[1], device=route.device)
+                route = route[rows[:, None], (last_stop[:, None] - steps).clamp(min=0)]
+            states, _ = lstm(route)
+            # Routes are padded at the end, so the state is read at the last planned stop.
+            parts.append(states[rows, last_stop] * has_stops)
         return self.fuse(torch.cat(parts, dim=1))
 
 
 class OrderEncoder(nn.Module):
+    """Encodes an order's own fields and the market's summary, each by an MLP, and fuses the two."""
+
     def __init__(self, inputs: Inputs, summary_inputs: Inputs, width: int) -> None:
         super().__init__()
-        self.inputs, self.summary_inputs = inputs, summary_inputs
-        self.own, self.market = Mlp(inputs.size, width, gated=True), Mlp(summary_inputs.size, width, gated=True)
+        self.inputs = inputs
+        self.summary_inputs = summary_inputs
+        self.own = Mlp(inputs.size, width, gated=True)
+        self.market = Mlp(summary_inputs.size, width, gated=True)
         self.fuse = Mlp(2 * width, width)
 
     def forward(self, order: Tensor, summary: Tensor) -> Tensor:
-        return self.fuse(torch.cat([self.own(self.inputs(order)), self.market(self.summary_inputs(summary))], dim=1))
+        own = self.own(self.inputs(order))
+        market = self.market(self.summary_inputs(summary))
+        return self.fuse(torch.cat([own, market], dim=1))
 
 
 class Projections(nn.Module):
-    """`count` separate MLPs, width → 2·width → 4·width, run as one batch."""
+    """`count` separate MLPs, width → 2·width → 4·width, which run as one batch. Outputs are [MLP, row, feature]."""
 
     def __init__(self, count: int, width: int) -> None:
         super().__init__()
@@ -103,45 +137,65 @@ class Projections(nn.Module):
         self.second_bias = nn.Parameter(torch.zeros(count, 1, 4 * width))
 
     def hidden(self, encoded: Tensor) -> Tensor:
-        return functional.leaky_relu_(
-            torch.baddbmm(self.first_bias, encoded.expand(len(self.first), -1, -1), self.first)
-        )
+        """Return the output of the first layer."""
+        for_each_mlp = encoded.expand(len(self.first), -1, -1)
+        return functional.leaky_relu_(torch.baddbmm(self.first_bias, for_each_mlp, self.first))
 
     def forward(self, encoded: Tensor) -> Tensor:
         return torch.baddbmm(self.second_bias, self.hidden(encoded), self.second)
 
 
 class TwoScores(nn.Module):
-    """Two scores, each the mean over its own heads of query·key."""
+    """Two scores for a pair. Each is the mean, over its own heads, of the courier's query times the order's key."""
 
     def __init__(self, heads: int, width: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key = Projections(2 * heads, width), Projections(2 * heads, width)
-
-    def keys(self, orders: Tensor) -> Tensor:
-        return functional.normalize(self.key(orders).square(), dim=-1)
+        self.query = Projections(2 * heads, width)
+        self.key = Projections(2 * heads, width)
 
     def forward(self, couriers: Tensor, orders: Tensor) -> Tensor:
-        """[pair, 2], row by row."""
-        return torch.linalg.vecdot(self.query(couriers), self.keys(orders)).unflatten(0, (2, self.heads)).mean(dim=1).T
+        """Return [pair, 2], for encoded couriers and orders that are paired row by row."""
+        products = torch.linalg.vecdot(self.query(couriers), self._keys(orders))
+        return self._by_score(products).mean(dim=1).T
 
     def factors(self, couriers: Tensor, orders: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Left, right and offset, such that `left @ right.mT + offset` is the table [2, courier, order].
+        """Return left, right and offset, such that `left @ right.mT + offset` is the table [2, courier, order].
 
         The query's last layer is linear, so it is applied to the keys instead, which halves the product's inner size.
         """
-        keys = self.keys(orders)
-        left, right = self.query.hidden(couriers), keys @ self.query.second.mT / self.heads
-        left, right = (part.unflatten(0, (2, self.heads)).transpose(1, 2).flatten(2) for part in (left, right))
-        return left, right, (self.query.second_bias @ keys.mT).unflatten(0, (2, self.heads)).mean(dim=1)
+        keys = self._keys(orders)
+        left = self.query.hidden(couriers)
+        right = keys @ self.query.second.mT / self.heads
+        left = self._heads_side_by_side(left)
+        right = self._heads_side_by_side(right)
+        offset = self._by_score(self.query.second_bias @ keys.mT).mean(dim=1)
+        return left, right, offset
+
+    def _keys(self, orders: Tensor) -> Tensor:
+        return functional.normalize(self.key(orders).square(), dim=-1)
+
+    def _by_score(self, by_head: Tensor) -> Tensor:
+        """From [2·heads, …] to [score, head, …]."""
+        return by_head.unflatten(0, (2, self.heads))
+
+    def _heads_side_by_side(self, by_head: Tensor) -> Tensor:
+        """From [2·heads, row, feature] to [score, row, heads·feature], so that one product sums over the heads."""
+        return self._by_score(by_head).transpose(1, 2).flatten(2)
 
 
 class AttentionNetwork(nn.Module):
     """Scores and prices pairs from places and times alone: it reads no quote.
 
-    `waves` and `context` (each trip's length, each place's detours to the landmarks, and the share of couriers who
-    are working) are additions to the study's network, which is `waves=0, context=False`.
+    The network of Zhao and Li (2025) is `waves=0, context=False`.
+
+    Args:
+        width: The size of a courier's and an order's encoding.
+        heads: The attention heads of each output.
+        bidirectional: Whether a route is also read backwards.
+        waves: How many plane waves give Fourier features of each position.
+        shortest_wave: The shortest of their wavelengths, in the map's radii.
+        context: Also read each trip's length, each place's detours, and the share of couriers who are working.
     """
 
     def __init__(
@@ -156,40 +210,56 @@ class AttentionNetwork(nn.Module):
         super().__init__()
         if min(width, heads) < 1 or waves < 0 or shortest_wave <= 0:
             raise ValueError("width, heads and shortest_wave must be above 0, and waves at least 0")
+        self.width = width
 
         def inputs(fields: Sequence[str], hidden: Sequence[str] = ()) -> Inputs:
             def wanted(name: str) -> bool:
-                return name not in hidden and (context or not ("detour" in name or name in ("direct_km", "working")))
+                return name not in hidden and (context or not _is_context(name))
 
             return Inputs(fields, wanted, waves, shortest_wave)
 
-        self.sharing_encoder, self.withholding_encoder = (
-            CourierEncoder(inputs(COURIER_FIELDS, hidden), inputs(STOP_FIELDS, hidden), width, bidirectional)
-            for hidden in ((), WITHHELD)
-        )
-        self.order_encoder = OrderEncoder(inputs(ORDER_FIELDS), inputs(SUMMARY_FIELDS), width)
-        self.critics, self.pricing = TwoScores(heads, width), TwoScores(heads, width)
+        def courier_encoder(hidden: Sequence[str]) -> CourierEncoder:
+            return CourierEncoder(inputs(COURIER_FIELDS, hidden), inputs(STOP_FIELDS, hidden), width, bidirectional)
 
-    def encode_couriers(self, courier: Tensor, stops: Tensor) -> Tensor:
-        withholds = courier[:, WITHHOLDS] > 0
-        encoded = courier.new_zeros(len(courier), self.critics.query.first.shape[1])
-        for chosen, encoder in ((~withholds, self.sharing_encoder), (withholds, self.withholding_encoder)):
-            if len(rows := chosen.nonzero()[:, 0]):
-                encoded[rows] = encoder(courier[rows], stops[rows])
-        return encoded
+        self.sharing_encoder = courier_encoder(hidden=())
+        self.withholding_encoder = courier_encoder(hidden=WITHHELD)
+        self.order_encoder = OrderEncoder(inputs(ORDER_FIELDS), inputs(SUMMARY_FIELDS), width)
+        self.critics = TwoScores(heads, width)
+        self.pricing = TwoScores(heads, width)
 
     def score(self, pairs: Pairs) -> Tensor:
+        """Return the two critics' values, as [pair, 2]."""
         return self.critics(*self._encode(pairs))
 
     def price(self, pairs: Pairs) -> Tensor:
+        """Return the price's mean and deviation before their sigmoid, as [pair, 2]."""
         return self.pricing(*self._encode(pairs))
 
     def critic_tables(self, rounds: Sequence[Sides]) -> list[Tensor]:
-        """[critic, courier, order] for several rounds, in one pass."""
-        left, right, offset = self.critics.factors(*self._encode(Sides(*map(torch.cat, zip(*rounds, strict=True)))))
-        couriers, orders = [len(sides.courier) for sides in rounds], [len(sides.order) for sides in rounds]
-        parts = zip(offset.split(orders, dim=2), left.split(couriers, dim=1), right.split(orders, dim=1), strict=True)
-        return [torch.baddbmm(offset, left, right.mT) for offset, left, right in parts]
+        """Return [critic, courier, order] for each of several rounds, from one pass through the encoders."""
+        left, right, offset = self.critics.factors(*self._encode(Sides.join(rounds)))
+        courier_counts = [len(sides.courier) for sides in rounds]
+        order_counts = [len(sides.order) for sides in rounds]
+        offsets = offset.split(order_counts, dim=2)
+        lefts = left.split(courier_counts, dim=1)
+        rights = right.split(order_counts, dim=1)
+        return [torch.baddbmm(offsets[index], lefts[index], rights[index].mT) for index in range(len(rounds))]
 
-    def _encode(self, seen: Pairs | Sides) -> tuple[Tensor, Tensor]:
-        return self.encode_couriers(seen.courier, seen.stops), self.order_encoder(seen.order, seen.summary)
+    def encode_couriers(self, courier: Tensor, stops: Tensor) -> Tensor:
+        """Return [courier, width]. Those who share their data and those who withhold it have separate encoders."""
+        withholds = courier[:, WITHHOLDS_COLUMN] > 0
+        encoded = courier.new_zeros(len(courier), self.width)
+        for is_in_group, encoder in ((~withholds, self.sharing_encoder), (withholds, self.withholding_encoder)):
+            rows = is_in_group.nonzero()[:, 0]
+            if len(rows):
+                encoded[rows] = encoder(courier[rows], stops[rows])
+        return encoded
+
+    def _encode(self, features: Pairs | Sides) -> tuple[Tensor, Tensor]:
+        couriers = self.encode_couriers(features.courier, features.stops)
+        orders = self.order_encoder(features.order, features.summary)
+        return couriers, orders
+
+
+def _is_context(field: str) -> bool:
+    return "detour" in field or field in ("direct_km", "working")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from waimai.policies.rl.weights import read_tensors, write_tensors
 
-tensors, card = read_tensors(Path(sys.argv[1]))
-write_tensors(Path(sys.argv[2]), {name: tensor.half() for name, tensor in tensors.items()}, card)
+tensors, metadata = read_tensors(Path(sys.argv[1]))
+write_tensors(Path(sys.argv[2]), {name: tensor.half() for name, tensor in tensors.items()}, metadata)
 PACK
 }
 
