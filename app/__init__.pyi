@@ -15,6 +15,8 @@ from .model.market.market import Market as Market
 from .model.market.quotes import Quotes as Quotes
 from .model.quests.situations import Situations as Situations
 from .policies.dispatch.neural.pairs import Pairs as Pairs
+from .policies.rl.policy_trainer import PolicyTrainer as PolicyTrainer
+from .policies.rl.weights import Checkpoint as Checkpoint
 from .policies.zones.view import Levers as Levers
 from .policies.zones.view import ZoneView as ZoneView
 from .reports.report import calibrate as calibrate

@@ -1,4 +1,7 @@
-"""Every setting of a learned policy and of its training. Where the study's value is not the default, it is noted."""
+"""The settings of a learned dispatch policy and of a training.
+
+"The study" is Zhao and Li (2025). Its value is noted where that is not the default.
+"""
 
 from typing import Literal
 
@@ -7,15 +10,18 @@ from pydantic import Field
 from waimai.model.config.input_files import PolicyTable
 from waimai.model.config.sections import Amount, Count, Positive, Section, Share, Span, Whole
 
+RewardSource = Literal["quoted", "settled"]
+
 
 class ActingConfig(Section):
     """How a network's outputs become offers. These are stored with the weights."""
 
     value_scale: Positive = 10.0
-    """A critic's 1 is this much reward."""
+    """The reward that a critic's 1 stands for."""
     price_range: Span = (0.8, 1.2)
-    """The price's mean lies here; a drawn price is clipped to 0 and the upper end."""
+    """The range of the price's mean. A drawn price is clipped to lie between 0 and its upper end."""
     deviation_range: Span = (1e-5, 0.2)
+    """The range of the price's standard deviation."""
     hold: bool = False
     """Value "no offer" as `holding` does, and leave orders alone until it would. Otherwise it is worth a lost order."""
     nearest: Count | None = None
@@ -26,64 +32,87 @@ class TrainingConfig(Section):
     """The `[train]` table."""
 
     episodes: Whole = 1000
+    """Episodes to train for, after any warm start."""
     together: Count = 4
     """Episodes played between updates."""
     threads: Count | None = None
     """Torch's threads on a CPU. Resuming is exact only with the same number."""
     orders_per_hour: Span | None = None
-    """Generated demand is drawn from this range for each episode; by default it is the scenario's."""
+    """Generated demand is drawn from this range for each episode. By default it is the scenario's."""
     mixes: bool = True
-    """Draw who withholds and who stays home for each episode; otherwise keep the scenario's shares."""
+    """Draw who withholds and who stays home for each episode. Otherwise the scenario's shares are kept."""
+    reward: RewardSource | None = None
+    """Which reward of each offer is learned from. Unset, it is "quoted" for a network and "settled" for a plugin."""
 
+    # A network's warm start.
     warm_episodes: Whole = 0
-    """Episodes of imitating `teacher` before the others."""
+    """Episodes of imitating `teacher`, before the others."""
     teacher: PolicyTable = Field(default={"name": "myopic"})
     """A hand rule, written as a `[policy]` table."""
     warm_rate: Positive = 3e-3
+    """The peak of the learning rate."""
     warm_passes: Count = 1
-    """Times that each round of the teacher's is learned from."""
+    """Times that each of the teacher's rounds is learned from."""
     warm_rounds: Count = 3
-    """Rounds in one step."""
+    """Rounds in one gradient step."""
     top_k: Count = 5
+    """How many of each courier's and each order's best pairs carry most of the loss."""
 
+    # A network's critics.
     discount: Share = 0.9
-    """Per minute."""
+    """γ, per minute."""
     batch: Count = 512
+    """Offers in one gradient step."""
     replay: Count = 30_000
+    """Offers that the replay buffer holds."""
     rate: Positive = 1e-3
-    """The study's is 5e-5."""
+    """The learning rate. The study's is 5e-5."""
     schedule: Literal["exponential", "cosine"] = "exponential"
+    """How `rate` and `price_rate` fall."""
     decay: Share = 0.99
-    """The exponential schedule's factor, every `decay_every` episodes."""
+    """The exponential schedule's factor."""
     decay_every: Count = 10
+    """Episodes between two applications of `decay`."""
     ramp_share: Share = 0.05
-    """The share of episodes over which the cosine schedule warms up."""
+    """The share of the episodes over which the cosine schedule warms up."""
     target_step: Share = 0.05
-    """The study's is 0.005."""
+    """τ: the share of the way that the target network moves toward the network at each step. The study's is 0.005."""
     step_every_min: Positive = 4.0
-    """Simulated minutes for each critic step."""
+    """Simulated minutes for each gradient step."""
     epsilon: Share = 0.01
-    """The chance that a pair is made irresistible. The study's starts at 1, and decays by 0.99."""
+    """The probability that exploration gives a courier–order pair top priority. The study's starts at 1."""
     epsilon_decay: Share = 0.95
+    """The factor on `epsilon` after each critic episode. The study's is 0.99."""
     least_epsilon: Share = 0.0005
+    """Where `epsilon` stops falling."""
     freeze_encoders: bool = False
+    """Leave the submodules whose names end in `encoder` as they are."""
 
+    # A network's prices, which are learned by PPO.
     critic_episodes: Count = 3
-    """Before each pricing episode."""
+    """Critic episodes before each pricing episode."""
     price_rate: Positive = 5e-5
+    """The learning rate."""
     price_steps: Whole = 10
+    """Gradient steps for each pricing episode."""
     clip: Share = 0.1
+    """PPO's clip range."""
     entropy: Amount = 0.001
+    """The weight of the entropy bonus."""
     trace: Share = 0.9
-    """The λ of the advantages."""
+    """The λ of the advantages, per minute."""
     most_kl: Positive = 0.05
+    """A step that takes the KL divergence past this is undone."""
     kl_weight: Amount = 1.0
+    """The weight of the KL penalty at the start of each pricing episode."""
 
+    # The evolution strategy of `lookahead`.
     spread: Positive = 1.2
-    """How far `lookahead`'s weights are moved each way in a pair of episodes."""
+    """How far the weights are moved each way in a pair of episodes."""
     evolution_rate: Positive = 14.0
-    """Its step, for a difference in reward as large as all the run's costs."""
+    """The step, for a difference in reward as large as all the run's costs."""
 
     evaluate_every: Count = 40
     """Episodes between evaluations, which are also the checkpoints."""
     evaluation_episodes: Count = 4
+    """Episodes in each evaluation."""

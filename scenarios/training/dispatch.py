@@ -63,7 +63,7 @@ class NetworkTrainerFactory(TrainerFactory):
 
     def _plan_network(self, weights: Weights) -> NetworkSpec:
         scenario = self.loaded.scenario
-        entry = find_entry(scenario.policy_name, self.loaded.policy_class)
+        entry = self.loaded.entry
         keys = {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
         if entry.weights:
             return plan_network(entry.name, None, keys, str(weights or entry.name))
@@ -100,7 +100,7 @@ class LookaheadTrainerFactory(TrainerFactory):
 
     def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
         scenario = self.loaded.scenario
-        weights = weights or find_entry(scenario.policy_name, self.loaded.policy_class).weights
+        weights = weights or self.loaded.entry.weights
         start = values.load(values.locate(weights)) if weights else values.zero_weights()
         if scenario.train.warm_episodes:
             raise WaimaiError("lookahead has no warm start. Leave out train.warm_episodes.")

@@ -1,5 +1,6 @@
 """Training any policy that has a trainer, on a scenario and into a folder."""
 
+from inspect import isclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from waimai.policies.plugins import refuse_while_loading
 from waimai.policies.registry import DISPATCH_KINDS, ENTRIES, PolicyEntry, PolicyKind, find_entry, peek_entry
 from waimai.policies.rl.devices import find_device
 from waimai.policies.rl.metadata import LATEST_FILE, STATE_FILE
+from waimai.policies.rl.policy_trainer import PolicyTrainer
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import Source, load_scenario
 from waimai.scenarios.config.overrides import Overrides, parse_overrides
@@ -20,6 +22,7 @@ from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_p
 from waimai.scenarios.results.folders import claim_folder
 from waimai.scenarios.training import folders
 from waimai.scenarios.training.factory import TrainerFactory
+from waimai.scenarios.training.plugins import PluginTrainerFactory
 
 
 def train(
@@ -68,6 +71,8 @@ def train(
     loaded = LoadedScenario(resolved, policy_class, with_policy=False)
     entry = _entry_to_train(loaded, name)
     factory = _make_factory(entry, loaded)
+    if resolved.train.reward and not factory.uses_offer_rewards:
+        warn(f"train.reward is unused, as {entry.name} does not learn from the rewards of single offers.")
 
     out = out or folders.default_name(scenario, loaded.scenario, factory.folder_words())
     was_begun = resume and (Path(out).expanduser() / folders.SETTINGS_FILE).is_file()
@@ -111,14 +116,19 @@ def _entry_to_train(loaded: LoadedScenario, name: str | None) -> PolicyEntry:
         means_behaviour = named is not None and named.kind is PolicyKind.BEHAVIOUR
     if means_behaviour:
         return find_entry(scenario.quest.behaviour, expected=PolicyKind.BEHAVIOUR)
-    return find_entry(scenario.policy_name, loaded.policy_class)
+    return loaded.entry
 
 
 def _make_factory(entry: PolicyEntry, loaded: LoadedScenario) -> TrainerFactory:
-    factory_class = entry.load_trainer()
-    if factory_class is None:
+    """An entry's trainer is a `TrainerFactory`, or else a user's `PolicyTrainer`."""
+    trainer_class = entry.load_trainer()
+    if trainer_class is None:
         raise WaimaiError(f"{entry.name} has nothing to train. {_suggest_trainable(entry.kind, loaded)}")
-    return factory_class(loaded)
+    if isclass(trainer_class) and issubclass(trainer_class, TrainerFactory):
+        return trainer_class(loaded)
+    if isclass(trainer_class) and issubclass(trainer_class, PolicyTrainer):
+        return PluginTrainerFactory(loaded, entry, trainer_class)
+    raise WaimaiError(f"The trainer of {entry.name} must be a subclass of waimai.PolicyTrainer. See docs/training.md.")
 
 
 def _suggest_trainable(kind: PolicyKind, loaded: LoadedScenario) -> str:

@@ -12,6 +12,8 @@ from waimai.model.core.model import Model
 from waimai.policies.dispatch.neural.pairs import Pairs
 from waimai.policies.dispatch.neural.policy import Action, Actor, Exploration
 from waimai.policies.dispatch.neural.transitions import Transitions
+from waimai.policies.rl.rewards import offer_rewards
+from waimai.policies.rl.settings import RewardSource
 
 
 @dataclass
@@ -21,13 +23,15 @@ class Episode:
     Attributes:
         minutes: For how long orders arrived.
         reward: The run's reward.
-        offers: The log of its offers, in which `reward` is as quoted.
+        offers: The log of its offers.
+        offer_rewards: The reward that is learned from, for each offer.
         actions: The action of each round that had offers. It is empty unless the episode explored.
     """
 
     minutes: float
     reward: float
     offers: Offers
+    offer_rewards: Floats
     actions: list[Action]
 
     def transitions(self, discount: float, value_scale: float) -> Transitions:
@@ -43,7 +47,7 @@ class Episode:
         return Transitions(
             pairs=pairs,
             next_pairs=pairs.take(torch.from_numpy(next_row).to(pairs.quote.device)),
-            reward=pairs.quote.new_tensor(self.offers.reward / value_scale),
+            reward=pairs.quote.new_tensor(self.offer_rewards / value_scale),
             discount=pairs.quote.new_tensor(discount**minutes_until * has_next),
         )
 
@@ -58,7 +62,12 @@ def links(offers: Offers) -> tuple[Ints, Floats]:
     return next_row, minutes_until
 
 
-def play_together(actor: Actor, models: Sequence[Model], explorations: Sequence[Exploration | None]) -> list[Episode]:
+def play_together(
+    actor: Actor,
+    models: Sequence[Model],
+    explorations: Sequence[Exploration | None],
+    reward_source: RewardSource = "quoted",
+) -> list[Episode]:
     """Play the models to their ends, with one forward pass a round for all of them."""
     kept: list[list[Action]] = [[] for _ in models]
     while running := [index for index, model in enumerate(models) if model.running]:
@@ -69,6 +78,12 @@ def play_together(actor: Actor, models: Sequence[Model], explorations: Sequence[
             if action and explorations[index]:
                 kept[index].append(action._replace(offers=[]))  # The log has the offers, as columns.
     return [
-        Episode(model.config.end_min, model.ledger.reward(), model.log.offers(), actions)
+        Episode(
+            model.config.end_min,
+            model.ledger.reward(),
+            model.log.offers(),
+            offer_rewards(model, reward_source),
+            actions,
+        )
         for model, actions in zip(models, kept, strict=True)
     ]

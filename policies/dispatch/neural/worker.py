@@ -56,7 +56,7 @@ class RolloutWorker:
         """Play training episodes side by side. A task is an episode's number and its ε."""
         explorations = [Exploration(stream(self.seed, "noise", number), epsilon) for number, epsilon in tasks]
         models = [self._training_model(number) for number, _ in tasks]
-        return play_together(self.actor, models, explorations)
+        return play_together(self.actor, models, explorations, self.settings.reward or "quoted")
 
     def evaluate(self, seeds: Sequence[int]) -> list[float]:
         """Return the reward of the scenario as it is written, for each seed and without exploring."""

@@ -133,7 +133,6 @@ def test_the_mixes_cover_every_choice_and_some_follow_the_reservation_value():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"policy": "myopic"}, "nothing to train"),
         ({"device": "abacus"}, "no device 'abacus'"),
         ({"start_from": "nowhere"}, "no weights at nowhere"),
         ({"episodes": -1}, "train.episodes"),

@@ -1,0 +1,97 @@
+"""Connecting a user's `PolicyTrainer` to a scenario."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from waimai.model.core.model import Model
+from waimai.model.errors import WaimaiError, plugin_error
+from waimai.model.memory import rare_collection
+from waimai.policies.dispatch.rule import PricedPlanner, Rule
+from waimai.policies.plugins import anchor, keys_of, source_hash
+from waimai.policies.registry import PolicyEntry, PolicyKind, load_policy
+from waimai.policies.rl.devices import torch_seed
+from waimai.policies.rl.metadata import best_weights_path
+from waimai.policies.rl.policy_trainer import PolicyTrainer
+from waimai.policies.rl.trainer import BaseTrainer
+from waimai.scenarios.execution.pool import Pool
+from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.training.factory import TrainerFactory, Weights, relative_reference
+
+
+class PluginTrainerFactory(TrainerFactory):
+    """Trains a user's dispatcher or matcher with the trainer that it names. Its episodes are played in this process.
+
+    Args:
+        loaded: The scenario.
+        entry: The policy's entry.
+        trainer_class: The trainer.
+    """
+
+    uses_offer_rewards = True
+
+    def __init__(self, loaded: LoadedScenario, entry: PolicyEntry, trainer_class: type[PolicyTrainer]) -> None:
+        super().__init__(loaded)
+        self.entry = entry
+        self.trainer_class = trainer_class
+
+    def prepare(self, start_from: Weights) -> None:
+        super().prepare(start_from)
+        entry = self.entry
+        if entry.kind not in (PolicyKind.DISPATCHER, PolicyKind.MATCHER):
+            raise WaimaiError(
+                f"{entry.name} is a {entry.kind}, and a PolicyTrainer trains only a dispatcher or a matcher. "
+                "Give it a method dispatch(), or leave out its `trainer`."
+            )
+        known_keys = keys_of(entry.load_factory())
+        if known_keys is not None and "weights" not in known_keys:
+            raise WaimaiError(
+                f"{entry.name} could not be run with what it learns. Give its constructor the argument "
+                "`weights=None`, which is the path of a safetensors file."
+            )
+        if start_from and not best_weights_path(start_from).is_file():
+            raise WaimaiError(
+                f"There are no weights at {best_weights_path(start_from)}. Give a folder written by `waimai train`, "
+                "or a .safetensors file from one."
+            )
+
+    def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
+        loaded = self.loaded
+        keys = self.entry.with_trained_keys(loaded.scenario.policy_keys)
+        keys.pop("weights", None)
+        weights_key = {"weights": str(best_weights_path(weights))} if weights else {}
+        metadata = {
+            "network": relative_reference(self._class_reference(), folder),
+            "keys": keys,
+            "version": version("waimai"),
+        }
+        loaded.hashes["policy"] = source_hash(self.entry.load_factory())
+
+        def play_episode(seed: int) -> Model:
+            with rare_collection():
+                model = loaded.episode(seed, policy=dispatcher)
+                while model.running:
+                    model.step()
+            return model
+
+        context = self.context(folder, metadata, device)
+        with torch_seed(loaded.scenario.seed):  # It decides any fresh weights.
+            dispatcher = load_policy(self.entry, keys | weights_key).make()
+            with plugin_error(f"Trainer {self.trainer_class.__name__}, on being built,"):
+                return self.trainer_class(context, _users_part(dispatcher), play_episode)
+
+    def _class_reference(self) -> str:
+        """The reference to the policy's class, also where the policy was named by an earlier training's folder."""
+        entry = self.entry
+        return anchor(entry.metadata["network"], entry.weights.parent) if entry.weights else entry.name
+
+
+def _users_part(dispatcher: Any) -> Any:
+    """The instance of the user's class: a matcher or a planner runs inside a policy that adds a pricer."""
+    if type(dispatcher) is Rule:
+        return dispatcher.matcher
+    if type(dispatcher) is PricedPlanner:
+        return dispatcher.planner
+    return dispatcher
