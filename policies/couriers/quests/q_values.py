@@ -17,9 +17,9 @@ LOAD_BINS = (0.25,)
 
 
 class _Axis(NamedTuple):
-    """One dimension of a table: each observation's index along it, and its length."""
+    """One dimension of a table: each observation's position along it, and its length."""
 
-    index: Ints
+    position: Ints
     size: int
 
 
@@ -46,7 +46,7 @@ class Discretizer:
 
     def rows(self, observations: Floats) -> Ints:
         """Return the table's row for each observation."""
-        return np.ravel_multi_index([axis.index for axis in self._axes(observations)], self._shape)
+        return np.ravel_multi_index([axis.position for axis in self._axes(observations)], self._shape)
 
     def _axes(self, observations: Floats) -> list[_Axis]:
         use_offer = (self._feature(observations, "offered") > 0) & (not self.coarse)
@@ -59,7 +59,7 @@ class Discretizer:
         load = _binned(self._feature(observations, "orders"), LOAD_BINS)
         makes_late = self._feature(observations, "offer_late") > 0
         slack = _binned(np.where(makes_late, 0, self._feature(observations, "offer_slack_min")), SLACK_BINS)
-        offer = _Axis(np.where(use_offer, slack.index + 1, 0), slack.size + 1)  # Index 0 is for no offer.
+        offer = _Axis(np.where(use_offer, slack.position + 1, 0), slack.size + 1)  # Position 0 is for no offer.
         return [route_end, spare_charge, pickup_place, load, offer]
 
     def _feature(self, observations: Floats, name: str) -> Floats:
@@ -72,7 +72,7 @@ class Discretizer:
         return np.where(use_offer, self._feature(observations, f"offer_{name}"), self._feature(observations, name))
 
     def _first_place(self, observations: Floats, prefix: str, use_offer: Bools) -> _Axis:
-        """The first place whose feature is positive. The last index stands for none."""
+        """The first place whose feature is positive. The last position stands for none."""
         is_at = [self._route_feature(observations, f"{prefix}_{place}", use_offer) > 0 for place in self._places]
         is_at.append(np.ones(len(observations), bool))
         return _Axis(np.argmax(is_at, axis=0), len(is_at))

@@ -1,4 +1,4 @@
-"""The `[options]` table, and the names of the methods that it configures."""
+"""The `[options]` table, and the name of the method that has no options."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,6 @@ from pydantic import Field
 
 from waimai.model.config.sections import Amount, Count, Positive, Section, Share
 
-OPTIONS = "options"
 FLAT_DQN = "flat-dqn"
 
 
