@@ -142,6 +142,7 @@ def lifelike_settings(seed):
         "couriers.taste": pick("per-order", "per-order", "per-offer"),
         "couriers.answer_min": pick(0, 0.4, 1.5),
         "couriers.patience_min": pick(0, 10, 40),
+        "reward.logged_off": 3,
         "couriers.drift_after_min": pick(0, 1, 4),
         "rules.offer_again": pick(False, False, True),
         "rules.refusable_moves": pick(False, True, True),

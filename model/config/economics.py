@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from waimai.model.config.input_files import FileKind, InputFile, PluginOptions
-from waimai.model.config.sections import Amount, Section
+from waimai.model.config.sections import Added, Amount, Section
 
 ComponentTable = Annotated[dict[str, Any], InputFile(FileKind.OPTIONS, plugin_key="component")]
 """A user's own component. It names its class as `component`, and its other keys go to that class."""
@@ -54,6 +54,7 @@ class RewardSettings(Section):
         refusal: The cost of a refused offer.
         cancelled: The cost of a cancelled order.
         lost: The cost of an order that nobody accepted.
+        logged_off: The cost of a courier who logs off over poor offers. It stands for the rest of their day.
         discount: The discount factor for each minute, in `study_reward` only.
     """
 
@@ -68,4 +69,5 @@ class RewardSettings(Section):
     refusal: Amount = 0.0
     cancelled: Amount = 0.0
     lost: Amount = 0.0
+    logged_off: Added[Amount] = 0.0
     discount: Annotated[float, Field(gt=0, le=1)] = 0.9

@@ -10,7 +10,9 @@ from typing import Literal, Protocol
 
 from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
 
-EventKind = Literal["accepted", "refused", "delivered", "lost", "cancelled", "moved", "quest_won", "online_minute"]
+EventKind = Literal[
+    "accepted", "refused", "delivered", "lost", "cancelled", "moved", "logged_off", "quest_won", "online_minute"
+]
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Events(ReadOnly):
     """Things of one kind that have happened, a row each. Each kind has further columns; see docs/economics.md.
 
     Attributes:
-        kind: "accepted", "refused", "delivered", "lost", "cancelled", "moved", "quest_won" or "online_minute".
+        kind: What happened, such as "accepted" or "delivered".
         minute: When it happened, on the run's clock.
         courier: The courier's number, or -1.
         order: The order's number, or -1.

@@ -10,7 +10,7 @@ from waimai.model.config.simulation import SimulationConfig
 from waimai.model.economics.component import Component, Events, Money, QuotedJobs
 from waimai.model.economics.fees import DeliveryFee
 from waimai.model.economics.pay import BasePay, HourlyWage, JobPay, MovePay, QuestBonus
-from waimai.model.economics.penalties import DelayPenalty, PricePenalty, RefusalPenalty, UndeliveredPenalty
+from waimai.model.economics.penalties import DelayPenalty, EventPenalty, PricePenalty, RefusalPenalty
 from waimai.model.economics.plugins import PluginComponent
 from waimai.model.economics.regulation import HourlyGuarantee
 
@@ -35,8 +35,9 @@ class Economics:
             DelayPenalty(rates.delay, rates.long_delay, rates.long_delay_after_min, rates.late),
             self.price_penalty,
             self.refusal_penalty,
-            UndeliveredPenalty("lost", rates.lost),
-            UndeliveredPenalty("cancelled", rates.cancelled),
+            EventPenalty("lost", rates.lost),
+            EventPenalty("cancelled", rates.cancelled),
+            EventPenalty("logged_off", rates.logged_off),
             MovePay(),
             QuestBonus(config.quest.bonus),
             HourlyWage(config.pay.per_hour),

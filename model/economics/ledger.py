@@ -8,10 +8,10 @@ from waimai.model.arrays import Floats, frozen
 from waimai.model.economics.component import Events, Money
 
 _OF_ORDERS = ("revenue", "delay", "late", "lost", "cancelled")
-_OF_OFFERS = ("pay", "price", "refusal", "move")
+_OF_OFFERS = ("pay", "price", "refusal", "move", "logged_off")
 BUILT_IN_KINDS = (*_OF_ORDERS, *_OF_OFFERS, "bonus", "wage", "top_up")
 """Entries of one minute are listed in this order, with users' kinds last."""
-PENALTY_KINDS = ("delay", "late", "lost", "cancelled", "price", "refusal")
+PENALTY_KINDS = ("delay", "late", "lost", "cancelled", "price", "refusal", "logged_off")
 """These count toward the reward, but no money changes hands."""
 
 ENTRY = np.dtype(

@@ -35,19 +35,19 @@ class DelayPenalty:
 
 
 @dataclass(frozen=True)
-class UndeliveredPenalty:
-    """A cost for each order that ends in one of the two ways without a delivery."""
+class EventPenalty:
+    """A fixed cost for each event of one kind."""
 
-    outcome: Literal["lost", "cancelled"]
-    per_order: float
+    kind: Literal["lost", "cancelled", "logged_off"]
+    per_event: float
 
     def quote(self, jobs: QuotedJobs) -> tuple[()]:
-        """An accepted job is expected to be delivered."""
+        """An accepted job is expected to be delivered, and its courier to stay."""
         return ()
 
     def settle(self, events: Events) -> Iterator[Money]:
-        if events.kind == self.outcome:
-            yield Money(-self.per_order, kind=self.outcome)
+        if events.kind == self.kind:
+            yield Money(-self.per_event, kind=self.kind)
 
 
 @dataclass(frozen=True)

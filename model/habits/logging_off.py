@@ -1,5 +1,6 @@
 """A courier who keeps getting poor offers stops work for the day."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +9,8 @@ from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.core.hooks import RoundHook
 from waimai.model.core.log import Moves
 from waimai.model.core.offers import PendingOffers
+from waimai.model.core.spans import within
+from waimai.model.economics.component import Events
 from waimai.model.streams import stream
 
 if TYPE_CHECKING:
@@ -28,19 +31,45 @@ class LoggingOff(RoundHook):
         rng = stream(model.config.seed, "patience")
         self.patience_min = rng.exponential(model.config.couriers.patience_min, count)
         self.shortfall_min = np.zeros(count)
+        self._unsettled: list[Events] = []
 
     def after_answers(self, offers: PendingOffers, accepted: Bools) -> None:
-        self._weigh(offers.couriers, offers.true_quotes.work_min, offers.true_wage, accepted)
+        leaves = self._weigh(offers.couriers, offers.true_quotes.work_min, offers.true_wage, accepted)
+        if leaves.any():
+            offer = self.model.log.offer_count + np.flatnonzero(leaves)
+            order = offers.orders[leaves, 0]
+            self._log_off(offers.couriers[leaves], order, offer, scored_by_min=self.model.book.placed_min[order])
 
     def after_moves(self, moves: Moves) -> None:
-        if self.model.config.rules.refusable_moves:
-            self._weigh(moves.courier, moves.ride_min, moves.wage, moves.accepted)
+        if not self.model.config.rules.refusable_moves:
+            return
+        couriers = moves.courier[self._weigh(moves.courier, moves.ride_min, moves.wage, moves.accepted)]
+        if len(couriers):
+            none = np.full(len(couriers), -1)
+            self._log_off(couriers, none, none, scored_by_min=np.full(len(couriers), moves.minute))
 
-    def _weigh(self, couriers: Ints, work_min: Floats, wage: Floats, accepted: Bools) -> None:
-        fleet = self.model.fleet
-        short_min = work_min * (1 - wage / fleet.reservation[couriers])
+    def ledger_events(self) -> Iterator[Events]:
+        while self._unsettled:
+            yield self._unsettled.pop(0)
+
+    def _weigh(self, couriers: Ints, work_min: Floats, wage: Floats, accepted: Bools) -> Bools:
+        """Add offers to their couriers' shortfalls. Returns whether each has now had enough."""
+        short_min = work_min * (1 - wage / self.model.fleet.reservation[couriers])
         short_min = np.where(accepted, short_min, np.maximum(short_min, 0))
         self.shortfall_min[couriers] = np.maximum(self.shortfall_min[couriers] + short_min, 0)
+        return self.shortfall_min[couriers] > self.patience_min[couriers]
 
-        leaving = couriers[self.shortfall_min[couriers] > self.patience_min[couriers]]
-        fleet.logged_off_min[leaving] = fleet.shift_end_min[leaving] = self.model.minute
+    def _log_off(self, couriers: Ints, order: Ints, offer: Ints, scored_by_min: Floats) -> None:
+        """The loss is booked to the last offer, so it is scored whenever the pay that this saved is."""
+        model = self.model
+        model.fleet.logged_off_min[couriers] = model.fleet.shift_end_min[couriers] = model.minute
+        events = Events(
+            kind="logged_off",
+            minute=np.full(len(couriers), model.minute),
+            courier=couriers,
+            order=order,
+            offer=offer,
+            scored=within(scored_by_min, model.config.scored_span),
+            sequence=couriers,
+        )
+        self._unsettled.append(events)

@@ -88,6 +88,7 @@ def test_pay_and_the_ledger_add_up(result):
     expected -= rates.late * (minutes > promised).sum()
     expected -= rates.delay * minutes.sum() + rates.long_delay * (minutes - 40).clip(lower=0).sum()
     expected -= rates.lost * (len(orders) - len(done)) + rates.refusal * (len(offers) - len(taken))
+    expected -= rates.logged_off * result.summary["logged_off"]
     assert result.ledger.amount.sum() == pytest.approx(expected - rates.price * (taken.price - 1).sum())
 
     summary = result.summary

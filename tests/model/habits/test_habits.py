@@ -15,13 +15,14 @@ def impatient(tmp_path, orders, **settings):
 
 
 def test_poor_offers_add_up_until_the_courier_logs_off(tmp_path):
-    model = impatient(tmp_path, [(0, A, C)], couriers__acceptance="threshold")
+    model = impatient(tmp_path, [(0, A, C)], couriers__acceptance="threshold", reward__logged_off=7)
     model.apply([Offer(0, [0], 0.5)])  # Half of 6 minutes.
     assert len(model.observe().couriers) == 1
     model.apply([Offer(0, [0], 0.5)])
     assert len(model.observe().couriers) == 0
     courier = finish(model).couriers.iloc[0]
     assert (courier.logged_off_min, courier.online_min) == (1, 1)
+    assert model.ledger.offer_rewards().tolist() == [0, -7]
 
 
 def test_one_who_takes_a_poor_offer_delivers_it_and_then_is_gone(tmp_path):
