@@ -8,7 +8,7 @@ from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
 from waimai.model.core.fleet import Choice, allowed_choices
 from waimai.model.core.model import Model
 from waimai.model.core.spans import online_spans
-from waimai.model.economics.ledger import BUILT_IN_KINDS
+from waimai.model.economics.pay import JOB_PAY
 from waimai.model.market.market import Market
 from waimai.model.streams import stream
 from waimai.policies.couriers.settings import ChoiceConfig
@@ -71,7 +71,7 @@ def choice_context(model: Model, settings: ChoiceConfig) -> ChoiceContext:
 def realised_earnings(model: Model, context: ChoiceContext, settings: ChoiceConfig) -> Floats:
     """Return what each courier got from a finished run: all pay or its surplus, or at home the outside option.
 
-    That includes what users' economics components paid them, such as tips. A quest's bonus is left out.
+    That includes pay for moves, and what users' economics components paid, such as tips. It excludes a quest's bonus.
     """
     offers = model.log.offers()
     offer_gain = offers.pay
@@ -81,8 +81,8 @@ def realised_earnings(model: Model, context: ChoiceContext, settings: ChoiceConf
     from_offers = np.bincount(offers.courier, offer_gain * offers.accepted, len(context))
 
     entries = model.ledger.entries()
-    is_users_kind = entries["kind"] >= len(BUILT_IN_KINDS)
-    extras = entries[is_users_kind & ~entries["for_time"] & (entries["courier"] >= 0)]
+    is_job_pay_or_bonus = np.isin(entries["kind"], [model.ledger.kinds.index(kind) for kind in (JOB_PAY, "bonus")])
+    extras = entries[~is_job_pay_or_bonus & ~entries["for_time"] & (entries["courier"] >= 0)]
     from_extras = np.bincount(extras["courier"], extras["paid"], len(context))
 
     pay_per_minute = sum(rate.pay + rate.tip for rate in model.bookkeeper.per_minute_online)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
+import waimai
 from waimai.model.core.fleet import Choice
 from waimai.policies.rl.weights import read_tensors
 from waimai.scenarios.execution.pool import Pool
@@ -22,6 +23,14 @@ class Tips:
 
     def settle(self, events):
         return {"delivered": waimai.Money(tip=2), "online_minute": waimai.Money(tip=0.1)}.get(events.kind)
+"""
+MOVER = """
+import waimai
+
+class Mover:
+    def dispatch(self, market):
+        couriers = market.couriers
+        return [waimai.Move(couriers.id[0], couriers.node[1], price=1)] if market.minute == 0 else []
 """
 
 
@@ -95,3 +104,15 @@ def test_earnings_are_what_the_ledger_paid_with_users_fees_and_tips():
     assert {"tips", "far"} <= {model.ledger.kinds[kind] for kind in entries["kind"]}
     assert earnings[1:] == pytest.approx(paid[1:])
     assert earnings[0] == pytest.approx(35 * 6 / 60)  # The outside option, for six minutes.
+
+
+def test_pay_for_a_move_is_earned_too():
+    Path("mover.py").write_text(MOVER)
+    settings = ["minutes=6", "rules.moves=true"]
+    with pytest.warns(waimai.WaimaiWarning, match="No offer was made"):
+        ledger = waimai.run("tiny", "mover.py:Mover", seed=0, settings=settings).ledger
+    (paid,) = ledger.query("kind == 'move'").paid
+
+    earnings = episode_earnings(prepare_scenario("tiny", "mover.py:Mover", 0, settings), 0, np.full(20, Choice.SHARE))
+
+    assert earnings[earnings > 0].tolist() == [paid]
