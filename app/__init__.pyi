@@ -39,6 +39,8 @@ from .scenarios.experiments.grubhub import grubhub as grubhub
 from .scenarios.experiments.run import run as run
 from .scenarios.experiments.study.study import Study as Study
 from .scenarios.experiments.sweep.tables import Sweep as Sweep
+from .scenarios.experiments.tuning.result import Tuning as Tuning
+from .scenarios.experiments.tuning.tune import tune as tune
 from .scenarios.results.result import Result as Result
 from .scenarios.results.result import load_result as load_result
 from .scenarios.training.quest_rules import quest as quest

@@ -25,6 +25,7 @@ COMMANDS = (
     "quest",
     "study",
     "sweep",
+    "tune",
     "audit",
     "grubhub",
     "calibrate",

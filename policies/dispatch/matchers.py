@@ -3,6 +3,8 @@
 `Rule` offers the matching with the greatest total score. A pair whose score is 0 or less is never offered.
 """
 
+from typing import ClassVar
+
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
@@ -10,6 +12,7 @@ from waimai.model.config.sections import Amount, Count, Positive, Section
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.estimates import busy_share, cost_of_pay, mean_reservation, solo_work_min
+from waimai.policies.plugins.search_ranges import SearchRanges
 
 
 class Random(Section):
@@ -36,6 +39,8 @@ class Myopic(Section):
     """
 
     minute_cost: Amount = 0.0
+
+    search_ranges: ClassVar[SearchRanges] = {"minute_cost": (0, 5, "log")}
 
     def score(self, market: Market, quotes: Quotes, price: Floats) -> Floats:
         score = quotes.reward(price) + market.reward.lost
@@ -71,6 +76,16 @@ class Holding(Section):
     lead_min: Amount = 5.0
     slack_min: Amount = 1.0
     nearest: Count = 60
+
+    search_ranges: ClassVar[SearchRanges] = {
+        "urgency": (0, 20, "log"),
+        "early_bar": (0.5, 2, "log"),
+        "late_bar": (0.8, 4, "log"),
+        "patience_min": (1, 40, "log"),
+        "margin_min": (0, 25),
+        "lead_min": (0, 25),
+        "slack_min": (0, 10),
+    }
 
     def candidates(self, market: Market) -> Quotes:
         return market.quotes(orders=market.orders.id[self.due(market)], nearest=self.nearest)

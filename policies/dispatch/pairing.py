@@ -21,7 +21,8 @@ def load_matcher(matcher_class: Any, keys: Mapping[str, Any]) -> PolicyFactory:
         policy_class = PricedPlanner
         method = "propose"
 
-    if _prices_for_itself(matcher_class, keys):
+    pricer_class = find_pricer(matcher_class, keys)
+    if pricer_class is None:
 
         def make_self_priced() -> Any:
             matcher = build(matcher_class, keys, "matcher", method)
@@ -29,9 +30,7 @@ def load_matcher(matcher_class: Any, keys: Mapping[str, Any]) -> PolicyFactory:
 
         return PolicyFactory(make_self_priced, {"policy": source_hash(matcher_class)})
 
-    matcher_keys = dict(keys)
-    usual_pricer = "flat" if _fixes_price(matcher_class, keys) else "personal"
-    pricer_class = find_class(str(matcher_keys.pop("pricer", usual_pricer)), "pricer", PRICERS)
+    matcher_keys = {key: value for key, value in keys.items() if key != "pricer"}
     pricer_keys = {key: matcher_keys.pop(key) for key in keys_of(pricer_class) or () if key in matcher_keys}
     _refuse_unknown_keys(matcher_class, pricer_class, matcher_keys)
 
@@ -41,6 +40,14 @@ def load_matcher(matcher_class: Any, keys: Mapping[str, Any]) -> PolicyFactory:
         return policy_class(matcher, pricer)
 
     return PolicyFactory(make, {"policy": source_hash(matcher_class), "pricer": source_hash(pricer_class)})
+
+
+def find_pricer(matcher_class: Any, keys: Mapping[str, Any]) -> Any:
+    """The class of the pricer that a matcher with these keys is joined to, or None if it prices for itself."""
+    if _prices_for_itself(matcher_class, keys):
+        return None
+    usual_pricer = "flat" if _fixes_price(matcher_class, keys) else "personal"
+    return find_class(str(keys.get("pricer", usual_pricer)), "pricer", PRICERS)
 
 
 def pricing_keys(matcher_class: Any, keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 Wages and reservation values are in reference wages.
 """
 
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import validate_call
@@ -11,9 +13,11 @@ from pydantic import validate_call
 from waimai.model.arrays import Floats
 from waimai.model.behaviour.acceptance import Curve
 from waimai.model.config.sections import Amount, Positive, Section
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import LEAST_BASE_WAGE, Quotes
 from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, cost_of_pay, couriers_always_accept
+from waimai.policies.plugins.search_ranges import SearchRanges
 
 MAX_UNCERTAINTY = 0.5  # Of a sharer's estimated reservation value, as a share of it.
 KEPT_SHARE = 0.75  # Where couriers log off, a wage must satisfy this share of the reservation values that are possible.
@@ -31,6 +35,13 @@ class Flat:
         markup: A factor on the best wage.
     """
 
+    search_ranges: ClassVar[SearchRanges] = {
+        "price": (0.6, 1.6),
+        "stake": (0.002, 2, "log"),
+        "least_price": (0.4, 1.3),
+        "markup": (0.8, 1.25),
+    }
+
     @validate_call(config=Section.model_config)
     def __init__(
         self, price: Amount | None = None, stake: Positive = 0.08, least_price: Amount = 0.8, markup: Positive = 1.0
@@ -39,6 +50,15 @@ class Flat:
         self.stake = stake
         self.least_price = least_price
         self.markup = markup
+
+    @classmethod
+    def unused_keys(cls, config: SimulationConfig, keys: Mapping[str, Any]) -> list[str]:
+        """The keys that can have no effect in a scenario, which tuning leaves out."""
+        if "price" in keys:
+            return ["stake", "least_price", "markup"]
+        if config.couriers.acceptance == "always":
+            return ["price", "stake", "least_price", "markup"]
+        return ["price"]
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
         if self.fixed_price is not None:
@@ -61,12 +81,22 @@ class Personal(Flat):
         markup: A factor on every best wage.
     """
 
+    search_ranges: ClassVar[SearchRanges] = {**Flat.search_ranges, "sharer_stake": (0.002, 2, "log")}
+
     @validate_call(config=Section.model_config)
     def __init__(
         self, stake: Positive = 0.08, sharer_stake: Positive = 0.03, least_price: Amount = 0.8, markup: Positive = 1.0
     ) -> None:
         super().__init__(None, stake, least_price, markup)
         self.sharer_stake = sharer_stake
+
+    @classmethod
+    def unused_keys(cls, config: SimulationConfig, keys: Mapping[str, Any]) -> list[str]:
+        """The keys that can have no effect in a scenario, which tuning leaves out."""
+        unused = super().unused_keys(config, keys)
+        if config.couriers.acceptance == "always" or config.regulation.equal_pay or config.privacy.regime == "ban":
+            unused.append("sharer_stake")
+        return unused
 
     def price(self, market: Market, quotes: Quotes) -> Floats | float:
         if couriers_always_accept(market) or market.regulation.equal_pay:

@@ -1,11 +1,12 @@
 """The built-in controllers that need no training."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from waimai.model.config.sections import Amount, Section
+from waimai.policies.plugins.search_ranges import SearchRanges
 from waimai.policies.zones.view import Levers, ZoneView
 
 Pull = Annotated[float, Field(ge=-1, le=1)]
@@ -23,6 +24,8 @@ class Constant(Section):
     price: Amount | list[Amount] = 1.0
     hold_min: Amount | list[Amount] = 0.0
     pull: Pull | list[Pull] = 0.0
+
+    search_ranges: ClassVar[SearchRanges] = {"price": (0.9, 1.1), "hold_min": (0, 10), "pull": (-1, 1)}
 
     def steer(self, view: ZoneView) -> Levers:
         return Levers(np.array(self.price), np.array(self.hold_min), np.array(self.pull))
@@ -46,6 +49,14 @@ class Surge(Section):
     hold_min: Amount = 0.0
     hold_gain: float = 0.0
     pull_gain: float = 0.3
+
+    search_ranges: ClassVar[SearchRanges] = {
+        "price": (0.9, 1.1),
+        "price_gain": (-0.05, 0.1),
+        "hold_min": (0, 10),
+        "hold_gain": (-4, 4),
+        "pull_gain": (0, 3),
+    }
 
     def steer(self, view: ZoneView) -> Levers:
         pressure = np.log((view.backlog + 1) / (view.idle + 1))

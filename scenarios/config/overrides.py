@@ -26,7 +26,7 @@ def parse_overrides(settings: Overrides) -> list[tuple[str, Any]]:
         key, equals, text = item.partition("=")
         if not key.strip() or not equals:
             raise WaimaiError(f"Setting {item!r} is not KEY=VALUE. Write it as in couriers.count=500.")
-        overrides.append((key.strip(), _parse_value(text.strip())))
+        overrides.append((key.strip(), parse_value(text.strip())))
     return overrides
 
 
@@ -42,7 +42,7 @@ def override_layer(key: str, value: Any, folder: Path) -> Layer:
     return Layer(settings, f"Setting {key}", folder)
 
 
-def _parse_value(text: str) -> Any:
+def parse_value(text: str) -> Any:
     """A TOML value. Python's `True`, `.5` and `5.` will do too, and text needs no quotes."""
     try:
         return tomllib.loads(f"value = {text}")["value"]

@@ -1,10 +1,14 @@
 """`rolling`, a rolling-horizon optimiser: it plans all that is known, does only what is due, and plans again."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 import numpy as np
 from pydantic import PrivateAttr
 
 from waimai.model.arrays import Ints
 from waimai.model.config.sections import Amount, Count, Positive, Section, Whole
+from waimai.model.config.simulation import SimulationConfig
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.estimates import at_fair_prices, busy_share, solo_work_min
@@ -13,6 +17,7 @@ from waimai.policies.dispatch.planning.problem import CostRates, RoutingProblem,
 from waimai.policies.dispatch.planning.repositioning import Repositioner
 from waimai.policies.dispatch.planning.routes import Plan, initial_plan
 from waimai.policies.dispatch.planning.search import search
+from waimai.policies.plugins.search_ranges import SearchRanges
 
 SCARCE_ABOVE = 0.7  # Couriers are scarce when more than this share of them are busy.
 DISTRICT_COURIERS = 1000  # At city scale, the search gets `steps` for every so many couriers.
@@ -60,9 +65,33 @@ class Rolling(Section):
     reach_min: Positive = 2.4
     roam_min: Amount = 20.0
 
+    # `steps`, `passes` and `nearest` are left out: they buy reward with computing time.
+    search_ranges: ClassVar[SearchRanges] = {
+        "horizon_min": (2, 40, "log"),
+        "urgency": (0, 20, "log"),
+        "busy": (0, 5, "log"),
+        "waiting": (0, 5, "log"),
+        "scarcity": (0, 3),
+        "lateness": (0.2, 10, "log"),
+        "margin_min": (0.3, 20, "log"),
+        "notice_min": (1, 30, "log"),
+        "lead_min": (0.05, 15, "log"),
+        "ahead_min": (0, 15, "log"),
+        "slack_min": (0, 10),
+        "reach_min": (0.5, 10, "log"),
+        "roam_min": (0, 40),
+    }
+
     # The last round's plan, as a courier's id (or -1) by order id.
     _planned_courier: dict[int, int] = PrivateAttr(default_factory=dict)
     _repositioner: Repositioner = PrivateAttr(default_factory=Repositioner)
+
+    @classmethod
+    def unused_keys(cls, config: SimulationConfig, keys: Mapping[str, Any]) -> list[str]:
+        """The keys that can have no effect in a scenario, which tuning leaves out."""
+        if not config.rules.moves:
+            return ["slack_min", "reach_min", "roam_min"]
+        return [] if config.rules.free_moves else ["slack_min"]
 
     def propose(self, market: Market) -> list[Offer | Move]:
         """This round's offers and moves. A pricer sets the offers' prices."""

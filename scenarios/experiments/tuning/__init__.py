@@ -1,0 +1,1 @@
+"""Tuning a policy's keys on training seeds."""

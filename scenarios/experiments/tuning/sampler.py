@@ -1,0 +1,55 @@
+"""Choosing the next trials with Optuna's tree-structured Parzen estimator (TPE).
+
+A point has a coordinate from 0 to 1 for each tuned number. Ranges are wide and trials are few, so TPE does not search
+those coordinates. It searches steps from the best point so far, from -1 to 1, on a scale that is fine near that point
+and still reaches both ends of each range.
+"""
+
+import numpy as np
+import optuna
+
+from waimai.model.arrays import Floats
+
+BATCH_SIZE = 4  # Trials that are chosen together. It is fixed, so that the answer does not depend on the workers.
+STEP_POWER = 3  # A step of 1/2 goes an eighth of the way to the end of the range.
+
+
+def propose_points(points: Floats, rewards: Floats, seed: int) -> Floats:
+    """The next `BATCH_SIZE` points to try, a row for each. They depend on nothing but the arguments.
+
+    Args:
+        points: A row for each finished trial.
+        rewards: Each one's mean reward.
+        seed: The tuning's seed.
+    """
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    best = points[np.argmax(rewards)]
+    names = [str(number) for number in range(len(best))]
+    distributions: dict[str, optuna.distributions.BaseDistribution] = {
+        name: optuna.distributions.FloatDistribution(-1, 1) for name in names
+    }
+    batch_seed = int(np.random.SeedSequence([seed, len(points)]).generate_state(1)[0])
+    sampler = optuna.samplers.TPESampler(n_startup_trials=1, multivariate=True, constant_liar=True, seed=batch_seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    for point, reward in zip(points, rewards.tolist(), strict=True):
+        steps = dict(zip(names, _steps_to(point, best).tolist(), strict=True))
+        study.add_trial(optuna.trial.create_trial(params=steps, distributions=distributions, value=reward))
+
+    proposed = []
+    for _ in range(BATCH_SIZE):
+        steps = study.ask(distributions).params
+        proposed.append(_point_after(np.array([steps[name] for name in names]), best))
+    return np.array(proposed)
+
+
+def _point_after(steps: Floats, origin: Floats) -> Floats:
+    room = np.where(steps > 0, 1 - origin, origin)
+    return origin + np.sign(steps) * np.abs(steps) ** STEP_POWER * room
+
+
+def _steps_to(point: Floats, origin: Floats) -> Floats:
+    """The inverse of `_point_after`."""
+    offset = point - origin
+    room = np.where(offset > 0, 1 - origin, origin)
+    share = np.abs(offset) / np.maximum(room, 1e-12)
+    return np.sign(offset) * np.minimum(share, 1) ** (1 / STEP_POWER)
