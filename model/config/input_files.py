@@ -64,7 +64,6 @@ OPTIONS = InputFile(FileKind.OPTIONS)
 
 DataFile = Annotated[str, DATA_FILE]
 PluginReference = Annotated[str, PLUGIN]
-WeightsReference = Annotated[str, WEIGHTS]
 PolicyReference = Annotated[str, POLICY]
 PolicyTable = Annotated[dict[str, Any], InputFile(FileKind.POLICY_TABLE)]
 Presets = Annotated[dict[str, dict[str, Any]], InputFile(FileKind.PRESETS)]

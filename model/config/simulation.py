@@ -6,11 +6,9 @@ from pydantic import Field, model_validator
 
 from waimai.model.config.clock import ClockTime, Date, TimeZone, clock_minutes
 from waimai.model.config.conditions import Conditions
-from waimai.model.config.couriers import MOST_COURIERS as MOST_COURIERS
 from waimai.model.config.couriers import CourierSettings, PrivacySettings
 from waimai.model.config.demand import MOST_ORDERS, DemandSettings
 from waimai.model.config.economics import ComponentTable, PaySettings, RewardSettings
-from waimai.model.config.maps import MapSettings as MapSettings
 from waimai.model.config.quests.automaton import Automaton
 from waimai.model.config.quests.settings import Battery, Quest
 from waimai.model.config.rules import Regulation, Rules
