@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from waimai.model.arrays import Bools, Floats
 from waimai.model.config.simulation import SimulationConfig
-from waimai.model.streams import keyed_uniform, stream
+from waimai.model.streams import one_keyed_uniform, stream
 
 TRAFFIC_SPELL_MIN = 15  # For so long, the way to one place is equally slow for a courier.
 
@@ -55,5 +55,5 @@ class Traffic:
         sigma = self.config.conditions.riding_sigma
         if not sigma:
             return factor
-        uniform = keyed_uniform(self.key, courier, target, int(minute // TRAFFIC_SPELL_MIN))
-        return factor / noise(sigma, uniform).item()
+        uniform = one_keyed_uniform(self.key, courier, target, int(minute // TRAFFIC_SPELL_MIN))
+        return factor / noise(sigma, np.array([uniform])).item()

@@ -121,17 +121,6 @@ class Model(mesa.Model):
         """How far each place is from the restaurants."""
         return Remoteness(self.city.roads, self.restaurants)
 
-    @property
-    def quest(self) -> Any:
-        return next((hook for hook in self.hooks if type(hook).__name__ == "QuestProgress"), None)
-
-    @property
-    def followers(self) -> Any:
-        return next((hook for hook in self.hooks if type(hook).__name__ == "Followers"), None)
-
-    def _play(self, decisions: Iterable[Offer | Move]) -> Iterator[Any]:
-        return self.play_round(decisions)
-
     def hook(self, kind: type[Hook]) -> Hook | None:
         """This run's round hook of the class `kind`, if it has one."""
         return next((hook for hook in self.hooks if isinstance(hook, kind)), None)

@@ -97,6 +97,3 @@ def service_level(model: "Model") -> ServiceLevel:
         idle_couriers=int((model.fleet.online(model.minute) & model.fleet.without_stops()).sum()),
         recent_delivery_min=float(delivery_min.mean()) if recent.any() else 0.0,
     )
-
-
-from waimai.model.core.order_book import OrderBook as OrderBook  # noqa: E402

@@ -38,7 +38,7 @@ class Refusals:
     def has_refused(self, couriers: Ints, orders: Ints) -> Bools:
         """Whether each of these true couriers has refused any order in their row of `orders`."""
         truth = ClosedPairs(self._refusals["courier"].copy(), self._refusals["order"].copy())
-        return (truth.holds(couriers[:, None], orders) & (orders >= 0)).any(axis=1)
+        return np.any(truth.holds(couriers[:, None], orders) & (orders >= 0), axis=1)
 
     def shown(self, couriers: Couriers, orders: Ints) -> ClosedPairs:
         """The closed pairs among a market's couriers and the ids of its orders."""

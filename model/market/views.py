@@ -201,7 +201,7 @@ class ClosedPairs(ReadOnly):
 
 
 def _pair_numbers(courier: ArrayLike, order: ArrayLike) -> Ints:
-    return np.multiply(courier, 2 * MOST_ORDERS, dtype=np.int64) + order
+    return np.asarray(courier, np.int64) * 2 * MOST_ORDERS + np.asarray(order, np.int64)
 
 
 @dataclass(frozen=True)

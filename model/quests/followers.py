@@ -47,7 +47,6 @@ class Followers(RoundHook):
         self.order = stream(config.seed, "followers").random(count).argsort()
         self.rows = np.sort(self.order[: round(config.quest.followers * count)])
         self.controlled = np.isin(np.arange(count), self.rows) & (behaviour is not None)
-        self.keen = self.controlled
         self._observer = Observer(model, places, batteries)
         self._events_seen = np.zeros(count, int)
         self._decided_min = np.full(count, -np.inf)
@@ -81,7 +80,7 @@ class Followers(RoundHook):
         offer = offer_of[couriers]
         has_offer = offer >= 0
         situations, targets = self._situations(couriers, offers, offer)
-        action = self._last = self._ask_behaviour(situations)
+        action = self._ask_behaviour(situations)
         yield situations, action
 
         self._last_action[couriers] = action
@@ -89,9 +88,6 @@ class Followers(RoundHook):
             offers.chance[offer[has_offer]] = action[has_offer] == ACCEPT
         for row in np.flatnonzero(action >= FIRST_RIDE).tolist():
             self._start_ride(couriers.item(row), action.item(row), targets.item(row, action[row] - FIRST_RIDE))
-
-    def answer(self, situations: Situations) -> Ints:
-        return self._last
 
     def _who_decides(self, has_offer: Bools) -> Ints:
         """A follower decides at an offer, after an event, and after waiting idle for `quest.wait_min`."""

@@ -40,7 +40,7 @@ def at_fair_prices(market: Market, moves: list[Move]) -> list[Move]:
     """The moves, each paying what its courier is expected to ask if couriers may refuse them."""
     if not moves or not market.rules.refusable_moves or couriers_always_accept(market):
         return moves
-    rows = rows_of(market.couriers.id, [move.courier for move in moves], "courier")
+    rows = rows_of(market.couriers.id, [int(move.courier) for move in moves], "courier")
     prices = expected_reservation(market)[rows].tolist()
     return [Move(move.courier, move.node, price) for move, price in zip(moves, prices, strict=True)]
 

@@ -9,7 +9,7 @@ import waimai
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Choice, Fleet
 from waimai.model.core.model import Model
-from waimai.model.core.orders import OrderBook
+from waimai.model.core.order_book import OrderBook
 
 HALF = {"privacy.withhold": 0.5, "privacy.summary": "every-round", "couriers.speed": [0.8, 1.2]}
 
