@@ -63,8 +63,8 @@ def fit_restaurants(demand: Demand) -> Restaurants:
         counts = pd.DataFrame({"node": demand.pickup, "id": ids}).value_counts().sort_index().reset_index()
         if counts.id.is_unique:
             return Restaurants(counts.node.to_numpy(), counts["count"].to_numpy(), id=counts.id.to_numpy(object))
-    nodes, orders = np.unique(demand.pickup, return_counts=True)
-    return Restaurants(nodes, orders)
+    orders_by_node = pd.Series(demand.pickup).value_counts().sort_index()
+    return Restaurants(orders_by_node.index.to_numpy(), orders_by_node.to_numpy())
 
 
 def fit_preparation(preparation_min: Floats | None) -> dict[str, float]:
