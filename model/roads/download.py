@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 import osmnx
@@ -22,7 +22,7 @@ MAX_PAUSE_SECONDS = 120.0
 MAX_SPAN_DEGREES = 3.0
 BUSY_STATUSES = (429, 500, 502, 503, 504)
 
-Region = str | Sequence[float] | shapely.Geometry
+Region: TypeAlias = str | Sequence[float] | shapely.Geometry
 """The name of a place, a box as [west, south, east, north], or a polygon."""
 
 
@@ -108,7 +108,8 @@ def _fetch(region: Region) -> Any:
 
 def _polygon_of(region: Region) -> Any:
     if isinstance(region, list | tuple):
-        return osmnx.utils_geo.bbox_to_poly(tuple(region))
+        west, south, east, north = region
+        return osmnx.utils_geo.bbox_to_poly((west, south, east, north))
     if not isinstance(region, str):
         return region
     try:
