@@ -122,7 +122,11 @@ class Model(mesa.Model):
         return Remoteness(self.city.roads, self.restaurants)
 
     def hook(self, kind: type[Hook]) -> Hook | None:
-        """This run's round hook of the class `kind`, if it has one."""
+        """Return this run's round hook of a class, or None if it has none.
+
+        Args:
+            kind: The hook's class, such as `Batteries`.
+        """
         return next((hook for hook in self.hooks if isinstance(hook, kind)), None)
 
     def step(self) -> None:
