@@ -17,8 +17,7 @@ from waimai.model.roads.city import City
 from waimai.model.roads.maps import resolve_map
 from waimai.model.roads.network import project
 from waimai.model.storage import atomic_write, cache_folder
-from waimai.reports.page import COLOURS, drawing
-from waimai.reports.pictures import draw_streets
+from waimai.reports.plotting import COLOURS, draw_streets, drawing
 from waimai.scenarios.config.loader import bundled_names, load_scenario
 from waimai.scenarios.loading.cities import city_from
 

@@ -1,71 +1,103 @@
-"""The page that holds generated demand against the log that it was fitted to."""
+"""The page of a calibration, which compares generated demand with the log that it was fitted to."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waimai.reports.page import COLOURS, document, panels, paragraph, place, section, svg, table
-from waimai.reports.pictures import draw_streets
+from waimai.model.arrays import Floats
+from waimai.model.roads.city import City
+from waimai.reports.markup import document, paragraph, section, table
+from waimai.reports.plotting import COLOURS, draw_streets, hexagon_grid, subplots, svg
+from waimai.reports.streets import map_name
 from waimai.reports.words import left_out
-from waimai.scenarios.experiments.calibration import CELL_KM, Calibration
+from waimai.scenarios.experiments.calibration import Calibration
+from waimai.scenarios.experiments.demand_fit import CELL_KM
 
-SPREADS = {
+DISTRIBUTION_TITLES = {
     "hour": "Hour of the day",
     "trip_km": "Trip in a straight line, km",
     "preparation_min": "Preparation, minutes",
 }
-PLACES = {"pickup": "Pickups", "dropoff": "Drop-offs"}
+PLACE_TITLES = {"pickup": "Pickups", "dropoff": "Drop-offs"}
+SOURCE_COLOURS = {"Log": "#c9d3dc", "Generated": COLOURS[1]}
 GAPS = (
     "A gap is a share of the orders: the widest between the two cumulative distributions, or for places, the share "
     f"that would have to change its {CELL_KM:g} km square. A small log shows a gap by chance alone."
 )
 
 
-def calibration_page(found: Calibration) -> str:
-    summary, sides = found.summary, {"Log": found.log, "Generated": found.generated}
-    names = [name for name in SPREADS if name in found.log]
-    spreads, plots = panels(len(names))
-    for axes, name in zip(plots, names, strict=True):
-        low, high = np.quantile(np.r_[found.log[name], found.generated[name]], (0, 1 if name == "hour" else 0.995))
-        bins = np.arange(low // 0.25 / 4, high + 0.25, 0.25) if name == "hour" else np.linspace(low, high + 1e-6, 31)
-        for (side, orders), colour in zip(sides.items(), ("#c9d3dc", COLOURS[1]), strict=True):
-            share = 100 * np.histogram(orders[name], bins)[0] / len(orders)
-            axes.stairs(share, bins, color=colour, fill=side == "Log", linewidth=1.5, label=side)
-        axes.set(title=SPREADS[name], ylabel="% of orders")
-    spreads.legend(*plots[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
-
-    maps, plots = panels(2, 2, 3.7)
-    reach = max(np.abs(found.city.roads.xy_km).max(), 0.1)
-    for row, (end, title) in zip((plots[:2], plots[2:]), PLACES.items(), strict=True):
-        layers = []
-        for axes, (side, orders) in zip(row, sides.items(), strict=True):
-            points = orders[f"{end}_x_km"], orders[f"{end}_y_km"], np.full(len(orders), 100 / len(orders))
-            grid = {"gridsize": 22, "extent": (-reach, reach) * 2, "linewidths": 0, "alpha": 0.8}
-            layers.append(axes.hexbin(*points, reduce_C_function=np.sum, cmap="YlOrBr", **grid))
-            draw_streets(axes, found.city, f"{title}: {side.lower()}")
-        for layer in layers:
-            layer.set_clim(0, max(one.get_array().max() for one in layers))
-        maps.colorbar(layers[0], ax=row, shrink=0.5, label="% of orders")
+def calibration_page(calibration: Calibration) -> str:
+    """The gaps between the log and the generated orders, with histograms and maps of both, as an HTML page."""
+    summary = calibration.summary
+    sources = {"Log": calibration.log, "Generated": calibration.generated}
+    restaurants = f"{summary['restaurants']:,} restaurants in {map_name(summary['map'])}"
     return document(
         f"Demand fitted to {summary['file']}",
-        paragraph(
-            f"{left_out(summary['order_file'])}. {summary['restaurants']:,} restaurants in {place(summary['map'])}."
-        ),
-        section("The fit", GAPS, table(fit_table(summary)), svg(spreads)),
+        paragraph(f"{left_out(summary['order_file'])}. {restaurants}."),
+        section("The fit", GAPS, table(fit_table(summary)), _plot_distributions(sources)),
         section(
-            "Places", "Restaurants are the log's own. Homes are drawn by trip length and street density.", svg(maps)
+            "Places",
+            "Restaurants are the log's own. Homes are drawn by trip length and street density.",
+            _plot_places(sources, calibration.city),
         ),
     )
 
 
 def fit_table(summary: dict[str, Any]) -> pd.DataFrame:
-    def deciles(name: str, values: list[float]) -> str:
-        return " / ".join(f"{int(at % 24)}:{int(at % 1 * 60):02}" if name == "hour" else f"{at:.2f}" for at in values)
-
-    rows = [
-        (title, deciles(name, fit.get("log", [])), deciles(name, fit.get("generated", [])), f"{fit['gap']:.1%}")
-        for name, title in (SPREADS | PLACES).items()
-        if (fit := summary["fit"].get(name))
-    ]
+    """The percentiles and the gap of each thing that was fitted, as text. `summary` is what calibration.json holds."""
+    rows = []
+    for name, title in (DISTRIBUTION_TITLES | PLACE_TITLES).items():
+        fit = summary["fit"].get(name)
+        if fit:
+            logged = _percentiles_text(name, fit.get("log", []))
+            generated = _percentiles_text(name, fit.get("generated", []))
+            rows.append((title, logged, generated, f"{fit['gap']:.1%}"))
     return pd.DataFrame(rows, columns=["", "log: 10th / 50th / 90th", "generated", "gap"])
+
+
+def _percentiles_text(name: str, values: list[float]) -> str:
+    if name == "hour":
+        return " / ".join(f"{int(hour % 24)}:{int(hour % 1 * 60):02}" for hour in values)
+    return " / ".join(f"{value:.2f}" for value in values)
+
+
+def _plot_distributions(sources: dict[str, pd.DataFrame]) -> str:
+    columns = [column for column in DISTRIBUTION_TITLES if column in sources["Log"]]
+    figure, plots = subplots(len(columns))
+    for axes, column in zip(plots, columns, strict=True):
+        bins = _bins(column, np.concatenate([orders[column] for orders in sources.values()]))
+        for source, orders in sources.items():
+            counts, _ = np.histogram(orders[column], bins)
+            percent = 100 * counts / len(orders)
+            axes.stairs(percent, bins, color=SOURCE_COLOURS[source], fill=source == "Log", linewidth=1.5, label=source)
+        axes.set(title=DISTRIBUTION_TITLES[column], ylabel="% of orders")
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
+    return svg(figure)
+
+
+def _bins(column: str, values: Floats) -> Floats:
+    """Quarters of an hour for the time of day. Anything else gets 30 bins, which leave out its longest tail."""
+    if column == "hour":
+        first_quarter = np.floor(4 * values.min()) / 4
+        return np.arange(first_quarter, values.max() + 0.25, 0.25)
+    return np.linspace(values.min(), np.quantile(values, 0.995) + 1e-6, 31)
+
+
+def _plot_places(sources: dict[str, pd.DataFrame], city: City) -> str:
+    """A row of maps for pickups and one for drop-offs. The two maps of a row share a colour scale."""
+    figure, plots = subplots(2, 2, row_height=3.7)
+    grid = hexagon_grid(city, across=22, alpha=0.8)
+    for row_plots, (place, title) in zip((plots[:2], plots[2:]), PLACE_TITLES.items(), strict=True):
+        layers = []
+        for axes, (source, orders) in zip(row_plots, sources.items(), strict=True):
+            x_km = orders[f"{place}_x_km"]
+            y_km = orders[f"{place}_y_km"]
+            percent = np.full(len(orders), 100 / len(orders))
+            layers.append(axes.hexbin(x_km, y_km, percent, reduce_C_function=np.sum, cmap="YlOrBr", **grid))
+            draw_streets(axes, city, f"{title}: {source.lower()}")
+        highest = max(layer.get_array().max() for layer in layers)
+        for layer in layers:
+            layer.set_clim(0, highest)
+        figure.colorbar(layers[0], ax=row_plots, shrink=0.5, label="% of orders")
+    return svg(figure)

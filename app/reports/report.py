@@ -1,4 +1,4 @@
-"""Writing the page of whatever was run."""
+"""Writing the report of any results, and the public `study`, `sweep` and `calibrate`, which end by writing theirs."""
 
 import functools
 from collections.abc import Callable
@@ -8,81 +8,115 @@ from typing import Any, ParamSpec, TypeVar
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write
 from waimai.reports.calibration import calibration_page
-from waimai.reports.page import MARK, drawing
-from waimai.reports.run import comparison_page, run_page
+from waimai.reports.comparison import comparison_page
+from waimai.reports.markup import GENERATOR_TAG
+from waimai.reports.plotting import drawing
+from waimai.reports.run import run_page
 from waimai.reports.study import study_page
 from waimai.reports.sweep import sweep_page
-from waimai.scenarios.experiments import calibration
-from waimai.scenarios.experiments.compare import Comparison, load_comparison
-from waimai.scenarios.experiments.study import study as studies
-from waimai.scenarios.experiments.sweep import sweep as sweeps
-from waimai.scenarios.results.result import REPORT, Result, load_result
+from waimai.scenarios.experiments.calibration import Calibration
+from waimai.scenarios.experiments.calibration import calibrate as run_calibration
+from waimai.scenarios.experiments.comparison import Comparison, load_comparison
+from waimai.scenarios.experiments.study.study import Study, load_study
+from waimai.scenarios.experiments.study.study import study as run_study
+from waimai.scenarios.experiments.sweep.sweep import sweep as run_sweep
+from waimai.scenarios.experiments.sweep.tables import Sweep, load_sweep
+from waimai.scenarios.results.folders import REPORT
+from waimai.scenarios.results.result import Result, load_result
 
+Results = Result | Comparison | Study | Sweep | Calibration
 Arguments = ParamSpec("Arguments")
-Results = Result | Comparison | studies.Study | sweeps.Sweep | calibration.Calibration
-Found = TypeVar("Found", bound=Results)
-LOADERS: dict[str, Callable[[Path], Any]] = {
+SomeResults = TypeVar("SomeResults", bound=Results)
+
+# By the file that shows what a folder holds.
+LOADERS: dict[str, Callable[[Path], Results]] = {
     "summary.json": load_result,
     "comparison.json": load_comparison,
-    "study.json": studies.load_study,
-    "sweep.json": sweeps.load_sweep,
+    "study.json": load_study,
+    "sweep.json": load_sweep,
 }
 PAGES: dict[type, Callable[[Any], str]] = {
     Result: run_page,
     Comparison: comparison_page,
-    studies.Study: study_page,
-    sweeps.Sweep: sweep_page,
-    calibration.Calibration: calibration_page,
+    Study: study_page,
+    Sweep: sweep_page,
+    Calibration: calibration_page,
 }
 
 
 def report(results: Results | str | Path, out: str | Path | None = None, *, overwrite: bool = False) -> Path:
-    """Write one HTML page for a run, a comparison, a study or a sweep, or for the folder of one. Returns its path.
+    """Write results as one HTML page that needs no other file, or as an Excel workbook.
 
-    That is `out`, or else report.html in the folder, where it replaces an earlier report of the same results.
-    An `out` that ends in .xlsx gets the tables as a workbook instead.
+    Args:
+        results: A run, a comparison, a study or a sweep, or the folder of one; or a calibration.
+        out: The file to write. One that ends in .xlsx gets the tables as a workbook. By default it is report.html
+            in the results' folder, where it replaces an earlier report.
+        overwrite: Whether any other file of that name may be replaced.
+
+    Returns:
+        The path of the file.
     """
-    folder = Path(results).expanduser() if isinstance(results, str | Path) else getattr(results, "folder", None)
-    if out is None and folder is None:
-        raise WaimaiError('Name a file for the report, as in out="report.html"; or pass the results\' folder.')
-    path = Path(out).expanduser() if out else Path(folder or "", REPORT)
-    if path.suffix.lower() not in (".html", ".htm", ".xlsx") and not path.is_dir():
-        raise WaimaiError(f"{path} is no name for a report. End it with .html, or .xlsx for a workbook.")
-    claim_file(path, overwrite=overwrite or (not out and path.is_file() and MARK.encode() in path.read_bytes()[:200]))
-    loaded = _load(Path(results).expanduser()) if isinstance(results, str | Path) else results
+    if isinstance(results, str | Path):
+        results = Path(results).expanduser()
+    path = _report_path(results, out)
+    replaces_earlier_report = not out and _is_report(path)
+    claim_file(path, overwrite=overwrite or replaces_earlier_report)
+    if isinstance(results, Path):
+        results = _load_results(results)
     with drawing(), atomic_write(path) as draft:
         if path.suffix.lower() == ".xlsx":
-            from waimai.reports.workbook import write_workbook
+            from waimai.reports.workbook import write_workbook  # openpyxl is slow to import.
 
-            write_workbook(draft, loaded)
+            write_workbook(draft, results)
         else:
-            draft.write_text(PAGES[type(loaded)](loaded), "utf-8")
+            make_page = PAGES[type(results)]
+            draft.write_text(make_page(results), "utf-8")
     return path
 
 
 def claim_file(path: Path, *, overwrite: bool) -> None:
+    """Raise unless a report may be written to `path`."""
     if path.is_dir():
         raise WaimaiError(f"{path} is a folder. Name a file for the report, such as {path / REPORT}.")
     if path.exists() and not overwrite:
         raise WaimaiError(f"{path} already exists. Move it, or pass --overwrite.")
 
 
-def _load(folder: Path) -> Any:
-    for name, load in LOADERS.items():
-        if (folder / name).is_file():
+def _report_path(results: Results | Path, out: str | Path | None) -> Path:
+    folder = results if isinstance(results, Path) else getattr(results, "folder", None)
+    if out is None and folder is None:
+        raise WaimaiError('Name a file for the report, as in out="report.html"; or pass the results\' folder.')
+    path = Path(out).expanduser() if out else Path(folder or "", REPORT)
+    if path.suffix.lower() not in (".html", ".htm", ".xlsx") and not path.is_dir():
+        raise WaimaiError(f"{path} is no name for a report. End it with .html, or .xlsx for a workbook.")
+    return path
+
+
+def _is_report(path: Path) -> bool:
+    return path.is_file() and GENERATOR_TAG.encode() in path.read_bytes()[:200]
+
+
+def _load_results(folder: Path) -> Results:
+    for file_name, load in LOADERS.items():
+        if (folder / file_name).is_file():
             return load(folder)
     if (folder / "cells").is_dir() or (folder / "stages").is_dir():
         raise WaimaiError(f"{folder} is unfinished. Run its sweep or study again; what is done is kept.")
     raise WaimaiError(f"{folder} holds no results. Give a folder written by the --out of run, compare, study or sweep.")
 
 
-def _with_report(make: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
-    @functools.wraps(make)
-    def make_and_report(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
-        report(found := make(*arguments, **keywords), overwrite=True)
-        return found
+def _with_report(experiment: Callable[Arguments, SomeResults]) -> Callable[Arguments, SomeResults]:
+    """Make an experiment write its report too. It cannot do so itself, as it lies in a lower layer than the reports."""
 
-    return make_and_report
+    @functools.wraps(experiment)
+    def run_and_report(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> SomeResults:
+        results = experiment(*arguments, **keywords)
+        report(results, overwrite=True)
+        return results
+
+    return run_and_report
 
 
-study, sweep, calibrate = _with_report(studies.study), _with_report(sweeps.sweep), _with_report(calibration.calibrate)
+study = _with_report(run_study)
+sweep = _with_report(run_sweep)
+calibrate = _with_report(run_calibration)

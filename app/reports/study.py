@@ -1,82 +1,60 @@
 """The page of a study."""
 
+from typing import Any
+
 import pandas as pd
 
-from waimai.reports.page import (
-    COLOURS,
-    caution,
-    document,
-    panels,
-    paragraph,
-    place,
-    section,
-    short,
-    side_by_side,
-    svg,
-    table,
-)
+from waimai.reports.markup import caution, differences_table, document, paragraph, section, table
+from waimai.reports.metric_labels import STUDY_METRICS
+from waimai.reports.plotting import COLOURS, subplots, svg
+from waimai.reports.streets import map_name
+from waimai.reports.words import short_name
 from waimai.scenarios.experiments.study.study import Study
 
-FIGURES = {
-    "working": ("Couriers at work", ",.1f"),
-    "share_share": ("Sharing", ".1%"),
-    "withhold_share": ("Withholding", ".1%"),
-    "stay_home_share": ("At home", ".1%"),
-    "delivered": ("Orders served", ",.1f"),
-    "reward": ("Platform's profit", ",.0f"),
-    "pay": ("Paid to couriers", ",.0f"),
-    "earnings": ("Earnings of one at work", ",.2f"),
-    "gini": ("Gini of those earnings", ".3f"),
-    "delivery_min": ("Minutes to the door", ".2f"),
-    "late": ("Orders late", ",.1f"),
-    "late_share": ("Late, of those served", ".2%"),
-}
-OPTIONS = {"share": ("share", "#0072b2"), "withhold": ("withhold", "#d55e00"), "stay_home": ("stay home", "#777777")}
+CHOICE_COLOURS = {"share": "#0072b2", "withhold": "#d55e00", "stay_home": "#777777"}
+DECILE_METRICS = ("price", "pay_per_hour", "surplus_per_hour", "offers_per_hour", "refused_share")
+WHOLE_FLEET = 0  # In the table of regret, the `decile` of the row for all couriers.
 
 
 def study_page(study: Study) -> str:
-    summary, tables, regret = study.summary, study.tables, study.tables["regret"]
+    """A section for each of a study's tables, as an HTML page."""
+    tables = study.tables
+    regret = tables["regret"]
     return document(
         "What a privacy law does to this market",
-        paragraph(
-            f"{summary['description']} Policy {short(summary['policy'])} on {place(summary['map'])}. "
-            f"{summary['couriers']:,} couriers choose by {short(summary['choice'])}, against an outside option of "
-            f"{summary['outside_per_hour']:g} {summary['currency']} an hour."
-        ),
-        paragraph("; ".join(f"{key} = {value}" for key, value in summary["assumptions"].items())),
-        *map(caution, summary["cautions"]),
+        _introduction(study.summary),
         section(
             "The regimes",
-            f"Means over {len(summary['seeds'])} paired seeds. Below each is its difference from the first regime, "
-            "with the 95% interval, in bold if that leaves out zero. Intervals cover the luck of a shift, not that of "
-            "the training.",
-            side_by_side(tables["regimes"], "regime", FIGURES),
+            f"Means over {len(study.summary['seeds'])} paired seeds. Below each is its difference from the first "
+            "regime, with the 95% interval, in bold if that leaves out zero. Intervals cover the luck of a shift, not "
+            "that of the training.",
+            differences_table(tables["regimes"], "regime", STUDY_METRICS),
         ),
-        _claims(tables["claims"]),
+        _claims_section(tables["claims"]),
         section(
             "Did the choices settle?",
             "“Moved” is the largest change in a share between the last two 50-episode means. The errors are the "
             "earnings model's over the last 50 episodes, beside that of predicting each option's mean.",
-            _curves(tables["curves"]),
+            _plot_choices(tables["curves"]),
             table(tables["convergence"]),
         ),
         section(
             "Is it an equilibrium?",
             "What a courier would gain, in a shift, by the best other choice for their decile of reservation value. "
             "The choice is picked on some seeds and scored on others, so this is a lower bound, and can be negative.",
-            _regret(regret),
-            table(regret[regret.decile == 0].drop(columns="decile")),
+            _plot_regret(regret),
+            table(regret[regret.decile == WHOLE_FLEET].drop(columns="decile")),
         ),
         section(
             "Who is paid what",
             "Means over the seeds: by choice, and by decile of reservation value from the lowest.",
-            table(_spaced(tables["choices"], "choice")),
-            _deciles(tables["deciles"]),
+            table(_without_underscores(tables["choices"], "choice")),
+            _plot_deciles(tables["deciles"]),
         ),
         section(
             "Is like work paid alike?",
             "Gaps in price, and in who is offered what first, with 95% intervals.",
-            table(_spaced(tables["gaps"], "of")),
+            table(_without_underscores(tables["gaps"], "of")),
         ),
         section(
             "What the platform can find out",
@@ -87,50 +65,65 @@ def study_page(study: Study) -> str:
     )
 
 
-def _spaced(rows: pd.DataFrame, name: str) -> pd.DataFrame:
-    return rows.assign(**{name: [word.replace("_", " ") for word in rows[name]]})
+def _introduction(summary: dict[str, Any]) -> str:
+    setting = (
+        f"{summary['description']} Policy {short_name(summary['policy'])} on {map_name(summary['map'])}. "
+        f"{summary['couriers']:,} couriers choose by {short_name(summary['choice'])}, against an outside option of "
+        f"{summary['outside_per_hour']:g} {summary['currency']} an hour."
+    )
+    assumptions = "; ".join(f"{key} = {value}" for key, value in summary["assumptions"].items())
+    cautions = "".join(caution(text) for text in summary["cautions"])
+    return paragraph(setting) + paragraph(assumptions) + cautions
 
 
-def _claims(claims: pd.DataFrame) -> str:
+def _without_underscores(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    spaced = [text.replace("_", " ") for text in rows[column]]
+    return rows.assign(**{column: spaced})
+
+
+def _claims_section(claims: pd.DataFrame) -> str:
     if claims.empty:
         return ""
     verdicts = claims.pivot(index="claim", columns="regime", values="verdict")
+    in_first_order = verdicts.loc[claims.claim.unique(), claims.regime.unique()]  # `pivot` sorts them.
     return section(
         "The paper's claims",
         "What Zhao and Li (2025) report of regulation, against the intervals above.",
-        table(verdicts.loc[claims.claim.unique(), claims.regime.unique()].reset_index()),
+        table(in_first_order.reset_index()),
     )
 
 
-def _curves(curves: pd.DataFrame) -> str:
+def _plot_choices(curves: pd.DataFrame) -> str:
+    """For each regime, the share of couriers who make each choice, over the training."""
     if curves.empty:
         return ""
-    figure, plots = panels(curves.regime.nunique(), sharey=True)
-    for axes, (regime, curve) in zip(plots, curves.groupby("regime", sort=False), strict=True):
-        for name, (label, colour) in OPTIONS.items():
-            axes.plot(curve.episode, 100 * curve[name], color=colour, linewidth=1, label=label)
+    figure, plots = subplots(curves.regime.nunique(), sharey=True)
+    for axes, (regime, rows) in zip(plots, curves.groupby("regime", sort=False), strict=True):
+        for choice, colour in CHOICE_COLOURS.items():
+            axes.plot(rows.episode, 100 * rows[choice], color=colour, linewidth=1, label=choice.replace("_", " "))
         axes.set(title=regime, xlabel="episode", ylim=(-2, 102))
     plots[0].set_ylabel("% of couriers")
     figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center")
     return svg(figure)
 
 
-def _regret(regret: pd.DataFrame) -> str:
-    figure, plots = panels(regret.regime.nunique(), sharey=True)
-    for axes, (regime, rows) in zip(plots, regret[regret.decile > 0].groupby("regime", sort=False), strict=True):
+def _plot_regret(regret: pd.DataFrame) -> str:
+    figure, plots = subplots(regret.regime.nunique(), sharey=True)
+    by_decile = regret[regret.decile != WHOLE_FLEET]
+    for axes, (regime, rows) in zip(plots, by_decile.groupby("regime", sort=False), strict=True):
+        half_width = (rows.high - rows.regret).fillna(0)
         axes.axhline(0, color="#bbbbbb", linewidth=1)
-        axes.errorbar(rows.decile, rows.regret, (rows.high - rows.regret).fillna(0), fmt="o", color="#0072b2", ms=4)
+        axes.errorbar(rows.decile, rows.regret, half_width, fmt="o", color=COLOURS[0], ms=4)
         axes.set(title=regime, xlabel="decile", xticks=range(1, 11))
     plots[0].set_ylabel("regret")
     return svg(figure)
 
 
-def _deciles(deciles: pd.DataFrame) -> str:
-    names = ("price", "pay_per_hour", "surplus_per_hour", "offers_per_hour", "refused_share")
-    figure, plots = panels(len(names), sharey=False)
-    for axes, name in zip(plots, names, strict=True):
+def _plot_deciles(deciles: pd.DataFrame) -> str:
+    figure, plots = subplots(len(DECILE_METRICS))
+    for axes, metric in zip(plots, DECILE_METRICS, strict=True):
         for (regime, rows), colour in zip(deciles.groupby("regime", sort=False), COLOURS, strict=False):
-            axes.plot(rows.decile, rows[name], ".-", color=colour, label=regime)
-        axes.set(title=name.replace("_", " "), xlabel="decile", xticks=(1, 5, 10))
+            axes.plot(rows.decile, rows[metric], ".-", color=colour, label=regime)
+        axes.set(title=metric.replace("_", " "), xlabel="decile", xticks=(1, 5, 10))
     figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return svg(figure)

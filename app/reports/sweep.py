@@ -1,4 +1,4 @@
-"""The page of a sweep."""
+"""The page of a sweep. An axis is one of the things that a sweep varies: the scenario, the policy or a setting."""
 
 from itertools import cycle
 from typing import Any
@@ -7,84 +7,108 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from waimai.reports.page import COLOURS, caution, document, panels, paragraph, place, section, short, svg, table
-from waimai.reports.run import COMPARED, OF_QUESTS, PLOTTED
-from waimai.reports.words import interval
-from waimai.scenarios.experiments.sweep.sweep import Sweep
+from waimai.reports.markup import caution, document, paragraph, section, table
+from waimai.reports.metric_labels import PLOTTED_METRICS, QUEST_METRICS, RUN_METRICS
+from waimai.reports.plotting import COLOURS, subplots, svg
+from waimai.reports.streets import map_name
+from waimai.reports.words import interval, short_name
+from waimai.scenarios.experiments.sweep.tables import Sweep
 
-MOST_ROWS = 16  # Of plots.
+MAX_PLOT_ROWS = 16
 
 
 def sweep_page(sweep: Sweep) -> str:
-    summary, means = sweep.summary, sweep.means
-    varied = [axis for axis in summary["axes"] if axis != "policy" and sweep.runs[axis].nunique() > 1]
-    places = " and ".join(map(place, summary["maps"]))
-    parts = [
-        paragraph(f"{summary['description']} {len(sweep.runs):,} runs on {len(summary['seeds'])} seeds, in {places}.")
-    ]
+    """A sweep's failures, and plots and a table of its means, as an HTML page."""
+    summary = sweep.summary
+    maps = " and ".join(map_name(described) for described in summary["maps"])
+    size = f"{len(sweep.runs):,} runs on {len(summary['seeds'])} seeds"
+    parts = [paragraph(f"{summary['description']} {size}, in {maps}.")]
     if len(sweep.failures):
-        failures = sweep.failures.groupby([*summary["axes"], "error"], sort=False).size().rename("seeds").reset_index()
-        parts += [caution(f"{len(sweep.failures):,} cells failed, and are in no mean."), table(failures.astype(str))]
-    if len(means):
-        text = "Means over the seeds, with 95% intervals."
-        parts += [section("What the settings do", text, *_plots(means, varied))]
-        text += " Differences are from the first policy, seed by seed. means.csv has every figure."
-        parts += [section("In figures", text, table(headlines(sweep.summary)))]
+        alike = sweep.failures.groupby([*summary["axes"], "error"], sort=False)
+        counted = alike.size().rename("seeds").reset_index()
+        parts.append(caution(f"{len(sweep.failures):,} cells failed, and are in no mean."))
+        parts.append(table(counted.astype(str)))
+    if len(sweep.means):
+        varied = [axis for axis in summary["axes"] if axis != "policy" and sweep.runs[axis].nunique() > 1]
+        of_means = "Means over the seeds, with 95% intervals."
+        of_differences = "Differences are from the first policy, seed by seed. means.csv has every figure."
+        parts.append(section("What the settings do", of_means, _plot_means(sweep.means, varied)))
+        parts.append(section("In figures", f"{of_means} {of_differences}", table(headlines(summary))))
     return document(f"Sweep: {summary['name']}", *parts)
 
 
 def headlines(summary: dict[str, Any]) -> pd.DataFrame:
-    """A row of text for each combination."""
-    rows: dict[tuple[str, ...], dict[str, str]] = {}
+    """The main metrics as text, with a row for each combination of the axes. `summary` is what sweep.json holds."""
     means = summary["means"]
-    axes = [axis for axis in summary["axes"] if len({mean[axis] for mean in means}) > 1] or ["policy"]
+    varied = [axis for axis in summary["axes"] if _takes_several_values(axis, means)] or ["policy"]
     has_quest = any(mean["figure"] == "completed" and mean["mean"] is not None for mean in means)
+    shown = (*PLOTTED_METRICS, "bonus", "completed") if has_quest else PLOTTED_METRICS
+    labels = RUN_METRICS | QUEST_METRICS
+
+    rows: dict[tuple[str, ...], dict[str, str]] = {}
     for mean in means:
-        if (name := mean["figure"]) in PLOTTED + ("bonus", "completed") * has_quest:
-            labels = {axis: short(str(mean[axis])) if axis == "policy" else str(mean[axis]) for axis in axes}
-            row, style = (
-                rows.setdefault(tuple(str(mean[axis]) for axis in axes), labels),
-                (COMPARED | OF_QUESTS)[name][1],
-            )
-            row[name] = interval(mean["mean"], mean["high"], style)
-            if name == "reward" and "policy" in axes:
-                same = mean["policy"] == summary["baseline"]
-                row["reward difference"] = (
-                    "" if same else interval(mean["difference"], mean["difference_high"], f"+{style}")
-                )
+        metric = mean["figure"]
+        if metric not in shown:
+            continue
+        combination = tuple(str(mean[axis]) for axis in varied)
+        row = rows.setdefault(combination, dict(zip(varied, combination, strict=True)))
+        style = labels[metric].style
+        row[metric] = interval(mean["mean"], mean["high"], style)
+        if metric == "reward" and "policy" in varied:
+            row["policy"] = short_name(mean["policy"])
+            difference = interval(mean["difference"], mean["difference_high"], f"+{style}")
+            row["reward difference"] = "" if mean["policy"] == summary["baseline"] else difference
     return pd.DataFrame(rows.values()).fillna("-")
 
 
-def _plots(means: pd.DataFrame, varied: list[str]) -> list[str]:
-    """The first varied setting runs along the plots, and each combination of the others has a row of them."""
-    along, *across = sorted(varied, key=lambda axis: axis == "scenario") or ["policy"]
-    groups = list(means.groupby(across, sort=False)) if across else [((), means)]
-    policies, levels = (list(dict.fromkeys(means[axis])) for axis in ("policy", along))
-    numeric = all(isinstance(level, int | float) and not isinstance(level, bool) for level in levels)
-    figure, plots = panels(len(PLOTTED), min(len(groups), MOST_ROWS), 2.5, sharey="col")
-    for row, (values, group) in enumerate(groups[:MOST_ROWS]):
-        for axes, name in zip(plots[row * len(PLOTTED) :], PLOTTED, strict=False):
-            for at, (policy, colour) in enumerate(zip(policies, cycle(COLOURS))):
-                line = group[(group.policy == policy) & (group.figure == name)]
-                line = line.sort_values(along) if numeric else line
-                shift = 0.3 * (at - (len(policies) - 1) / 2) / len(policies) * (along != "policy")
-                x = line[along] + shift * np.ptp(levels) / 8 if numeric else line[along].map(levels.index) + shift
-                axes.errorbar(
-                    x,
-                    line["mean"],
-                    (line.high - line["mean"]).fillna(0),
-                    fmt="o-" if numeric else "o",
-                    color=colour,
-                    ms=4,
-                )
-            if not numeric:
-                axes.set_xticks(
-                    range(len(levels)), [short(str(level))[:18] for level in levels], rotation=20, ha="right"
-                )
-            axes.set(title=COMPARED[name][0], xlabel=along)
-        label = "\n".join(f"{axis} = {str(value)[:30]}" for axis, value in zip(across, values, strict=True))
-        plots[row * len(PLOTTED)].set_ylabel(label)
-    keys = [Line2D([], [], color=colour, marker="o") for _, colour in zip(policies, cycle(COLOURS))]
-    figure.legend(keys, [f" {short(policy)}" for policy in policies], loc="outside upper left", ncols=min(len(keys), 5))
-    more = [caution(f"These are the first {MOST_ROWS} of {len(groups)} combinations.")] * (len(groups) > MOST_ROWS)
-    return [svg(figure), *more]
+def _takes_several_values(axis: str, means: list[dict[str, Any]]) -> bool:
+    return len({mean[axis] for mean in means}) > 1
+
+
+def _plot_means(means: pd.DataFrame, varied: list[str]) -> str:
+    """A column of plots for each metric, and a line for each policy.
+
+    The first varied setting is the x axis. Each combination of the other varied axes has a row of plots.
+    """
+    settings_first = sorted(varied, key=lambda axis: axis == "scenario")
+    x_axis, *row_axes = settings_first or ["policy"]
+    groups = list(means.groupby(row_axes, sort=False)) if row_axes else [((), means)]
+    policies = list(dict.fromkeys(means["policy"]))
+    levels = list(dict.fromkeys(means[x_axis]))
+
+    columns = len(PLOTTED_METRICS)
+    figure, plots = subplots(columns, min(len(groups), MAX_PLOT_ROWS), row_height=2.5, sharey="col")
+    for row, (values, group) in enumerate(groups[:MAX_PLOT_ROWS]):
+        row_plots = plots[row * columns : (row + 1) * columns]
+        for axes, metric in zip(row_plots, PLOTTED_METRICS, strict=True):
+            _plot_metric(axes, group[group.figure == metric], policies, x_axis, levels)
+            axes.set(title=RUN_METRICS[metric].title, xlabel=x_axis)
+        settings = [f"{axis} = {str(value)[:30]}" for axis, value in zip(row_axes, values, strict=True)]
+        row_plots[0].set_ylabel("\n".join(settings))
+
+    handles = [Line2D([], [], color=colour, marker="o") for _, colour in zip(policies, cycle(COLOURS))]
+    texts = [f" {short_name(policy)}" for policy in policies]
+    figure.legend(handles, texts, loc="outside upper left", ncols=min(len(handles), 5))
+    if len(groups) > MAX_PLOT_ROWS:
+        return svg(figure) + caution(f"These are the first {MAX_PLOT_ROWS} of {len(groups)} combinations.")
+    return svg(figure)
+
+
+def _plot_metric(axes: Any, means: pd.DataFrame, policies: list[str], x_axis: str, levels: list[Any]) -> None:
+    """One metric's means and intervals. `levels` are the values of `x_axis`, which are joined by lines if numbers."""
+    is_numeric = all(isinstance(level, int | float) and not isinstance(level, bool) for level in levels)
+    for position, (policy, colour) in enumerate(zip(policies, cycle(COLOURS))):
+        rows = means[means.policy == policy]
+        # Each policy is moved a little to the side, so that the intervals do not hide one another.
+        from_middle = position - (len(policies) - 1) / 2
+        offset = 0.0 if x_axis == "policy" else 0.3 * from_middle / len(policies)
+        if is_numeric:
+            rows = rows.sort_values(x_axis)
+            x = rows[x_axis] + offset * np.ptp(levels) / 8
+        else:
+            x = rows[x_axis].map(levels.index) + offset
+        half_width = (rows.high - rows["mean"]).fillna(0)
+        axes.errorbar(x, rows["mean"], half_width, fmt="o-" if is_numeric else "o", color=colour, ms=4)
+    if not is_numeric:
+        names = [short_name(str(level))[:18] for level in levels]
+        axes.set_xticks(range(len(levels)), names, rotation=20, ha="right")

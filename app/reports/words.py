@@ -1,36 +1,51 @@
-"""Numbers and times as people read them."""
+"""Numbers, times and names as people read them. The command line uses these too."""
 
-import re
+import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from waimai.model.config.simulation import SimulationConfig
 
+# The counts in a summary of a user's table, and what each says of the rows.
+REASONS_LEFT_OUT = {
+    "invalid": "invalid",
+    "outside": "off the map",
+    "before_start": "before the start",
+    "after_end": "after the end",
+}
+
 
 def number(value: float | None, style: str) -> str:
-    """What is undefined is a dash, and what rounds to 0 has no minus."""
-    return "-" if value is None or value != value else format(value, re.sub(r"^\+?", r"\g<0>z", style))
-
-
-def clock(config: "SimulationConfig", minute: float) -> str:
-    """The time of day at a minute of the run."""
-    hours, minutes = divmod(int((minute - config.minute_of("0:00") + 1e-6) // 1), 60)
-    return f"{hours % 24}:{minutes:02}"
-
-
-def left_out(rows: dict[str, Any]) -> str:
-    """What became of a table's rows."""
-    reasons = {
-        "invalid": "invalid",
-        "outside": "off the map",
-        "before_start": "before the start",
-        "after_end": "after the end",
-    }
-    dropped = ", ".join(f"{rows[key]:,} {reason}" for key, reason in reasons.items() if rows.get(key))
-    return f"{rows['rows']:,} rows" + (f"; left out: {dropped}" if dropped else ", all used")
+    """Format a number by a format specification such as "+,.1f". None or NaN is a dash, and -0 has no minus."""
+    if value is None or math.isnan(value):
+        return "-"
+    sign = "+" if style.startswith("+") else ""
+    return format(value, f"{sign}z{style.removeprefix('+')}")
 
 
 def interval(mean: float | None, high: float | None, style: str) -> str:
-    """With half the width of its interval, if it has one."""
-    half = "" if mean is None or high is None else f" ± {number(high - mean, style.lstrip('+'))}"
-    return number(mean, style) + half
+    """A mean and half the width of its interval, as in "12.0 ± 0.4". `high` is the interval's upper end."""
+    if mean is None or high is None:
+        return number(mean, style)
+    return f"{number(mean, style)} ± {number(high - mean, style.removeprefix('+'))}"
+
+
+def clock(config: "SimulationConfig", minute: float) -> str:
+    """The time of day at a minute of the run, as in "12:05"."""
+    since_midnight = minute - config.minute_of("0:00")
+    hours, minutes = divmod(math.floor(since_midnight + 1e-6), 60)  # The margin keeps 4.9999999 from showing as 4.
+    return f"{hours % 24}:{minutes:02}"
+
+
+def short_name(name: str) -> str:
+    """A policy's name, without the folders of the machine that it ran on."""
+    return Path(name).name
+
+
+def left_out(rows: dict[str, Any]) -> str:
+    """What became of the rows of a user's table. `rows` is its entry in a summary, such as `order_file`."""
+    dropped = [f"{rows[key]:,} {reason}" for key, reason in REASONS_LEFT_OUT.items() if rows.get(key)]
+    if not dropped:
+        return f"{rows['rows']:,} rows, all used"
+    return f"{rows['rows']:,} rows; left out: {', '.join(dropped)}"
