@@ -1,4 +1,4 @@
-"""What a click shows of a courier or an order, as things stood at one minute."""
+"""The card that a click on a courier or an order shows, as things stood at one minute."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,19 +13,26 @@ from waimai.model.metrics.history import AFTER_MIN, History
 from waimai.model.metrics.trajectories import KINDS
 from waimai.model.roads.router import Router
 from waimai.reports.words import clock
-from waimai.viewer.feed import Feed
+from waimai.viewer.runs import ViewedRun
 
-POINTS_A_MINUTE = 30
-CHOICES = ("Shares data", "Withholds data", "Stays home")
+ROUTE_POINTS_PER_MINUTE = 30
+CHOICE_TITLES = ("Shares data", "Withholds data", "Stays home")  # By `Choice`.
+STOP_TITLES = {"pickup": "Pickup", "dropoff": "Drop-off"}
 
 Cell = str | dict[str, Any]
 """Text, or a link to another card."""
 Table = list[list[Cell]]
+"""The first row is the head."""
 
 
 @dataclass
 class Card:
-    """Each table's first row is its head. The map draws `route`, and `marks` of the kinds pickup, dropoff and seen."""
+    """What the page shows of a courier or an order.
+
+    Attributes:
+        route: A line to draw on the map, as [point, 2] in km.
+        marks: Places to mark on the map, each with its kind: "pickup", "dropoff", or "seen" for a blurred position.
+    """
 
     title: str
     remark: str
@@ -34,83 +41,156 @@ class Card:
     marks: list[tuple[str, list[float]]] = field(default_factory=list)
 
 
-def courier_card(feed: Feed, courier: int, minute: float) -> Card:
-    history, config, router = feed.history, feed.history.config, feed.city.router
-    couriers, offers, orders = history.couriers, history.offers, history.orders
-    title, stops = f"Courier {history.name('courier', courier)}", feed.trajectories.of(courier)
-    if not len(stops) or minute < couriers.start_min[courier]:
+def courier_card(run: ViewedRun, courier: int, minute: float) -> Card:
+    """A courier's load, earnings, route and offers, and what the platform knows of them beside what is true."""
+    history = run.history
+    router = run.city.router
+    title = f"Courier {history.name('courier', courier)}"
+    stops = run.trajectories.of(courier)
+    if not len(stops) or minute < history.couriers.start_min[courier]:
         return Card(title, "Not at work", [])
-    theirs = np.flatnonzero((offers.courier == courier) & (offers.minute + AFTER_MIN <= minute))
-    ahead = stops[(stops["order"] >= 0) & (stops["leave_min"] > minute)]
-    ahead = ahead[orders.accepted_min[ahead["order"]] + AFTER_MIN <= minute]
-    kinds, taken = [KINDS[kind] for kind in ahead["kind"]], offers.accepted[theirs].sum()
-    (place,), junction = feed.trajectories.locate(np.array([courier]), np.array([minute]))
-    blur = Blur(router.roads, config.regulation, config.seed)
-    seen = router.roads.xy_km[blur.nodes(np.array([courier]), junction)[0]] if blur else place
 
-    remark = (
-        f"{CHOICES[couriers.choice[courier]]} · carrying {history.holding(minute)[1][courier]} of "
-        f"{couriers.capacity[courier]} · earned {history.earnings(minute)[courier]:,.1f} {config.currency}"
-    )
-    route: Table = [
-        [kind.replace("dropoff", "drop-off").capitalize(), _link(history, "order", order)]
-        for kind, order in zip(kinds, ahead["order"], strict=True)
-    ]
-    answers = [
-        _offer(history, at, _link(history, "order", offers.orders[at, 0], (offers.orders[at] >= 0).sum()))
-        for at in theirs[::-1]
-    ]
-    tables: list[Table] = [
-        _knowledge(history, courier, theirs, 1000 * float(np.hypot(*(seen - place))) if blur else None),
-        [["Route", ""], *(route or [["No stops ahead", ""]])],
-        [["Offers", f"{taken} taken, {len(theirs) - taken} refused", "Price", "Pay", ""], *answers],
-    ]
+    ahead = _stops_ahead(history, stops, minute)
+    kinds = [KINDS[kind] for kind in ahead["kind"]]
     marks = list(zip(kinds, router.roads.xy_km[ahead["node"]].tolist(), strict=True))
-    line = np.vstack([place, _line(router, np.r_[junction, ahead["node"]])])
-    return Card(title, remark, tables, line, marks + [("seen", seen.tolist())] * bool(blur))
+    (position_km,), next_node = run.trajectories.locate(np.array([courier]), np.array([minute]))
+    route = np.vstack([position_km, _route_through(router, np.append(next_node, ahead["node"]))])
+
+    known_position = "exact"
+    blur = Blur(router.roads, history.config.regulation, history.config.seed)
+    if blur:
+        (seen_node,) = blur.nodes(np.array([courier]), next_node)
+        seen_km = router.roads.xy_km[seen_node]
+        marks.append(("seen", seen_km.tolist()))
+        known_position = f"{1000 * np.linalg.norm(seen_km - position_km):,.0f} m off"
+
+    offers = np.flatnonzero((history.offers.courier == courier) & _was_offered(history, minute))
+    tables = [
+        _knowledge_table(history, courier, offers, known_position),
+        _route_table(history, kinds, ahead["order"]),
+        _courier_offers_table(history, offers),
+    ]
+    return Card(title, _courier_remark(history, courier, minute), tables, route, marks)
+
+
+def order_card(run: ViewedRun, order: int, minute: float) -> Card:
+    """An order's timeline, and the offers that were made of it."""
+    history = run.history
+    router = run.city.router
+    title = f"Order {history.name('order', order)}"
+    placed_min = history.orders.placed_min[order]
+    if minute < placed_min:
+        return Card(title, "Not yet placed", [])
+
+    ends = np.array([history.orders.pickup[order], history.orders.dropoff[order]])
+    (distance_km,) = router.km(ends[:1], ends[1:])
+    due = clock(history.config, placed_min + history.config.rules.late_after_min)
+    tables = [_timeline_table(history, order, minute), _order_offers_table(history, order, minute)]
+    marks = list(zip(("pickup", "dropoff"), router.roads.xy_km[ends].tolist(), strict=True))
+    return Card(title, f"{distance_km:.1f} km · due by {due}", tables, _route_through(router, ends), marks)
 
 
 def price_means(history: History, courier: int, offers: Ints) -> tuple[float, float]:
-    """The platform's means of a courier's accepted and refused prices, after those `offers`."""
+    """The platform's running means of a courier's accepted and refused prices, after those rows of `history.offers`."""
     config = history.config
-    means = [float(start[courier]) for start in starting_means(config, history.couriers.reservation[: courier + 1])]
-    for wage, accepted in zip(
-        informative_wage(history.offers.wage[offers], config), history.offers.accepted[offers], strict=True
-    ):
-        means[not accepted] += config.privacy.mean_step * (wage - means[not accepted])
-    return means[0], means[1]
+    accepted_means, refused_means = starting_means(config, history.couriers.reservation[: courier + 1])
+    accepted_mean = float(accepted_means[courier])
+    refused_mean = float(refused_means[courier])
+    wages = informative_wage(history.offers.wage[offers], config)
+    for wage, was_accepted in zip(wages, history.offers.accepted[offers], strict=True):
+        if was_accepted:
+            accepted_mean += config.privacy.mean_step * (wage - accepted_mean)
+        else:
+            refused_mean += config.privacy.mean_step * (wage - refused_mean)
+    return accepted_mean, refused_mean
 
 
-def _knowledge(history: History, courier: int, offers: Ints, error_m: float | None) -> Table:
-    couriers, (accepted, refused) = history.couriers, price_means(history, courier, offers)
-    speed, capacity = f"{couriers.speed[courier]:.2f}", str(couriers.capacity[courier])
-    # What is known of a sharer and of a withholder, and the truth.
-    facts = {
-        "Identity": (name := history.name("courier", courier), "new each round", name),
-        "Position": (*["exact" if error_m is None else f"{error_m:,.0f} m off"] * 2, "as drawn"),
-        "Speed": (speed, "withheld", speed),
-        "Capacity": (capacity, "can infer it", capacity),
-        "Running mean, taken": (f"{accepted:.3f}", "withheld", ""),
-        "Running mean, refused": (f"{refused:.3f}", "withheld", ""),
-        "Reservation value": (
-            f"about {(accepted + refused) / 2:.3f}",
-            "unknown",
-            f"{couriers.reservation[courier]:.3f}",
-        ),
-    }
-    known = int(couriers.choice[courier] != Choice.SHARE)
-    rows: Table = [[name, fact[known], fact[2]] for name, fact in facts.items()]
-    return [["", "Platform knows", "True"], *rows]
+def _was_offered(history: History, minute: float) -> np.ndarray:
+    """For each offer, whether it had been made by `minute`."""
+    return history.offers.minute + AFTER_MIN <= minute
 
 
-def order_card(feed: Feed, order: int, minute: float) -> Card:
-    history, router = feed.history, feed.city.router
-    orders, offers, config = history.orders, history.offers, history.config
-    title, placed = f"Order {history.name('order', order)}", orders.placed_min[order]
-    if minute < placed:
-        return Card(title, "Not yet placed", [])
-    events = {
-        "Placed": placed,
+def _stops_ahead(history: History, stops: np.ndarray, minute: float) -> np.ndarray:
+    """Those of a courier's stops that are still to come, for the orders that they had accepted by `minute`."""
+    to_come = stops[(stops["order"] >= 0) & (stops["leave_min"] > minute)]
+    was_accepted = history.orders.accepted_min[to_come["order"]] + AFTER_MIN <= minute
+    return to_come[was_accepted]
+
+
+def _courier_remark(history: History, courier: int, minute: float) -> str:
+    choice = CHOICE_TITLES[history.couriers.choice[courier]]
+    _, carried = history.holding(minute)
+    load = f"carrying {carried[courier]} of {history.couriers.capacity[courier]}"
+    earnings = f"earned {history.earnings(minute)[courier]:,.1f} {history.config.currency}"
+    return f"{choice} · {load} · {earnings}"
+
+
+def _knowledge_table(history: History, courier: int, offers: Ints, known_position: str) -> Table:
+    couriers = history.couriers
+    name = history.name("courier", courier)
+    speed = f"{couriers.speed[courier]:.2f}"
+    capacity = str(couriers.capacity[courier])
+    reservation = f"{couriers.reservation[courier]:.3f}"
+    accepted_mean, refused_mean = price_means(history, courier, offers)
+    estimate = (accepted_mean + refused_mean) / 2
+    facts = [
+        ("Identity", name, "new each round", name),
+        ("Position", known_position, known_position, "as drawn"),
+        ("Speed", speed, "withheld", speed),
+        ("Capacity", capacity, "can infer it", capacity),
+        ("Running mean, taken", f"{accepted_mean:.3f}", "withheld", ""),
+        ("Running mean, refused", f"{refused_mean:.3f}", "withheld", ""),
+        ("Reservation value", f"about {estimate:.3f}", "unknown", reservation),
+    ]
+    shares = couriers.choice[courier] == Choice.SHARE
+    table: Table = [["", "Platform knows", "True"]]
+    for title, if_shared, if_withheld, truth in facts:
+        table.append([title, if_shared if shares else if_withheld, truth])
+    return table
+
+
+def _route_table(history: History, kinds: list[str], orders: Ints) -> Table:
+    table: Table = [["Route", ""]]
+    for kind, order in zip(kinds, orders, strict=True):
+        table.append([STOP_TITLES.get(kind, kind.capitalize()), _link(history, "order", order)])
+    if not kinds:
+        table.append(["No stops ahead", ""])
+    return table
+
+
+def _courier_offers_table(history: History, offers: Ints) -> Table:
+    """The latest offer comes first. A bundle links to its first order."""
+    taken = history.offers.accepted[offers].sum()
+    table: Table = [["Offers", f"{taken} taken, {len(offers) - taken} refused", "Price", "Pay", ""]]
+    for offer in offers[::-1]:
+        bundle = history.offers.orders[offer]
+        link = _link(history, "order", bundle[0], others=int((bundle[1:] >= 0).sum()))
+        table.append(_offer_row(history, offer, link))
+    return table
+
+
+def _order_offers_table(history: History, order: int, minute: float) -> Table:
+    includes_order = (history.offers.orders == order).any(axis=1)
+    offers = np.flatnonzero(includes_order & _was_offered(history, minute))
+    table: Table = [["Offers", "" if len(offers) else "none yet", "Price", "Pay", ""]]
+    for offer in offers.tolist():
+        link = _link(history, "courier", history.offers.courier[offer])
+        table.append(_offer_row(history, offer, link))
+    return table
+
+
+def _offer_row(history: History, offer: int, link: Cell) -> list[Cell]:
+    offers = history.offers
+    time = clock(history.config, offers.minute[offer])
+    answer = "taken" if offers.accepted[offer] else "refused"
+    return [time, link, f"{offers.price[offer]:.2f}", f"{offers.pay[offer]:.1f}", answer]
+
+
+def _timeline_table(history: History, order: int, minute: float) -> Table:
+    orders = history.orders
+    placed_min = orders.placed_min[order]
+    event_minutes = {
+        "Placed": placed_min,
         "Ready": orders.ready_min[order],
         "Accepted": orders.accepted_min[order] + AFTER_MIN,
         "Picked up": orders.picked_min[order],
@@ -118,37 +198,26 @@ def order_card(feed: Feed, order: int, minute: float) -> Card:
         "Lost": orders.lost_min[order],
         "Cancelled": orders.cancelled_min[order],
     }
-    past = sorted(((name, at) for name, at in events.items() if at <= minute), key=lambda event: event[1])
-    timeline: Table = [[name, clock(config, at), f"{at - placed:.1f}"] for name, at in past]
-    made = np.flatnonzero((offers.orders == order).any(axis=1) & (offers.minute + AFTER_MIN <= minute))
-    answers = [_offer(history, at, _link(history, "courier", offers.courier[at])) for at in made.tolist()]
-    ends = np.array([orders.pickup[order], orders.dropoff[order]])
-    remark = f"{router.km(ends[:1], ends[1:])[0]:.1f} km · due by {clock(config, placed + config.rules.late_after_min)}"
-    tables: list[Table] = [
-        [["Timeline", "", "Minutes"], *timeline],
-        [["Offers", "" if answers else "none yet", "Price", "Pay", ""], *answers],
-    ]
-    marks = list(zip(("pickup", "dropoff"), router.roads.xy_km[ends].tolist(), strict=True))
-    return Card(title, remark, tables, _line(router, ends), marks)
+    past = {event: when for event, when in event_minutes.items() if when <= minute}  # What never happens is NaN.
+    table: Table = [["Timeline", "", "Minutes"]]
+    for event, when in sorted(past.items(), key=lambda item: item[1]):
+        table.append([event, clock(history.config, when), f"{when - placed_min:.1f}"])
+    return table
 
 
-def _offer(history: History, at: int, link: Cell) -> list[Cell]:
-    offers = history.offers
-    answer = "taken" if offers.accepted[at] else "refused"
-    return [clock(history.config, offers.minute[at]), link, f"{offers.price[at]:.2f}", f"{offers.pay[at]:.1f}", answer]
+def _link(history: History, kind: str, number: int, others: int = 0) -> Cell:
+    """A link to the card of an "order" or a "courier". `others` counts the further orders of its bundle."""
+    text = f"{kind} {history.name(kind, int(number))}"
+    if others:
+        text += f" +{others}"
+    return {"kind": kind, "id": int(number), "text": text}
 
 
-def _link(history: History, kind: str, number: int, of: int = 1) -> Cell:
-    return {
-        "kind": kind,
-        "id": int(number),
-        "text": f"{kind} {history.name(kind, int(number))}" + f" +{of - 1}" * int(of > 1),
-    }
-
-
-def _line(router: Router, nodes: Ints) -> Floats:
-    """Points along the quickest route through `nodes`."""
-    minutes = router.minutes(nodes[:-1], nodes[1:])
-    steps = [np.linspace(0, leg, int(leg * POINTS_A_MINUTE) + 2) for leg in minutes]
-    leg = np.repeat(np.arange(len(steps)), [len(step) for step in steps])
-    return router.locate(nodes[leg], nodes[leg + 1], np.concatenate([np.empty(0), *steps]))[0]
+def _route_through(router: Router, nodes: Ints) -> Floats:
+    """Points along the quickest route through `nodes`, as [point, 2] in km."""
+    leg_minutes = router.minutes(nodes[:-1], nodes[1:])
+    times_by_leg = [np.linspace(0, minutes, int(minutes * ROUTE_POINTS_PER_MINUTE) + 2) for minutes in leg_minutes]
+    leg = np.repeat(np.arange(len(times_by_leg)), [len(times) for times in times_by_leg])
+    minutes_into_leg = np.concatenate([np.empty(0), *times_by_leg])
+    xy_km, _ = router.locate(nodes[leg], nodes[leg + 1], minutes_into_leg)
+    return xy_km

@@ -1,4 +1,4 @@
-"""Solara's server, kept from calling out and from being called by other sites."""
+"""Serving a page: claiming a port, and running Solara's server, or any other application, on it."""
 
 import ipaddress
 import os
@@ -7,19 +7,18 @@ import threading
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 import uvicorn
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from waimai.model.errors import WaimaiError, warn
-from waimai.viewer.menu import Menu, Replays
+from waimai.viewer.guard import GuardMiddleware, is_loopback
+from waimai.viewer.menu import Menu
+from waimai.viewer.replays import Replays
 
+# Solara imports page.py by its name and passes it nothing, so the page finds its menu here, as the only item.
 SERVED: list[Menu | Replays] = []
-SOLARA = {
+SOLARA_ENVIRONMENT = {
     "SOLARA_APP": "waimai.viewer.page",
     "SOLARA_MODE": "production",  # Any other reports to solara.dev.
     "SOLARA_TELEMETRY_MIXPANEL_ENABLE": "false",
@@ -31,30 +30,30 @@ SOLARA = {
     "SOLARA_THEME_TITLE": "waimai",
     "SOLARA_KERNEL_CULL_TIMEOUT": "10m",  # How long a lost tab's models are kept.
 }
-ONLY_THIS_SERVER = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:"
-ASSETS = "/_solara/cdn/"
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Claim the port before anything slow is loaded."""
+    """Claim a port, or any free one for 0. Call it before anything slow, so that a port in use is reported at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
-        why = os.strerror(number).lower() if (number := getattr(error, "errno", None) or 0) > 0 else error
+        error_number = getattr(error, "errno", None) or 0  # It is negative for an unknown host.
+        why = os.strerror(error_number).lower() if error_number > 0 else error
         raise WaimaiError(
             f"Cannot listen on {host}, port {port}: {why}. Give another --port or --host; --port 0 takes any free one."
         ) from None
-    if not _is_loopback(listener.getsockname()[0]):
+    if not is_loopback(listener.getsockname()[0]):
         warn(f"Anybody who can reach {host} can use this viewer: it has no password.")
     return listener
 
 
 def serve(menu: Menu | Replays, listener: socket.socket, ready: Callable[[str], None]) -> None:
-    """Until interrupted. `ready` is called with the address."""
+    """Serve the viewer until interrupted. `ready` is called with the page's address."""
     SERVED[:] = [menu]
-    os.environ.update(SOLARA)
+    os.environ.update(SOLARA_ENVIRONMENT)
     warnings.filterwarnings("ignore", "Cookies with samesite")
-    from solara.server import settings, starlette
+    from solara.server import settings, starlette  # Solara reads the environment as it is imported.
 
     run_guarded(starlette.app, listener, ready, settings.assets.proxy_cache_dir)
 
@@ -62,48 +61,17 @@ def serve(menu: Menu | Replays, listener: socket.socket, ready: Callable[[str], 
 def run_guarded(
     app: ASGIApp, listener: socket.socket, ready: Callable[[str], None], assets: Path | None = None
 ) -> None:
+    """Serve an application behind `GuardMiddleware`, until interrupted. `ready` is called with its address."""
     host, port = listener.getsockname()[:2]
-    app = Guard(app, assets, local=_is_loopback(host))
-    config = uvicorn.Config(app, log_level="error", ws_per_message_deflate=False, timeout_graceful_shutdown=1)
-    host = "127.0.0.1" if ipaddress.ip_address(host).is_unspecified else f"[{host}]" if ":" in host else host
+    guarded = GuardMiddleware(app, assets, local=is_loopback(host))
+    config = uvicorn.Config(guarded, log_level="error", ws_per_message_deflate=False, timeout_graceful_shutdown=1)
     # The socket already listens, so a browser can start while the server does.
-    threading.Thread(target=ready, args=(f"http://{host}:{port}",), daemon=True).start()
+    threading.Thread(target=ready, args=(_page_address(host, port),), daemon=True).start()
     uvicorn.Server(config).run([listener])
 
 
-class Guard:
-    """Refuses other sites' pages, and files that Solara would fetch from the internet, and keeps the page home."""
-
-    def __init__(self, app: ASGIApp, assets: Path | None, *, local: bool) -> None:
-        self.app, self.assets, self.local = app, assets, local
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_policy(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["Content-Security-Policy"] = ONLY_THIS_SERVER
-            await send(message)
-
-        if scope["type"] == "lifespan" or not (refusal := self._refusal(scope)):
-            await self.app(scope, receive, send_with_policy)
-        elif scope["type"] == "http":
-            await PlainTextResponse(*refusal)(scope, receive, send)
-        else:
-            await send({"type": "websocket.close"})
-
-    def _refusal(self, scope: Scope) -> tuple[str, Any] | None:
-        headers, path = Headers(scope=scope), scope["path"]
-        host = headers.get("host", "")
-        if self.local and not _is_loopback(urlsplit(f"//{host}").hostname or ""):
-            return "This viewer answers only as localhost. Start it with --host to share it.", 403
-        if "origin" in headers and urlsplit(headers["origin"]).netloc != host:
-            return "This viewer answers only its own page.", 403
-        if self.assets and path.startswith(ASSETS) and not (self.assets / path.removeprefix(ASSETS)).is_file():
-            return "Not among the files of solara-assets.", 404
-        return None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def _page_address(host: str, port: int) -> str:
+    address = ipaddress.ip_address(host)
+    if address.is_unspecified:
+        return f"http://127.0.0.1:{port}"
+    return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"

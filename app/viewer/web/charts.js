@@ -1,81 +1,107 @@
-// The DataCollector's figures up to the minute on show. A second run is dashed.
+// Charts of the DataCollector's figures, up to the minute on show. `runs` holds each run's series; a second is dashed.
 import { h, number, timeOfDay } from "./dom.js";
 import { INK } from "./palette.js";
 
+function chartLine(gauge, text, colour) {
+  return { gauge, text, colour };
+}
+
 const CHARTS = [
-  { title: "Orders now", lines: [["waiting", "waiting", INK.pink], ["under_way", "under way", INK.sky]] },
+  {
+    title: "Orders now",
+    lines: [chartLine("waiting", "waiting", INK.pink), chartLine("under_way", "under way", INK.sky)],
+  },
   {
     title: "Orders so far",
-    lines: [["delivered", "delivered", INK.sky], ["late", "late", INK.yellow], ["lost", "lost", INK.red]],
+    lines: [
+      chartLine("delivered", "delivered", INK.sky),
+      chartLine("late", "late", INK.yellow),
+      chartLine("lost", "lost", INK.red),
+    ],
   },
-  { title: "Minutes to the door", digits: 1, lines: [["recent_delivery_min", "lately", INK.sky]] },
+  { title: "Minutes to the door", digits: 1, lines: [chartLine("recent_delivery_min", "lately", INK.sky)] },
   {
     title: "Price",
     digits: 2,
-    lines: [["recent_accepted_price", "accepted", INK.sky], ["recent_refused_price", "refused", INK.orange]],
+    lines: [
+      chartLine("recent_accepted_price", "accepted", INK.sky),
+      chartLine("recent_refused_price", "refused", INK.orange),
+    ],
   },
-  { title: "Money", money: true, lines: [["reward", "reward", INK.sky], ["pay", "pay", INK.orange]] },
+  { title: "Money", money: true, lines: [chartLine("reward", "reward", INK.sky), chartLine("pay", "pay", INK.orange)] },
 ];
-const DIFFERENCES = [["reward", "reward"], ["pay", "pay"], ["delivered", "delivered"], ["late", "late"], ["lost", "lost"]];
+const GAP_CHART = { title: "Right less left", money: true, lines: [chartLine("gap", "reward", INK.white)] };
+const COMPARED_TOTALS = ["reward", "pay", "delivered", "late", "lost"];
+const TIME_MARGIN_MIN = 1e-3; // The series' times arrive in single precision.
 
-/** The last value by `minute`. */
-function valueAt(series, name, minute) {
-  const at = series.minute.findLastIndex((time) => time <= minute + 1e-3);
-  return at >= 0 ? series[name][at] : name.endsWith("_min") || name.endsWith("price") ? NaN : 0;
+/** The last value by `minute`. Before the first, a total is 0 and a mean is undefined. */
+function valueAt(series, gauge, minute) {
+  const row = series.minute.findLastIndex((time) => time <= minute + TIME_MARGIN_MIN);
+  if (row >= 0) return series[gauge][row];
+  const isMean = gauge.endsWith("_min") || gauge.endsWith("price");
+  return isMean ? NaN : 0;
 }
 
+/** The elements of the column of charts. Their time axis runs from 0 to `end`. */
 export function charts(scene, runs, minute, end) {
-  const drawn = CHARTS.map((chart) => draw(chart, scene, runs, minute, end));
-  if (runs.length === 2) {
-    const [left, right] = runs;
-    const times = (left.minute.at(-1) > right.minute.at(-1) ? left : right).minute;
-    const gap = times.map((time) => valueAt(right, "reward", time) - valueAt(left, "reward", time));
-    const chart = { title: "Right less left", money: true, lines: [["gap", "reward", INK.white]] };
-    drawn.push(draw(chart, scene, [{ minute: times, gap }], minute, end));
-  }
+  const figures = CHARTS.map((chart) => drawChart(chart, scene, runs, minute, end));
   const times = [0, end / 2, end].map((time) => h("span", {}, timeOfDay(scene, time)));
-  return [...drawn, h("div.times", {}, ...times), ...(runs.length === 2 ? [h("p", {}, "Left | right. The right is dashed.")] : [])];
+  const timeAxis = h("div.times", {}, ...times);
+  if (runs.length < 2) return [...figures, timeAxis];
+  const gapFigure = drawChart(GAP_CHART, scene, [rewardGap(runs)], minute, end);
+  return [...figures, gapFigure, timeAxis, h("p", {}, "Left | right. The right is dashed.")];
 }
 
-export function difference([left, right], minute) {
-  const item = (name, text, digits) => {
-    const gap = valueAt(right, name, minute) - valueAt(left, name, minute);
+/** The elements of the strip that says how two runs differ at `minute`. */
+export function differences([left, right], minute) {
+  const item = (gauge, text, digits) => {
+    const gap = valueAt(right, gauge, minute) - valueAt(left, gauge, minute);
     return h("span", {}, h("b", {}, number(gap, digits, true)), ` ${text}`);
   };
-  const items = [...DIFFERENCES.map(([name, text]) => item(name, text, 0)), item("delivery_min", "min to the door", 1)];
-  return [h("span", {}, "Right less left"), ...items];
+  const totals = COMPARED_TOTALS.map((gauge) => item(gauge, gauge, 0));
+  return [h("span", {}, "Right less left"), ...totals, item("delivery_min", "min to the door", 1)];
 }
 
-function draw({ title, lines, digits = 0, money }, scene, runs, minute, end) {
-  const curves = runs.flatMap((series, side) =>
-    lines.map(([name, , colour]) => {
-      const points = Array.from(series.minute, (time, at) => [time, series[name][at]]);
-      return { colour, side, points: points.filter(([time, value]) => time <= minute + 1e-3 && Number.isFinite(value)) };
-    }),
-  );
-  const values = curves.flatMap(({ points }) => points.map(([, value]) => value)).concat(digits ? [] : [0]);
-  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? NaN));
-  const place = ([time, value]) => `${(100 * time) / end} ${97 - (94 * (value - low)) / (high - low || 1)}`;
-  const [from, to] = scene.scored.map((time) => (100 * time) / end);
-  const picture = h(
-    "svg",
-    { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
-    h("rect", { x: from, width: to - from, height: 100 }),
-    ...curves
-      .filter(({ points }) => points.length)
-      .map(({ colour, side, points }) =>
-        h("path", { d: `M${points.map(place).join("L")}`, stroke: colour, "stroke-dasharray": side ? "3 3" : false }),
-      ),
-  );
-  const keys = lines.map(([name, text, colour]) => {
-    const now = runs.map((series) => number(valueAt(series, name, minute), digits)).join(" | ");
-    return h("span", { "data-gauge": name }, h("b", { style: `color: ${colour}` }, now), ` ${text}`);
+function rewardGap([left, right]) {
+  const longer = left.minute.at(-1) > right.minute.at(-1) ? left : right;
+  const gap = longer.minute.map((time) => valueAt(right, "reward", time) - valueAt(left, "reward", time));
+  return { minute: longer.minute, gap };
+}
+
+/** Each is a time and a value. */
+function pointsUpTo(series, gauge, minute) {
+  const points = Array.from(series.minute, (time, row) => [time, series[gauge][row]]);
+  return points.filter(([time, value]) => time <= minute + TIME_MARGIN_MIN && Number.isFinite(value));
+}
+
+function drawChart({ title, lines, digits = 0, money }, scene, runs, minute, end) {
+  const curves = [];
+  runs.forEach((series, side) => {
+    for (const { gauge, colour } of lines) {
+      const points = pointsUpTo(series, gauge, minute);
+      if (points.length) curves.push({ colour, points, dashed: side > 0 });
+    }
   });
-  return h(
-    "figure.chart",
-    {},
-    h("figcaption", {}, money ? `${title}, ${scene.currency}` : title),
-    h("div.keys", {}, ...keys),
-    h("div.plot", {}, h("div.range", {}, ...[high, low].map((value) => h("span", {}, number(value, digits)))), picture),
-  );
+  const values = curves.flatMap(({ points }) => points.map(([, value]) => value));
+  if (!digits) values.push(0); // The scale of a count or a sum includes zero.
+  const low = values.reduce((least, value) => Math.min(least, value), values[0] ?? NaN);
+  const high = values.reduce((most, value) => Math.max(most, value), values[0] ?? NaN);
+
+  const xOf = (time) => (100 * time) / end;
+  const yOf = (value) => 97 - (94 * (value - low)) / (high - low || 1);
+  const paths = curves.map(({ colour, points, dashed }) => {
+    const corners = points.map(([time, value]) => `${xOf(time)} ${yOf(value)}`);
+    return h("path", { d: `M${corners.join("L")}`, stroke: colour, "stroke-dasharray": dashed && "3 3" });
+  });
+  const [scoredFrom, scoredTo] = scene.scored.map(xOf);
+  const shading = h("rect", { x: scoredFrom, width: scoredTo - scoredFrom, height: 100 });
+  const picture = h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, shading, ...paths);
+
+  const keys = lines.map(({ gauge, text, colour }) => {
+    const latest = runs.map((series) => number(valueAt(series, gauge, minute), digits));
+    return h("span", { "data-gauge": gauge }, h("b", { style: `color: ${colour}` }, latest.join(" | ")), ` ${text}`);
+  });
+  const range = h("div.range", {}, h("span", {}, number(high, digits)), h("span", {}, number(low, digits)));
+  const caption = h("figcaption", {}, money ? `${title}, ${scene.currency}` : title);
+  return h("figure.chart", {}, caption, h("div.keys", {}, ...keys), h("div.plot", {}, range, picture));
 }

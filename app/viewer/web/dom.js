@@ -2,7 +2,7 @@
 
 const SVG_TAGS = new Set(["svg", "path", "rect", "text", "line"]);
 
-/** `h("button.big", {onclick}, "Play")` */
+/** Make an element, as in `h("button.big", {onclick}, "Play")`. Its classes get the prefix "wm-". */
 export function h(name, attributes = {}, ...children) {
   const [tag, ...classes] = name.split(".");
   const node = SVG_TAGS.has(tag)
@@ -17,23 +17,31 @@ export function h(name, attributes = {}, ...children) {
   return node;
 }
 
+/** `label` is what a screen reader says. */
+export function button(text, onclick, label = text) {
+  return h("button", { onclick, "aria-label": label }, text);
+}
+
 /** Each option is a value, or a value and its text. */
 export function select(attributes, options) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   return h("select", attributes, ...pairs.map(([value, text]) => h("option", { value }, text)));
 }
 
+/** A number as text, or a dash if it is undefined. */
 export function number(value, digits = 0, signed = false) {
   if (!Number.isFinite(value)) return "–";
   const style = { minimumFractionDigits: digits, maximumFractionDigits: digits };
   return value.toLocaleString("en", { ...style, signDisplay: signed ? "exceptZero" : "negative" }).replace("-", "−");
 }
 
+/** The time at a minute of the run, as in "12:05". */
 export function timeOfDay(scene, minute) {
   const total = (Math.floor(scene.clock_min + minute + 1e-6) + 7 * 1440) % 1440;
   return `${Math.floor(total / 60)}:${String(total % 60).padStart(2, "0")}`;
 }
 
-export function write(node, text) {
+/** Touches the page only if the text is new. */
+export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }

@@ -13,38 +13,46 @@ export const INK = {
   blue: "#0072b2",
   pink: "#e88fc0",
 };
-export const STREETS = [
+export const STREET_STYLES = [
   { colour: "#222e3c", width: 0.8 },
   { colour: "#2e3d4f", width: 1.2 },
   { colour: "#3d4f65", width: 1.6 },
   { colour: "#4c617b", width: 2 },
 ];
-export const AGES = ["#8d5c78", "#b873a0", "#e88fc0", "#ffd6ec"];
-const EARNINGS = ["#4a64b0", "#8a8fb0", "#c4b38f", "#eed25a", "#fffbd0"];
+export const AGE_COLOURS = ["#8d5c78", "#b873a0", "#e88fc0", "#ffd6ec"];
+const EARNINGS_COLOURS = ["#4a64b0", "#8a8fb0", "#c4b38f", "#eed25a", "#fffbd0"];
 
 /** For each way of colouring couriers: a legend of [colour, text], and each courier's entry in it. */
 export const COLOURINGS = {
   state: () => ({
-    legend: [[INK.grey, "Free"], [INK.orange, "Fetching"], [INK.sky, "Delivering"]],
+    legend: [
+      [INK.grey, "Free"],
+      [INK.orange, "Fetching"],
+      [INK.sky, "Delivering"],
+    ],
     entry: (courier, state) => state - 1,
   }),
   choice: (scene) => ({
-    legend: [[INK.sky, "Shares data"], [INK.orange, "Withholds"]],
+    legend: [
+      [INK.sky, "Shares data"],
+      [INK.orange, "Withholds"],
+    ],
     entry: (courier) => scene.choice[courier],
   }),
-  earnings: (scene, reel, reels) => {
-    const most = Math.max(...reels.map(({ earnings }) => earnings.toSorted().at(-1 - earnings.length / 20) ?? 0));
-    const power = 10 ** Math.floor(Math.log10(Math.max(most, 10) / 10));
-    const band = power * Math.max(Math.round(most / EARNINGS.length / power), 1);
+  earnings: (scene, chunk, allChunks) => {
+    const band = earningsBand(allChunks);
+    const text = (index) => (index === 0 ? `0+ ${scene.currency}` : `${number(index * band)}+`);
     return {
-      legend: EARNINGS.map((colour, at) => [colour, `${number(at * band)}+${at ? "" : ` ${scene.currency}`}`]),
-      entry: (courier) => Math.min(Math.floor(reel.earnings[courier] / band), EARNINGS.length - 1),
+      legend: EARNINGS_COLOURS.map((colour, index) => [colour, text(index)]),
+      entry: (courier) => Math.min(Math.floor(chunk.earnings[courier] / band), EARNINGS_COLOURS.length - 1),
     };
   },
 };
 
-/** To 1, 2 or 5 times a power of ten. */
-export function roundDown(value) {
-  const power = 10 ** Math.floor(Math.log10(value));
-  return power * [5, 2, 1].find((step) => step * power <= value * 1.0001);
+/** The earnings that one colour spans: a round sum, such that the colours reach about the 95th percentile. */
+function earningsBand(chunks) {
+  const percentile95 = ({ earnings }) => earnings.toSorted().at(-1 - earnings.length / 20) ?? 0;
+  const most = Math.max(...chunks.map(percentile95));
+  const power = 10 ** Math.floor(Math.log10(Math.max(most, 10) / 10));
+  return power * Math.max(Math.round(most / EARNINGS_COLOURS.length / power), 1);
 }

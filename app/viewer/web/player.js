@@ -1,68 +1,85 @@
-// The clock of one opened run, and the reels around it. It waits for the model, and never skips a minute.
+// The clock of the runs on show. It fetches their chunks, one for each minute, and waits for them rather than skip any.
 
-const AHEAD = 2;
+const CHUNKS_AHEAD = 2;
+const JUST_BEFORE_MIN = 1e-4;
 
 export class Player {
   constructor(ask, scenes, onError) {
-    Object.assign(this, { ask, onError, reels: new Map(), playing: false, asking: false, failed: Infinity });
+    this.ask = ask;
+    this.onError = onError;
+    this.chunksByMinute = new Map();
+    this.playing = false;
+    this.fetching = false;
     this.minute = scenes[0].scored[0];
-    this.until = this.minute; // Where a step is gliding to.
-    this.known = Math.max(...scenes.map((scene) => scene.demand_ends));
-    this.end = Infinity;
+    this.stepTarget = this.minute; // Where the clock is heading after a press of Step.
+    this.demandEnd = Math.max(...scenes.map((scene) => scene.demand_ends));
+    this.end = Infinity; // Known only once every run has finished.
+    this.failedAt = Infinity;
   }
 
-  /** Each run's reel for the present minute, if it has come. */
-  get now() {
-    return this.reels.get(Math.floor(this.minute));
+  /** Each run's chunk for the present minute, if they have come. */
+  get chunks() {
+    return this.chunksByMinute.get(Math.floor(this.minute));
   }
 
-  /** As far as the run is known to last. */
+  /** As far as the runs are known to last. */
   get length() {
-    return Number.isFinite(this.end) ? this.end : Math.max(this.known, Math.ceil(this.minute));
+    return Number.isFinite(this.end) ? this.end : Math.max(this.demandEnd, Math.ceil(this.minute));
   }
 
   seek(minute) {
-    this.minute = this.until = Math.min(Math.max(minute, 0), this.end, Math.max(this.failed - 1e-4, 0));
+    const latest = Math.min(this.end, this.failedAt - JUST_BEFORE_MIN);
+    this.minute = Math.max(Math.min(minute, latest), 0);
+    this.stepTarget = this.minute;
   }
 
+  /** Pause, and head for the next whole minute. */
   step() {
     this.playing = false;
-    this.until = Math.floor(Math.max(this.until, this.minute) + 1e-6) + 1;
+    this.stepTarget = Math.floor(Math.max(this.stepTarget, this.minute) + 1e-6) + 1;
   }
 
-  /** Move on by `minutes`, or as far as there are reels. */
+  /** Move on by `minutes`, or as far as there are chunks. */
   advance(minutes) {
-    const goal = Math.min(this.minute + minutes, this.playing ? Infinity : this.until, this.end);
-    while (this.now && this.minute < goal) {
+    const goal = Math.min(this.minute + minutes, this.playing ? Infinity : this.stepTarget, this.end);
+    while (this.chunks && this.minute < goal) {
       const next = Math.floor(this.minute) + 1;
-      this.minute = goal < next ? goal : this.reels.has(next) ? next : Math.max(next - 1e-4, this.minute);
-      if (this.minute < next) break;
+      if (goal < next) {
+        this.minute = goal;
+      } else if (this.chunksByMinute.has(next)) {
+        this.minute = next;
+      } else {
+        this.minute = Math.max(next - JUST_BEFORE_MIN, this.minute);
+        break;
+      }
     }
-    if (this.playing) this.until = this.minute;
-    if (this.minute >= Math.min(this.end, this.failed - 1e-3)) {
-      this.playing = false;
-      this.until = this.minute;
-    }
-    this.fetch();
+    const isOver = this.minute >= Math.min(this.end, this.failedAt - 10 * JUST_BEFORE_MIN);
+    if (this.playing || isOver) this.stepTarget = this.minute;
+    if (isOver) this.playing = false;
+    this.fetchNextChunks();
   }
 
-  async fetch() {
+  async fetchNextChunks() {
     const first = Math.floor(this.minute);
-    const last = Math.min(first + AHEAD, this.end, this.failed - 1);
+    const last = Math.min(first + CHUNKS_AHEAD, this.end, this.failedAt - 1);
     let minute = first;
-    while (this.reels.has(minute)) minute++;
-    if (this.asking || minute > last) return;
-    this.asking = true;
+    while (this.chunksByMinute.has(minute)) minute++;
+    if (this.fetching || minute > last) return;
+    this.fetching = true;
     try {
-      const reels = await this.ask("reels", minute);
-      for (const old of this.reels.keys()) if (old < first || old > first + AHEAD) this.reels.delete(old);
-      this.reels.set(minute, reels.map((reel) => ({ ...reel, minute })));
-      if (reels.every((reel) => reel.last_min !== null)) this.end = Math.max(...reels.map((reel) => reel.last_min));
+      const chunks = await this.ask("chunks", minute);
+      for (const kept of this.chunksByMinute.keys()) {
+        if (kept < first || kept > first + CHUNKS_AHEAD) this.chunksByMinute.delete(kept);
+      }
+      for (const chunk of chunks) chunk.minute = minute;
+      this.chunksByMinute.set(minute, chunks);
+      const ends = chunks.map((chunk) => chunk.last_min);
+      if (!ends.includes(null)) this.end = Math.max(...ends);
     } catch (error) {
-      this.failed = Math.floor(error.reached ?? minute);
-      if (this.minute >= this.failed) this.seek(this.minute);
+      this.failedAt = Math.floor(error.reached ?? minute);
+      if (this.minute >= this.failedAt) this.seek(this.minute);
       this.onError(error);
     }
-    this.asking = false;
+    this.fetching = false;
   }
 }

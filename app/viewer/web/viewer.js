@@ -1,212 +1,297 @@
-// The whole view: the bar of controls, a pane for each run, and the charts.
+// The whole view: the bar of controls, a pane for each run, and the charts. anywidget calls `render`, at the end.
 import { cardParts } from "./card.js";
-import { charts, difference } from "./charts.js";
-import { h, select, write } from "./dom.js";
-import { connect } from "./line.js";
-import { AGES, COLOURINGS, INK } from "./palette.js";
+import { charts, differences } from "./charts.js";
+import { connect } from "./connection.js";
+import { button, h, select, setText } from "./dom.js";
+import { AGE_COLOURS, COLOURINGS, INK } from "./palette.js";
 import { Pane } from "./pane.js";
 import { Player } from "./player.js";
 import { download, Settings } from "./settings.js";
 import { Camera } from "./streets.js";
 
-const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 5, 10];
+const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 5, 10]; // Minutes of the run in a second.
 const STEP_SPEED = 4;
+const ZOOM_STEP = 1.6;
 const CARD_EVERY_MS = 300;
+const MAX_TICK_MS = 250; // A tab that was hidden does not jump ahead.
+const COLOURING_TITLES = { state: "By state", choice: "By privacy choice", earnings: "By earnings" };
 
 class View {
+  /** `model` is anywidget's. The view stops when `signal` is aborted. */
   constructor(model, signal) {
-    Object.assign(this, { panes: [], picked: null, shown: {}, frames: 0, cardAt: 0 });
-    this.ask = connect(model, (button) => (button === "step" ? this.player?.step() : this.open()), signal);
+    this.panes = [];
+    this.picked = null; // The courier or order that was clicked.
+    this.drawn = {}; // What is on the screen. Emptying it makes the next tick draw everything.
+    this.frameCount = 0;
+    this.cardAskedAt = 0;
+    this.ask = connect(model, (name) => (name === "step" ? this.player?.step() : this.open()), signal);
     this.build();
     this.start();
-    const tick = (time, last = time) => {
+    const animate = (time, lastTime = time) => {
       if (signal.aborted) return;
-      requestAnimationFrame((next) => tick(next, time));
-      if (this.player) this.tick(Math.min(time - last, 250) / 1000);
+      requestAnimationFrame((nextTime) => animate(nextTime, time));
+      if (this.player) this.tick(Math.min(time - lastTime, MAX_TICK_MS) / 1000);
     };
-    requestAnimationFrame(tick);
+    requestAnimationFrame(animate);
   }
 
   build() {
-    const button = (name, text, onclick, label = text) => h(name, { onclick, "aria-label": label }, text);
-    const redraw = () => (this.shown = {});
-    const zoom = (factor) => () => redraw(factor ? this.camera?.magnify(this.panes[0].view, factor) : this.camera?.home());
-    const colours = [["state", "By state"], ["choice", "By privacy choice"], ["earnings", "By earnings"]];
-    this.play = h("button.main.play", { onclick: () => this.toggle() }, "Play");
-    this.speed = select({ "aria-label": "Speed" }, SPEEDS.map((speed) => [speed, `${speed} min/s`]));
-    this.speed.value = 1;
-    this.slider = h("input.slider", { type: "range", step: "any", "aria-label": "Time" });
-    this.slider.addEventListener("input", () => this.player?.seek(Number(this.slider.value)));
-    this.colour = select({ "aria-label": "Colour couriers", onchange: redraw }, colours);
-    this.demand = h("input", { type: "checkbox", onchange: redraw });
-    this.side = h("aside.charts");
-    this.bar = h(
-      "div.bar",
-      {},
-      h("span.name", {}, "waimai"),
-      this.play,
-      button("button", "Step", () => this.player?.step()),
-      button("button", "Reset", () => this.open()),
-      this.speed,
-      this.slider,
-      this.colour,
-      h("label", {}, this.demand, "Demand"),
-      h("label", {}, h("input", { type: "checkbox", checked: "", onchange: () => (this.side.hidden ^= 1) }), "Charts"),
-    );
-    this.maps = h("div.maps");
+    this.charts = h("aside.charts");
     this.legend = h("div.legend");
-    this.gap = h("div.gap", { hidden: "" });
-    this.card = h("section.card", { hidden: "" });
-    this.busy = h("div.notice", { role: "status" }, "Loading…");
-    this.waits = h("div.notice.waits", { hidden: "" }, "Your changes wait for a reset.", button("button", "Apply them", () => this.open()));
-    this.notes = h("div");
-    this.stage = h(
-      "div.stage",
-      {},
-      this.maps,
-      h("div.zoom", {}, button("button", "+", zoom(1.6), "Zoom in"), button("button", "−", zoom(1 / 1.6), "Zoom out"), button("button", "Fit", zoom())),
-      this.card,
-      h("div.notices", {}, this.waits, this.busy, this.notes),
-    );
-    const middle = h("div.middle", {}, this.gap, this.stage, this.legend);
-    this.node = h("div.viewer", { onkeydown: (event) => this.key(event) }, this.bar, h("div.body", {}, middle, this.side));
+    this.differences = h("div.gap", { hidden: "" });
+    this.bar = this.buildBar();
+    this.stage = this.buildStage();
+    const middle = h("div.middle", {}, this.differences, this.stage, this.legend);
+    const body = h("div.body", {}, middle, this.charts);
+    this.node = h("div.viewer", { onkeydown: (event) => this.onKey(event) }, this.bar, body);
     // SolaraViz would drag the whole view about, and a notebook would take the keys.
     for (const name of ["pointerdown", "mousedown", "touchstart", "keydown"]) {
       this.node.addEventListener(name, (event) => event.stopPropagation());
     }
   }
 
+  buildBar() {
+    const redraw = () => this.redraw();
+    const speeds = SPEEDS.map((speed) => [speed, `${speed} min/s`]);
+    this.play = h("button.main.play", { onclick: () => this.togglePlay() }, "Play");
+    this.speed = select({ "aria-label": "Speed" }, speeds);
+    this.speed.value = 1;
+    this.slider = h("input.slider", { type: "range", step: "any", "aria-label": "Time" });
+    this.slider.addEventListener("input", () => this.player?.seek(Number(this.slider.value)));
+    this.colouring = select({ "aria-label": "Colour couriers", onchange: redraw }, Object.entries(COLOURING_TITLES));
+    this.showDemand = h("input", { type: "checkbox", onchange: redraw });
+    const toggleCharts = () => this.charts.toggleAttribute("hidden");
+    const showCharts = h("input", { type: "checkbox", checked: "", onchange: toggleCharts });
+    return h(
+      "div.bar",
+      {},
+      h("span.name", {}, "waimai"),
+      this.play,
+      button("Step", () => this.player?.step()),
+      button("Reset", () => this.open()),
+      this.speed,
+      this.slider,
+      this.colouring,
+      h("label", {}, this.showDemand, "Demand"),
+      h("label", {}, showCharts, "Charts"),
+    );
+  }
+
+  /** The maps, and all that floats over them. */
+  buildStage() {
+    const zoomBy = (factor) => {
+      this.camera?.magnify(this.panes[0].viewport, factor);
+      this.redraw();
+    };
+    const fit = () => {
+      this.camera?.fit();
+      this.redraw();
+    };
+    const zoom = h(
+      "div.zoom",
+      {},
+      button("+", () => zoomBy(ZOOM_STEP), "Zoom in"),
+      button("−", () => zoomBy(1 / ZOOM_STEP), "Zoom out"),
+      button("Fit", fit),
+    );
+    const apply = button("Apply them", () => this.open());
+    this.maps = h("div.maps");
+    this.card = h("section.card", { hidden: "" });
+    this.busy = h("div.notice", { role: "status" }, "Loading…");
+    this.unapplied = h("div.notice.waits", { hidden: "" }, "Your changes wait for a reset.", apply);
+    this.notes = h("div");
+    const notices = h("div.notices", {}, this.unapplied, this.busy, this.notes);
+    return h("div.stage", {}, this.maps, zoom, this.card, notices);
+  }
+
+  /** Add the form of settings, which a replay lacks, and open the first runs. */
   async start() {
     const { menu, form } = await this.ask("menu");
     if (menu) {
       this.settings = new Settings(menu, form, {
-        onChange: () => (this.waits.hidden = !this.settings.waiting.length),
+        onChange: () => (this.unapplied.hidden = !this.settings.changed.length),
         onApply: () => this.open(),
-        onSave: () => this.ask("file", this.settings.form).then((text) => download("scenario.toml", text), (error) => this.say(error.message, true)),
+        onSave: () => this.saveScenario(),
       });
-      this.bar.append(h("button", { onclick: () => (this.settings.node.hidden ^= 1) }, "Settings"));
+      this.bar.append(h("button", { onclick: () => this.settings.node.toggleAttribute("hidden") }, "Settings"));
       this.stage.append(this.settings.node);
     }
     await this.open();
   }
 
+  async saveScenario() {
+    try {
+      download("scenario.toml", await this.ask("file", this.settings.form));
+    } catch (error) {
+      this.showError(error);
+    }
+  }
+
+  /** Start the runs that the form asks for. If that fails, the earlier ones stay. */
   async open() {
     if (this.opening) return;
-    const [form, before] = [this.settings?.form ?? null, this.player];
-    Object.assign(this, { opening: true, player: null });
+    const form = this.settings?.form ?? null;
+    const earlierPlayer = this.player;
+    this.opening = true;
+    this.player = null;
     this.notes.replaceChildren();
-    write(this.busy, "Loading…");
+    setText(this.busy, "Loading…");
     this.busy.hidden = false;
     try {
       const { scenes, notes } = await this.ask("open", form);
-      this.show(scenes);
-      for (const note of notes) this.say(note);
-      this.settings?.settle(form);
-      if (this.settings) this.settings.node.hidden = this.waits.hidden = !this.settings.waiting.length;
+      this.showScenes(scenes);
+      for (const note of notes) this.showNote(note);
+      if (this.settings) {
+        this.settings.markApplied(form);
+        const isUnchanged = !this.settings.changed.length;
+        this.settings.node.hidden = isUnchanged;
+        this.unapplied.hidden = isUnchanged;
+      }
     } catch (error) {
-      this.player = before;
-      this.say(error.message, true);
+      this.player = earlierPlayer;
+      this.showError(error);
     }
     this.opening = false;
     this.busy.hidden = true;
   }
 
-  show(scenes) {
-    const camera = new Camera(scenes[0].bounds);
-    if (String(camera.bounds) !== String(this.camera?.bounds)) this.camera = camera;
-    this.panes = scenes.map(
-      (scene, side) => new Pane(scene, this.camera, (picked) => this.pick(picked && { side, ...picked }), () => (this.shown = {})),
-    );
+  showScenes(scenes) {
+    const isSameMap = String(scenes[0].bounds) === String(this.camera?.bounds);
+    if (!isSameMap) this.camera = new Camera(scenes[0].bounds);
+    this.panes = scenes.map((scene, side) => {
+      const onPick = (agent) => this.pick(agent, side);
+      return new Pane(scene, this.camera, onPick, () => this.redraw());
+    });
     this.maps.replaceChildren(...this.panes.map((pane) => pane.node));
-    this.gap.hidden = scenes.length < 2;
-    const player = new Player(this.ask, scenes, (error) => player === this.player && this.say(error.message, true));
+    this.differences.hidden = scenes.length < 2;
+    const player = new Player(this.ask, scenes, (error) => {
+      if (player === this.player) this.showError(error);
+    });
     this.player = player;
     this.pick(null);
   }
 
-  say(text, isError = false) {
-    if ([...this.notes.children].some((note) => note.firstChild.data === text)) return;
+  showNote(text, isError = false) {
+    const isShown = [...this.notes.children].some((note) => note.firstChild.data === text);
+    if (isShown) return;
     const close = h("button.close", { "aria-label": "Dismiss", onclick: () => note.remove() }, "×");
     const note = h(isError ? "div.notice.error" : "div.notice", { role: isError ? "alert" : "status" }, text, close);
     this.notes.append(note);
   }
 
-  toggle() {
+  showError(error) {
+    this.showNote(error.message, true);
+  }
+
+  togglePlay() {
     const { player } = this;
     if (!player) return;
     if (player.minute >= player.end) player.seek(0);
     player.playing = !player.playing;
   }
 
-  key(event) {
+  onKey(event) {
     if (event.target.closest("input, select, button")) return;
-    const action = { " ": () => this.toggle(), ArrowRight: () => this.player?.step(), Escape: () => this.pick(null) }[event.key];
-    if (!action) return;
+    const actions = {
+      " ": () => this.togglePlay(),
+      ArrowRight: () => this.player?.step(),
+      Escape: () => this.pick(null),
+    };
+    if (!actions[event.key]) return;
     event.preventDefault();
-    action();
+    actions[event.key]();
   }
 
-  pick(picked) {
-    Object.assign(this, { picked, shown: {}, cardAt: 0 });
+  /** Select a courier or an order of the run on that `side`, or with null, nothing. */
+  pick(agent, side) {
+    this.picked = agent && { side, ...agent };
+    this.cardAskedAt = 0;
     this.card.hidden = true;
+    this.redraw();
   }
 
+  redraw() {
+    this.drawn = {};
+  }
+
+  /** Move the clock on by `seconds` of real time, and draw whatever has changed. */
   tick(seconds) {
     const { player } = this;
     const speed = Number(this.speed.value);
-    player.advance(seconds * (player.playing ? speed : Math.max(speed, STEP_SPEED * (player.until - player.minute + 0.5))));
-    const { minute, now: reels } = player;
-    write(this.play, player.playing ? "Pause" : "Play");
-    write(this.busy, "Simulating…");
-    this.busy.hidden = Boolean(reels) || minute >= player.failed;
-    if (!reels) return;
+    const stepSpeed = STEP_SPEED * (player.stepTarget - player.minute + 0.5); // A step slows as it arrives.
+    player.advance(seconds * (player.playing ? speed : Math.max(speed, stepSpeed)));
+    const { minute, chunks, length } = player;
+    setText(this.play, player.playing ? "Pause" : "Play");
+    setText(this.busy, "Simulating…");
+    this.busy.hidden = Boolean(chunks) || minute >= player.failedAt;
+    if (!chunks) return;
     this.fetchCard(minute);
-    if (this.shown.minute === minute && this.shown.length === player.length) return;
+    if (this.drawn.minute === minute && this.drawn.length === length) return;
 
-    const isNew = this.shown.reels !== reels || this.shown.length !== player.length || minute === player.end;
-    const colourings = isNew ? this.panes.map((pane, side) => COLOURINGS[this.colour.value](pane.scene, reels[side], reels)) : this.shown.colourings;
-    this.panes.forEach((pane, side) =>
-      pane.draw(reels[side], minute, colourings[side], this.demand.checked, this.picked?.side === side ? this.picked : null),
-    );
-    if (isNew) this.drawFigures(reels, minute, colourings[0]);
-    Object.assign(this.slider, { max: player.length, value: minute });
-    Object.assign(this.node.dataset, { minute, frames: ++this.frames });
-    this.shown = { minute, reels, colourings, length: player.length };
+    // Maps are drawn at every tick, but colours and charts change only once for each chunk.
+    let { colourings } = this.drawn;
+    if (this.drawn.chunks !== chunks || this.drawn.length !== length || minute === player.end) {
+      const makeColouring = COLOURINGS[this.colouring.value];
+      colourings = this.panes.map((pane, side) => makeColouring(pane.scene, chunks[side], chunks));
+      this.drawCharts(chunks, minute);
+      this.drawLegend(colourings[0]);
+    }
+    this.panes.forEach((pane, side) => {
+      const picked = this.picked?.side === side ? this.picked : null;
+      pane.draw(chunks[side], minute, colourings[side], this.showDemand.checked, picked);
+    });
+    this.slider.max = length;
+    this.slider.value = minute;
+    this.node.dataset.minute = minute; // The tests and the benchmark read these two.
+    this.node.dataset.frames = ++this.frameCount;
+    this.drawn = { minute, chunks, colourings, length };
   }
 
-  drawFigures(reels, minute, colouring) {
-    const series = reels.map((reel) => reel.series);
-    this.side.replaceChildren(...charts(this.panes[0].scene, series, minute, this.player.length));
-    if (reels.length === 2) this.gap.replaceChildren(...difference(series, minute));
-    const key = (shape, colours, text) => h("span", {}, ...colours.map((colour) => h(`i.${shape}`, { style: `color: ${colour}` })), text);
-    this.legend.replaceChildren(
-      ...colouring.legend.map(([colour, text]) => key("dot", [colour], text)),
-      key("diamond", AGES, "Order, as it waits"),
-      key("cross", [INK.red], "Lost"),
-      key("square", [INK.green], "Restaurant"),
-      ...(this.demand.checked ? [key("cell", [INK.red], "More orders"), key("cell", [INK.blue], "More free couriers")] : []),
-    );
+  drawCharts(chunks, minute) {
+    const series = chunks.map((chunk) => chunk.series);
+    this.charts.replaceChildren(...charts(this.panes[0].scene, series, minute, this.player.length));
+    if (chunks.length === 2) this.differences.replaceChildren(...differences(series, minute));
   }
 
+  drawLegend(colouring) {
+    const entry = (shape, colours, text) => {
+      const symbols = colours.map((colour) => h(`i.${shape}`, { style: `color: ${colour}` }));
+      return h("span", {}, ...symbols, text);
+    };
+    const entries = colouring.legend.map(([colour, text]) => entry("dot", [colour], text));
+    entries.push(entry("diamond", AGE_COLOURS, "Order, as it waits"));
+    entries.push(entry("cross", [INK.red], "Lost"));
+    entries.push(entry("square", [INK.green], "Restaurant"));
+    if (this.showDemand.checked) {
+      entries.push(entry("cell", [INK.red], "More orders"));
+      entries.push(entry("cell", [INK.blue], "More free couriers"));
+    }
+    this.legend.replaceChildren(...entries);
+  }
+
+  /** Keep the card of what was clicked up to date, without asking too often. */
   async fetchCard(minute) {
     const { picked } = this;
-    if (!picked || picked.asking || picked.minute === minute || performance.now() < this.cardAt + CARD_EVERY_MS) return;
-    Object.assign(picked, { asking: true, minute });
-    this.cardAt = performance.now();
-    picked.card = await this.ask("card", picked.side, picked.kind, picked.id, minute).catch((error) => this.say(error.message, true));
-    picked.asking = false;
+    if (!picked || picked.fetching || picked.minute === minute) return;
+    if (performance.now() < this.cardAskedAt + CARD_EVERY_MS) return;
+    this.cardAskedAt = performance.now();
+    picked.minute = minute;
+    picked.fetching = true;
+    const request = this.ask("card", picked.side, picked.kind, picked.id, minute);
+    picked.card = await request.catch((error) => this.showError(error));
+    picked.fetching = false;
     if (picked !== this.picked || !picked.card) return;
-    this.card.replaceChildren(...cardParts(picked.card, (next) => this.pick(next && { side: picked.side, ...next })));
+    this.card.replaceChildren(...cardParts(picked.card, (agent) => this.pick(agent, picked.side)));
     this.card.style.left = `calc(${50 * picked.side}% + 12px)`;
     this.card.hidden = false;
-    this.shown.minute = null;
+    this.drawn.minute = null; // So that the map is drawn again, with the card's route.
   }
 }
 
 export default {
   render({ model, el }) {
-    const life = new AbortController();
-    el.append(new View(model, life.signal).node);
-    return () => life.abort();
+    const lifetime = new AbortController();
+    el.append(new View(model, lifetime.signal).node);
+    return () => lifetime.abort();
   },
 };

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on th
 expect.set_options(timeout=60_000)
 
 AVENUE, FREE, FETCHING, DELIVERING = "#3d4f65", "#93a1b0", "#e69f00", "#56b4e9"
+SHARING = DELIVERING
 TRICKY = "<img src=x onerror=alert(1)>"
 BREAKS = "class Breaks:\n    def dispatch(self, market):\n        return [1 / 0] if market.minute > 3 else []\n"
 
@@ -149,6 +150,32 @@ def test_a_click_shows_a_courier_and_leads_to_an_order_after_zooming_and_panning
     card.get_by_role("button", name="order").first.click()
     expect(card).to_contain_text("Timeline")
     expect(card).to_contain_text(f"courier {courier}")
+
+
+def test_the_controls_recolour_the_map_zoom_it_and_hide_the_charts(address, visit):
+    page = visit(address)
+    go_to(page, 15)
+    legend = page.locator(".wm-legend")
+    page.get_by_label("Colour couriers").select_option("earnings")
+    expect(legend).to_contain_text(f"0+ {TRICKY}")
+    assert not spots(page, DELIVERING)
+    page.get_by_label("Colour couriers").select_option("choice")
+    expect(legend).to_contain_text("Shares data")
+    sharing = spots(page, SHARING)
+    assert len(sharing) > 12
+
+    ruler = page.locator(".wm-ruler")
+    fitted = ruler.get_attribute("style")
+    press(page, "Zoom in")
+    expect(ruler).not_to_have_attribute("style", fitted)
+    press(page, "Fit")
+    expect(ruler).to_have_attribute("style", fitted)
+    assert set(sharing) <= set(spots(page, SHARING))  # The button under the pointer has this colour too.
+
+    page.get_by_label("Demand").check()
+    expect(legend).to_contain_text("More free couriers")
+    page.get_by_label("Charts").uncheck()
+    expect(page.locator(".wm-charts")).to_be_hidden()
 
 
 def test_a_change_waits_for_a_reset_and_leaves_another_tab_alone(address, visit):

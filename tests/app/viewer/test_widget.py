@@ -1,4 +1,4 @@
-"""The viewer's side of the line, asked as the page asks it."""
+"""The viewer's Python side, asked as the page asks it."""
 
 import sys
 from pathlib import Path
@@ -11,8 +11,9 @@ from support import FULLER, assert_same_tables, finish
 import waimai
 from waimai import WaimaiError
 from waimai.viewer.cards import courier_card, order_card, price_means
-from waimai.viewer.feed import Feed, LiveFeed
 from waimai.viewer.menu import Menu
+from waimai.viewer.replays import load_replay
+from waimai.viewer.runs import LiveRun
 
 MIXED = FULLER | {"privacy.withhold": 0.5}
 
@@ -29,8 +30,8 @@ def notebook(monkeypatch):
             widget, replies = waimai.view(*arguments, **keywords), []
         widget.send = lambda reply, buffers=None: replies.append(reply)
 
-        def ask(question, *values, showing=""):
-            widget._handle_custom_msg({"id": 1, "showing": showing, "ask": question, "with": values}, [])
+        def ask(question, *values, session=""):
+            widget._handle_custom_msg({"id": 1, "session": session, "ask": question, "with": values}, [])
             if "error" in replies[-1]:
                 raise WaimaiError(replies[-1]["error"])
             return replies[-1]["answer"]
@@ -41,38 +42,38 @@ def notebook(monkeypatch):
 
 
 def live(**settings):
-    return LiveFeed("", waimai.make_model("tiny", "holding", settings=MIXED | settings))
+    return LiveRun("", waimai.make_model("tiny", "holding", settings=MIXED | settings))
 
 
 @pytest.mark.parametrize("every", [1, 3])
 def test_watching_does_not_change_a_run_and_a_replay_shows_the_same(every):
     settings = {"regulation.position_noise_m": 200, "rules.dispatch_every": every}
     result = waimai.run("tiny", "holding", settings=MIXED | settings, out="run")
-    feed, replay = live(**settings), Feed.of_folder(Path("run"))
+    run, replay = live(**settings), load_replay(Path("run"))
     for minute in range(int(replay.last_min) + 1):
-        now, later = feed.reel(minute), replay.reel(minute)
+        now, later = run.chunk(minute), replay.chunk(minute)
         np.testing.assert_allclose(now["xy_km"], later["xy_km"], atol=1e-4)
         np.testing.assert_array_equal(now["state"], later["state"])
         np.testing.assert_array_equal(now["earnings"], later["earnings"])
-        cards = [courier_card(one, minute % 20, minute + 0.5) for one in (feed, replay)]
+        cards = [courier_card(one, minute % 20, minute + 0.5) for one in (run, replay)]
         assert cards[0].remark == cards[1].remark
         assert cards[0].tables[::2] == cards[1].tables[::2]
-        assert order_card(feed, minute, minute + 0.5).tables == order_card(replay, minute, minute + 0.5).tables
+        assert order_card(run, minute, minute + 0.5).tables == order_card(replay, minute, minute + 0.5).tables
     for name, values in later["series"].items():
         np.testing.assert_allclose(now["series"][name], values)
-    assert_same_tables(finish(feed.model), result)
+    assert_same_tables(finish(run.model), result)
 
 
 def test_a_card_tells_what_the_platform_is_shown_and_no_more():
-    feed = live(**{"regulation.position_grid_m": 500})
-    feed.reach(20)
-    seen, who = feed.model.observe().couriers, feed.model.observed_couriers()
+    run = live(**{"regulation.position_grid_m": 500})
+    run.advance_to(20)
+    seen, who = run.model.observe().couriers, run.model.observed_couriers()
     for row, courier in enumerate(who.tolist()):
-        card = courier_card(feed, courier, 20)
+        card = courier_card(run, courier, 20)
         known = {name: value for name, value, _ in card.tables[0]}
         assert card.marks[-1] == ("seen", [seen.x_km[row], seen.y_km[row]])
         if seen.shares[row]:
-            means = price_means(feed.history, courier, np.flatnonzero(feed.history.offers.courier == courier))
+            means = price_means(run.history, courier, np.flatnonzero(run.history.offers.courier == courier))
             assert means == pytest.approx((seen.accepted_mean[row], seen.refused_mean[row]))
             assert known["Speed"] == f"{seen.speed[row]:.2f}"
         else:
@@ -126,23 +127,33 @@ def test_a_class_from_a_notebook_can_be_watched_beside_a_regime(notebook):
 def test_each_side_gets_the_keys_that_a_run_would():
     Path("eager.toml").write_text('extends = "tiny"\n[policy]\nname = "holding"\nurgency = 0\nlate_bar = 1.1\n')
     menu = Menu(["eager.toml"], ["nearest"], "holding", None, ["policy.price=1.4"])
-    for feed, policy in zip(menu.open(menu.start), ("nearest", "holding"), strict=True):
-        assert_same_tables(finish(feed.model), waimai.run("eager.toml", policy, settings=["policy.price=1.4"]))
+    for run, policy in zip(menu.open(menu.first_form), ("nearest", "holding"), strict=True):
+        assert_same_tables(finish(run.model), waimai.run("eager.toml", policy, settings=["policy.price=1.4"]))
 
 
 def test_a_widget_shown_twice_keeps_its_runs_apart(notebook):
     ask = notebook("tiny")
     ask("open", form := ask("menu")["form"])
-    ask("open", form | {"couriers": 2}, showing="below")
+    ask("open", form | {"couriers": 2}, session="below")
     assert ask("card", 0, "courier", 15, 5)["tables"]
 
 
 def test_saved_settings_run_as_they_were_watched():
     menu = Menu(["tiny"], ["holding"], None, 4, ["policy.price=1.1"])
-    form = menu.start | {"couriers": 7, "withhold": 0.4, "orders_per_hour": 90}
+    form = menu.first_form | {"couriers": 7, "withhold": 0.4, "orders_per_hour": 90}
     Path("saved.toml").write_text(menu.scenario_file(form))
     assert_same_tables(finish(menu.open(form)[0].model), saved := waimai.run("saved.toml"))
     assert (len(saved.couriers), set(saved.offers.price), saved.summary["seed"]) == (7, {1.1}, 4)
+
+
+def test_a_scenario_with_a_table_of_couriers_opens_with_their_number_fixed():
+    Path("fleet.csv").write_text("courier_id,lat,lon\nAnn,22.53,114.05\nBo,22.535,114.06\n")
+    Path("own.toml").write_text('extends = "tiny"\n[couriers]\nfile = "fleet.csv"\n')
+    menu = Menu(["own.toml"], [], None, None, None)
+    assert dict(menu.describe()["scenarios"])["own.toml"]["fixed"] == ["couriers"]
+    (run,) = menu.open(menu.first_form)
+    assert courier_card(run, 1, 0).title == "Courier Bo"
+    assert_same_tables(finish(run.model), waimai.run("own.toml"))
 
 
 def test_a_replay_loads_no_plugin_and_takes_no_settings(notebook):
