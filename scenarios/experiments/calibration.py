@@ -15,7 +15,6 @@ from waimai.scenarios.config.overrides import Overrides, parse_overrides
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.times import Calendar
 from waimai.scenarios.experiments import demand_fit
-from waimai.scenarios.experiments.demand_fit import CELL_KM as CELL_KM
 from waimai.scenarios.loading.cities import open_map
 from waimai.scenarios.loading.tables import read_whole_log
 from waimai.scenarios.results.folders import claim_folder, protect_inputs

@@ -17,7 +17,6 @@ from waimai.scenarios.execution.pool import Pool, count_workers
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.experiments.comparison import Comparison
-from waimai.scenarios.experiments.comparison import load_comparison as load_comparison
 from waimai.scenarios.experiments.intervals import paired_differences
 from waimai.scenarios.experiments.run import play, timed_metrics
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, prepare_scenario

@@ -12,7 +12,6 @@ from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.experiments.run import play, timed_metrics
 from waimai.scenarios.experiments.sweep.grid import Arm, Grid
 from waimai.scenarios.experiments.sweep.tables import JOURNAL_FOLDER, SUMMARY_FILE, Sweep, save_sweep, tabulate_sweep
-from waimai.scenarios.experiments.sweep.tables import load_sweep as load_sweep
 from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.results.folders import claim_folder
 from waimai.scenarios.results.formats import read_summary, summary_header
