@@ -2,7 +2,8 @@
 
 A point has a coordinate from 0 to 1 for each tuned number. Ranges are wide and trials are few, so TPE does not search
 those coordinates. It searches steps from the best point so far, from -1 to 1, on a scale that is fine near that point
-and still reaches both ends of each range.
+and still reaches both ends of each range. Each trial takes only some of its steps: where a dozen numbers change at
+once, one bad change hides all the good ones.
 """
 
 import numpy as np
@@ -11,7 +12,8 @@ import optuna
 from waimai.model.arrays import Floats
 
 BATCH_SIZE = 4  # Trials that are chosen together. It is fixed, so that the answer does not depend on the workers.
-STEP_POWER = 3  # A step of 1/2 goes an eighth of the way to the end of the range.
+STEP_POWER = 2  # A step of 1/2 goes a quarter of the way to the end of the range.
+CHANGED_SHARE = 1 / 3  # Of the numbers, in one trial. At least two change.
 
 
 def propose_points(points: Floats, rewards: Floats, seed: int) -> Floats:
@@ -28,7 +30,8 @@ def propose_points(points: Floats, rewards: Floats, seed: int) -> Floats:
     distributions: dict[str, optuna.distributions.BaseDistribution] = {
         name: optuna.distributions.FloatDistribution(-1, 1) for name in names
     }
-    batch_seed = int(np.random.SeedSequence([seed, len(points)]).generate_state(1)[0])
+    rng = np.random.default_rng([seed, len(points)])
+    batch_seed = int(rng.integers(2**32))
     sampler = optuna.samplers.TPESampler(n_startup_trials=1, multivariate=True, constant_liar=True, seed=batch_seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     for point, reward in zip(points, rewards.tolist(), strict=True):
@@ -38,7 +41,9 @@ def propose_points(points: Floats, rewards: Floats, seed: int) -> Floats:
     proposed = []
     for _ in range(BATCH_SIZE):
         steps = study.ask(distributions).params
-        proposed.append(_point_after(np.array([steps[name] for name in names]), best))
+        point = _point_after(np.array([steps[name] for name in names]), best)
+        is_changed = rng.permutation(len(best)) < max(CHANGED_SHARE * len(best), 2)
+        proposed.append(np.where(is_changed, point, best))
     return np.array(proposed)
 
 
