@@ -1,6 +1,5 @@
-"""Zone controllers in `futian-moving`: tune the two hand rules, or compare controllers on unseen, paired seeds.
+"""Zone controllers in `futian-moving`, compared on unseen, paired seeds.
 
-python benchmarks/controllers.py tune surge
 python benchmarks/controllers.py table FOLDER...
 """
 
@@ -9,9 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from tune_rivals import tune
 
 import waimai
 from waimai.scenarios.experiments.intervals import half_interval
@@ -19,21 +16,6 @@ from waimai.scenarios.training.shifts import shift_settings
 
 SCENARIO = "futian-moving"
 FIRST_SEED = 1000
-ZONES = 9
-PARAMETER_COUNTS = {"surge": 5, "constant": 2 + ZONES}
-
-
-def keys_at(policy: str, parameters: np.ndarray) -> dict[str, Any]:
-    """A rule's keys at a point of the search, which starts at 0 and takes steps of about 1."""
-    parameters = parameters.astype(float)
-    keys = {"price": 1 + 0.004 * parameters[0], "hold_min": max(1.5 * parameters[1], 0)}
-    if policy == "constant":
-        keys["pull"] = (0.3 * parameters[2:]).clip(-1, 1).tolist()
-    else:
-        keys["price_gain"] = 0.003 * parameters[2]
-        keys["hold_gain"] = parameters[3]
-        keys["pull_gain"] = 0.8 * np.exp(0.35 * parameters[4])
-    return keys
 
 
 def print_table(folders: list[str], seeds: int, with_shifts: bool) -> None:
@@ -69,17 +51,12 @@ def print_row(cells: Iterable[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=("tune", "table"))
-    parser.add_argument("names", nargs="*", help="The rule to tune, or the trainings' folders.")
-    parser.add_argument("--episodes", type=int, default=240)
+    parser.add_argument("job", choices=("table",))
+    parser.add_argument("folders", nargs="*", help="The trainings' folders.")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--shifts", action="store_true")
     arguments = parser.parse_args()
-    if arguments.job == "table":
-        print_table(arguments.names, arguments.seeds, arguments.shifts)
-    else:
-        rule = arguments.names[0]
-        tune(SCENARIO, rule, PARAMETER_COUNTS[rule], keys_at, arguments.episodes)
+    print_table(arguments.folders, arguments.seeds, arguments.shifts)
 
 
 if __name__ == "__main__":

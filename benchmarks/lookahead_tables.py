@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tune_rivals import TUNED
+from policy_table import TUNED
 
 import waimai
 from waimai.scenarios.experiments.intervals import half_interval

@@ -7,12 +7,25 @@ import argparse
 import re
 from typing import Any
 
-from tune_rivals import TUNED
-
 import waimai
 
 FIRST_SEED = 1000
 SEEDS = 20
+# The keys behind the tuned rows for `shenzhen`; docs/performance.md says how they were found.
+# Those of `rolling` are its defaults, with the scenario's preset.
+TUNED = {
+    "myopic": {"sharer_stake": 0.0048, "minute_cost": 0.008},
+    "holding": {
+        "sharer_stake": 0.0108,
+        "urgency": 0.18,
+        "early_bar": 0.984,
+        "late_bar": 1.8,
+        "patience_min": 6.5,
+        "margin_min": 3.9,
+        "lead_min": 11.1,
+        "slack_min": 0.6,
+    },
+}
 
 Arms = dict[str, dict[str, Any]]
 
