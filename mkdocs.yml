@@ -19,6 +19,7 @@ nav:
   - Running:
       - results.md
       - sweeps.md
+      - tuning.md
       - viewer.md
   - The model:
       - model.md

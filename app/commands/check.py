@@ -5,7 +5,7 @@ from typing import Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_inputs
+from waimai.commands.common.descriptions import describe_inputs, describe_policy
 from waimai.commands.common.options import Json, Policy, Scenario, Settings
 from waimai.commands.common.output import print_json, print_text, reserve_stdout
 from waimai.commands.common.tables import Row, print_rows
@@ -28,7 +28,7 @@ def check(scenario: Scenario, policy: Policy = None, settings: Settings = None, 
 def _summary_rows(summary: dict[str, Any]) -> list[Row]:
     orders = f"up to {summary['orders']:,}" if "demand_response" in summary else f"{summary['orders']:,}"
     size = f"{summary['couriers']:,} couriers and {orders} orders in {summary['minutes']:g} minutes"
-    rows: list[Row] = [("Policy", summary["policy"])]
+    rows: list[Row] = [("Policy", describe_policy(summary))]
     rows += describe_inputs(summary, with_columns=True)
     rows.append(("Run", size))
     if summary.get("quest"):

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_inputs
+from waimai.commands.common.descriptions import describe_inputs, describe_policy
 from waimai.commands.common.options import Json, Out, Overwrite, Policy, Report, Scenario, Seed, Settings
 from waimai.commands.common.output import print_json, print_locations, reserve_stdout
 from waimai.commands.common.report_option import choose_report_path
@@ -59,7 +59,7 @@ def _summary_rows(summary: dict[str, Any]) -> list[Row]:
         f"{metric('orders_per_courier_hour', '.1f')} orders an hour each"
     )
 
-    rows: list[Row] = [("Policy", f"{summary['policy']}, seed {summary['seed']}")]
+    rows: list[Row] = [("Policy", f"{describe_policy(summary)}, seed {summary['seed']}")]
     rows += describe_inputs(summary)
     rows.append(("Orders", orders))
     rows.append(("To the door", delivery_times))

@@ -120,5 +120,6 @@ def _gain_cells(row: dict[str, Any]) -> list[str]:
 def _print_keys(summary: dict[str, Any]) -> None:
     import tomlkit
 
-    print_text("To use these keys, put this in the scenario's file:\n")
-    print_text(tomlkit.dumps({"policy": summary["table"]}))
+    purpose = "run these keys as --policy best-rule" if "best_rule" in summary["table"] else "use these keys"
+    print_text(f"To {purpose}, put this in the scenario's file:\n")
+    print_text(tomlkit.dumps(summary["table"]))

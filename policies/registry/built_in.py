@@ -13,6 +13,8 @@ from waimai.policies.plugins import first_line
 from waimai.policies.registry.entry import Lazy, PolicyEntry, PolicyKind
 from waimai.policies.zones.rules import Constant, Surge
 
+BEST_RULE = "best-rule"
+
 NETWORK_TRAINER = "waimai.scenarios.training.dispatch:NetworkTrainerFactory"
 LOOKAHEAD_TRAINER = "waimai.scenarios.training.dispatch:LookaheadTrainerFactory"
 CONTROLLER_TRAINER = "waimai.scenarios.training.zones:ControllerTrainerFactory"
@@ -58,6 +60,14 @@ _ENTRIES = (
         "rolling",
         "waimai.policies.dispatch.planning.rolling:Rolling",
         "Plans every courier's route by local search, and commits as late as it can.",
+    ),
+    PolicyEntry(
+        BEST_RULE,
+        "The strongest tuned rule of the scenario, which its table [best_rule] names.",
+        PolicyKind.MATCHER,
+        files=MATCHER_FILES,
+        loader="waimai.policies.registry.best_rule:load_best_rule",
+        shares_pricer=False,
     ),
     PolicyEntry(
         "lookahead",

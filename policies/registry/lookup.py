@@ -94,7 +94,7 @@ def built_in_names(*kinds: PolicyKind) -> dict[str, str]:
     return {
         name: entry.description
         for name, entry in ENTRIES.items()
-        if entry.kind in kinds and (entry.factory or entry.trainer)
+        if entry.kind in kinds and (entry.factory or entry.trainer or entry.loader)
     }
 
 

@@ -44,7 +44,7 @@ def load_scenario(
     """
     near = near or Path.cwd()
     if isinstance(source, Scenario):
-        layers = [Layer(source.to_dict(), "The scenario")]
+        layers = [Layer(source.to_dict(whole=True), "The scenario")]
         folder = source.folder
         replaced_before = source.replaced
     else:

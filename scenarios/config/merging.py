@@ -56,6 +56,7 @@ def _drop_replaced(old: Table, new: Table) -> None:
     _replace_demand(*_tables_at(old, new, "demand"))
     _replace_couriers(*_tables_at(old, new, "couriers"))
     _replace_goals(*_tables_at(old, new, "control"))
+    _replace_best_rule(*_tables_at(old, new, "best_rule"))
     old_zones, new_zones = _tables_at(old, new, "quest", "zones")
     for name in new_zones:
         _replace_zone(*_tables_at(old_zones, new_zones, name))
@@ -105,6 +106,12 @@ def _replace_couriers(old: Table, new: Table) -> None:
 def _replace_goals(old: Table, new: Table) -> None:
     if "goals" in new and "reward" not in new:
         old.pop("reward", None)
+
+
+def _replace_best_rule(old: Table, new: Table) -> None:
+    """A rule's keys were tuned together, so a table that names a rule inherits none."""
+    if "name" in new:
+        old.clear()
 
 
 def _replace_zone(old: Table, new: Table) -> None:

@@ -1,5 +1,6 @@
 """A whole scenario, resolved and checked."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from waimai.model.config.maps import MapSettings
 from waimai.model.config.simulation import SimulationConfig
 from waimai.policies.couriers.quests.settings import OptionsConfig
 from waimai.policies.couriers.settings import AcceptanceConfig, ChoiceConfig
+from waimai.policies.registry import BEST_RULE, best_rule_keys
 from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.zones.settings import ControlConfig
 from waimai.scenarios.config.study import StudyConfig
@@ -28,6 +30,7 @@ class Scenario(SimulationConfig):
         map: Where the streets come from.
         policy: The policy's `name` and keys.
         presets: By a policy's name, the keys that it gets unless `policy` says otherwise.
+        best_rule: The `name` and keys of the rule that the policy `best-rule` runs.
         train: How a policy is trained.
         control: How zones are controlled.
         options: How a quest's followers learn.
@@ -44,6 +47,7 @@ class Scenario(SimulationConfig):
     map: MapSettings
     policy: PolicyTable = Field(default={"name": DEFAULT_POLICY})
     presets: Presets = Field(default={})
+    best_rule: PolicyTable = Field(default={}, exclude=True)
     train: TrainingConfig = TrainingConfig()
     control: ControlConfig = ControlConfig()
     options: OptionsConfig = OptionsConfig()
@@ -62,6 +66,13 @@ class Scenario(SimulationConfig):
             raise ValueError('`name` must be text, such as "myopic"')
         return policy
 
+    @field_validator("best_rule")
+    @classmethod
+    def _require_name(cls, rule: dict[str, Any]) -> dict[str, Any]:
+        if rule and not isinstance(rule.get("name"), str):
+            raise ValueError('give it the `name` of a rule, such as "rolling"')
+        return rule
+
     @property
     def policy_name(self) -> str:
         """The reference to the policy: a name, a class or a training folder."""
@@ -74,18 +85,29 @@ class Scenario(SimulationConfig):
         return self.keys_for(self.policy_name, own_keys)
 
     def keys_for(self, name: str, keys: dict[str, Any]) -> dict[str, Any]:
-        """The preset of the policy `name`, with `keys` on top."""
+        """The preset of the policy `name`, with `keys` on top. That of `best-rule` starts from `[best_rule]`."""
         preset = dict(self.presets.get(name, {}))
+        if name == BEST_RULE:
+            preset = best_rule_keys(self.best_rule) | preset
         usual_pricer = "flat" if "price" in keys else "personal"
         if keys.get("pricer", usual_pricer) != "personal":
             preset.pop("sharer_stake", None)  # No other pricer takes it.
         return preset | keys
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every setting that has a value, as plain tables."""
+    def to_dict(self, *, whole: bool = False) -> dict[str, Any]:
+        """Every setting that has a value, as plain tables.
+
+        Args:
+            whole: Whether `[best_rule]` is included even if no setting names `best-rule`. Sweeps, studies and
+                trainings are found again by their settings, and an unused `[best_rule]` must not change those.
+        """
         orders_set_start = self.demand.file and "start_time" not in self.model_fields_set
         left_out = {"start_time"} if orders_set_start else None
         settings = self.model_dump(mode="json", exclude_none=True, exclude=left_out)
+        policies = (self.policy, self.control.dispatcher or {}, self.train.teacher)
+        is_named = any(policy.get("name") == BEST_RULE for policy in policies)
+        if self.best_rule and (whole or is_named):
+            settings["best_rule"] = copy.deepcopy(self.best_rule)
         return {"format": self.format} | settings
 
     def to_toml(self, saved_in: Path | None = None) -> str:
@@ -94,7 +116,7 @@ class Scenario(SimulationConfig):
         Args:
             saved_in: The folder that the file is for. With it, the file finds its inputs when they move with it.
         """
-        settings = self.to_dict()
+        settings = self.to_dict(whole=True)
         if saved_in:
             settings["provenance"] |= {"saved_in": str(saved_in)}
         return tomlkit.dumps(settings)

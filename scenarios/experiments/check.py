@@ -55,6 +55,7 @@ def check(scenario: Source, policy: PolicyName = None, *, settings: Overrides = 
 
     report = {
         "policy": loaded.scenario.policy_name,
+        **loaded.describe_best_rule(),
         "minutes": loaded.scenario.end_min,
         "couriers": len(model.fleet),
         "orders": len(ScheduledDemand(model.config, loaded.city, loaded.listed).orders),
@@ -79,7 +80,11 @@ def check_choice_settings(settings: ChoiceConfig, model: Model) -> None:
 
 def _has_built_in_policy(loaded: LoadedScenario) -> bool:
     """Whether the policy is one of waimai's own dispatch policies, without a pricer of the user's."""
-    return loaded.scenario.policy_name in built_in_names(*DISPATCH_KINDS) and not loaded.factory.hashes.get("pricer")
+    if loaded.scenario.policy_name not in built_in_names(*DISPATCH_KINDS):
+        return False
+    rule = loaded.describe_best_rule().get("best_rule")
+    runs_users_rule = rule is not None and rule["name"] not in built_in_names(*DISPATCH_KINDS)
+    return not runs_users_rule and not loaded.factory.hashes.get("pricer")
 
 
 def _market_plugins(loaded: LoadedScenario) -> list[str]:

@@ -161,6 +161,7 @@ def _summarise(loaded_arms: dict[str, LoadedScenario], differences: pd.DataFrame
             {
                 "label": label,
                 "policy": loaded.scenario.policy_name,
+                **loaded.describe_best_rule(),
                 "currency": loaded.scenario.currency,
                 "map": loaded.city.describe(),
                 "figures": dict(zip(own_rows.figure, values, strict=True)),

@@ -99,6 +99,7 @@ def play(
         **summary_header(),
         "seed": seed,
         "policy": scenario.policy_name,
+        **loaded.describe_best_rule(),
         "currency": scenario.currency,
         **compute_metrics(model, tables),
         "map": loaded.city.describe(),

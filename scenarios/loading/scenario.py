@@ -20,11 +20,13 @@ from waimai.model.roads.city import City
 from waimai.model.roads.network import project
 from waimai.policies.plugins import PolicyFactory, is_from_file, refuse_while_loading
 from waimai.policies.registry import (
+    BEST_RULE,
     DISPATCH_KINDS,
     PolicyEntry,
     PolicyKind,
     built_in_names,
     find_entry,
+    find_rule,
     load_policy,
     policy_names,
     try_find_entry,
@@ -126,6 +128,15 @@ class LoadedScenario:
     def zone_task(self) -> ZoneTask:
         """The zones, the forecast and the dispatcher that a controller works with."""
         return ZoneTask(self.scenario, self.city, self.listed, self.policy_class)
+
+    def describe_best_rule(self) -> dict[str, Any]:
+        """For a summary: the `name` and keys of the rule that `best-rule` runs, under `best_rule`. Else empty."""
+        table = self.scenario.control.dispatcher if self.is_steered else self.scenario.policy
+        keys = dict(table or {})
+        if keys.pop("name", None) != BEST_RULE:
+            return {}
+        entry, rule_keys = find_rule(self.scenario.keys_for(BEST_RULE, keys))
+        return {"best_rule": {"name": entry.name, **rule_keys}}
 
     def varied(self, section: str, **settings: Any) -> Self:
         """A copy with other values in one table. They are not checked, and must have no bearing on what is loaded."""

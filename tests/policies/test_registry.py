@@ -42,7 +42,7 @@ def test_all_that_a_built_in_entry_names_can_be_imported(name):
     entry = ENTRIES[name]
     for part in ("factory", "trainer", "loader"):
         assert callable(getattr(entry, f"load_{part}")()) == (getattr(entry, part) is not None)
-    assert callable(entry.load_settings()) == (name != "usual")
+    assert callable(entry.load_settings()) == (name not in ("usual", "best-rule"))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from waimai.commands.common.descriptions import describe_map
+from waimai.commands.common.descriptions import describe_map, describe_policy
 from waimai.commands.common.output import print_text
 from waimai.commands.common.tables import make_table, print_table
 from waimai.reports.words import number
@@ -31,6 +31,9 @@ def print_comparison(arms: list[dict[str, Any]], seeds: list[int], formats: dict
     print_table(table)
 
     print_text(f"Seeds {seeds[0]} to {seeds[-1]}, paired with {arms[0]['label']}. * The interval leaves out 0.")
+    for arm in arms:
+        if "best_rule" in arm:
+            print_text(f"Policy of {arm['label']}: {describe_policy(arm)}")
     distinct_maps = dict.fromkeys(describe_map(arm["map"]) for arm in arms)
     for description in distinct_maps:
         print_text(f"Map: {description}")

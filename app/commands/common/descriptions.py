@@ -6,6 +6,13 @@ from waimai.commands.common.tables import Row
 from waimai.reports.words import left_out
 
 
+def describe_policy(summary: dict[str, Any]) -> str:
+    """The policy's name, and the rule that `best-rule` ran if it was the policy or a controller's dispatcher."""
+    if "best_rule" not in summary:
+        return summary["policy"]
+    return f"{summary['policy']} (running {summary['best_rule']['name']})"
+
+
 def describe_map(map_summary: dict[str, Any]) -> str:
     """The map's name and size, and how much of it was cut."""
     name = map_summary["name"]

@@ -70,7 +70,7 @@ def sweep(
             _run_pending(journal, TaskRunner(pool, loaded_arms.values()), len(outcomes), progress)
     outcomes.update(zip(cells, journal.results, strict=True))
 
-    summary = _summarise(path.stem, grid, arms, list(loaded_arms.values()), outcomes, journal.kept)
+    summary = _summarise(path.stem, grid, arms, loaded_arms, outcomes, journal.kept)
     finished = tabulate_sweep(folder, summary)
     save_sweep(finished)
     return finished
@@ -117,10 +117,10 @@ def _run_cell(loaded: LoadedScenario, seed: int) -> dict[str, Any]:
 
 
 def _summarise(
-    name: str, grid: Grid, arms: list[Arm], loaded_arms: list[LoadedScenario], outcomes: dict[Cell, Any], kept: int
+    name: str, grid: Grid, arms: list[Arm], loaded_arms: dict[int, LoadedScenario], outcomes: dict[Cell, Any], kept: int
 ) -> dict[str, Any]:
     """What sweep.json holds, but for the means. An outcome is a run's figures, or its exception."""
-    policy_names = {loaded.scenario.policy_name for loaded in loaded_arms}
+    policy_names = {loaded.scenario.policy_name for loaded in loaded_arms.values()}
     if not grid.policies and len(policy_names) == 1:  # The tables can then say which policy the default is.
         policy = policy_names.pop()
         arms = [arm._replace(policy=policy) for arm in arms]
@@ -135,8 +135,8 @@ def _summarise(
         else:
             runs.append(cell | outcome)
 
-    cities = {loaded.city.hash: loaded.city for loaded in loaded_arms}
-    return {
+    cities = {loaded.city.hash: loaded.city for loaded in loaded_arms.values()}
+    summary = {
         **summary_header(),
         "name": name,
         "description": grid.description,
@@ -148,6 +148,13 @@ def _summarise(
         "runs": runs,
         "failures": failures,
     }
+    best_rules = []
+    for number, loaded in loaded_arms.items():
+        if described := loaded.describe_best_rule():
+            best_rules.append(arms[number].columns() | described)
+    if best_rules:
+        summary["best_rules"] = best_rules
+    return summary
 
 
 def _describe_error(error: Exception) -> str:

@@ -15,7 +15,7 @@ from waimai.model.errors import WaimaiError
 from waimai.policies.dispatch.pairing import find_pricer
 from waimai.policies.plugins import declared_settings, keys_of
 from waimai.policies.plugins.search_ranges import SearchRanges
-from waimai.policies.registry import PolicyKind
+from waimai.policies.registry import BEST_RULE, PolicyKind, find_rule
 from waimai.scenarios.loading.scenario import LoadedScenario
 
 SIGNIFICANT_DIGITS = 4  # Values are rounded before they are tried, so that the printed keys are those that ran.
@@ -143,6 +143,8 @@ def _parts_and_keys(loaded: LoadedScenario) -> tuple[list[Any], dict[str, Any]]:
     """The classes that the policy's keys go to, and the keys that the scenario gives it."""
     entry = loaded.entry
     keys = entry.with_trained_keys(loaded.scenario.policy_keys)
+    if entry.name == BEST_RULE:
+        entry, keys = find_rule(keys)
     policy_class = entry.load_factory()
     pricer_class = find_pricer(policy_class, keys) if entry.kind is PolicyKind.MATCHER else None
     return [part for part in (policy_class, pricer_class) if part], keys

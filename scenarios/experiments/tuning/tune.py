@@ -14,6 +14,7 @@ from waimai.model.arrays import Floats
 from waimai.model.errors import WaimaiError
 from waimai.policies.plugins import refuse_while_loading
 from waimai.policies.plugins.search_ranges import SearchRanges
+from waimai.policies.registry import BEST_RULE, is_rule
 from waimai.policies.rl.seeds import draw_seeds
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.execution.pool import Pool
@@ -105,7 +106,8 @@ def tune(
     finalists.insert(0, "trial", numbers)
     place = int(finalists.reward.argmax())  # A tie goes to the starting keys.
     best_keys = space.keys_with(tried[numbers[place]])
-    tuned = with_keys(base, best_keys)
+    loaded = LoadedScenario(with_keys(base, best_keys), policy_class)
+    tuned = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
     summary = {
         **summary_header(),
         "policy": base.policy_name,
@@ -116,11 +118,11 @@ def tune(
         "ranges": {dimension.key: [dimension.low, dimension.high] for dimension in space.dimensions},
         "start": space.keys_with(space.start_values),
         "keys": best_keys,
-        "table": {"name": tuned.policy_name, **tuned.policy_keys},
+        "table": _table_to_paste(loaded),
         "winner": records(finalists)[place],
         "finalists": records(finalists),
         "varied": _gains_by_setting(combinations, final_rewards[[0, place]]),
-        "map": runner.load(best_keys)[0].city.describe(),
+        "map": loaded.city.describe(),
     }
     tuning = Tuning(best_keys, tuned, _tabulate_trials(space, tried, rewards), finalists, summary)
     if folder:
@@ -203,6 +205,15 @@ def _gains_by_setting(combinations: list[dict[str, Any]], rewards: Floats) -> li
             label = " ".join(f"{key}={value}" for key, value in combination.items())
             rows.append({"setting": label, **records(_paired_gains(rewards[:, number]))[1]})
     return rows
+
+
+def _table_to_paste(loaded: LoadedScenario) -> dict[str, Any]:
+    """The policy with all its keys, those of its preset too: as `[best_rule]` if it can be that, or else `[policy]`."""
+    scenario = loaded.scenario
+    if scenario.policy_name == BEST_RULE:
+        return loaded.describe_best_rule()
+    title = "best_rule" if is_rule(loaded.entry) else "policy"
+    return {title: {"name": scenario.policy_name, **scenario.policy_keys}}
 
 
 def _tabulate_trials(space: SearchSpace, tried: list[Values], rewards: list[float]) -> pd.DataFrame:
