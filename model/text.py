@@ -8,7 +8,9 @@ from charset_normalizer import from_bytes
 
 from waimai.model.errors import WaimaiError
 
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # Unrestricted, charset-normalizer misreads short files.
+# Unrestricted, charset-normalizer misreads short files.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
+ANY_MESS = 9.0  # A table of ids looks like noise to it, which is no reason to refuse the file.
 
 
 class DecodedFile(NamedTuple):
@@ -34,7 +36,8 @@ def decode_file(path: Path, encoding: str | None = None) -> DecodedFile:
     except OSError as error:
         raise unreadable(path, error) from None
     if not encoding:
-        guess = from_bytes(content, cp_isolation=ENCODINGS).best()
+        # A scenario's `encoding` key is about its tables, so it must not be taken for the file's own declaration.
+        guess = from_bytes(content, cp_isolation=ENCODINGS, threshold=ANY_MESS, preemptive_behaviour=False).best()
         if guess is None:
             raise _not_text(path, "a known encoding")
         encoding = guess.encoding
