@@ -67,6 +67,16 @@ ORDERS: Fields = {
     "hour": _names("hour"),
     "ready": _names("ready readymin readyat readytime mealreadytime estimatemealpreparetime 出餐时间"),
     "preparation": _names(_PREPARATION),
+    # A promise changes which orders are late, so it is read only from a column that `demand.columns` names.
+    "promised": [],
+    "promise": [],
+}
+_PROMISE_FIELDS: Fields = {
+    "promised": _names(
+        "promised promisedat promisedtime promisedby promisetime promiseddeliverytime due dueat duetime duemin "
+        "deadline deliverby eta estimatearrivedtime 承诺送达时间 预计送达时间 期望送达时间"
+    ),
+    "promise": _names("promise promisemin promiseminutes promisedmin promisedminutes etamin etaminutes 承诺时长"),
 }
 COURIERS: Fields = {
     "id": _names("courierid riderid driverid 骑手id 骑手编号 工号", "id courier rider driver", "name 姓名"),
@@ -100,3 +110,11 @@ EDGES: Fields = {
     "oneway": _names("oneway"),
     "geometry": _names("geometry wkt"),
 }
+
+
+def promise_field(name: str) -> str | None:
+    """The field of a promise that a column with this name seems to hold, if any."""
+    for field, (names,) in _PROMISE_FIELDS.items():
+        if plain(name) in names:
+            return field
+    return None

@@ -18,6 +18,8 @@ from waimai.scenarios.data.table import InputTable, TableSummary, sorted_rows
 from waimai.scenarios.data.time_columns import read_times, says_minutes
 from waimai.scenarios.data.times import DAY, Calendar, Times
 
+MAX_PROMISE_MIN = DAY  # An order may be placed well ahead, but a promise in seconds is mostly beyond this.
+
 # 2025-03-31, 31/03/2025 or 20250331.
 _STARTS_WITH_DATE = re.compile(r"\d{4}\D{1,2}\d\d?\D{1,2}\d|\d\d?[-/.]\d\d?[-/.]\d{4}|20\d\d[01]\d[0-3]\d$")
 
@@ -60,7 +62,11 @@ def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dr
         pickup = read_places(table, city, settings.coordinates, "pickup_", "pickup")
     dropoff = read_places(table, city, settings.coordinates, "dropoff_", "drop-off")
     placed = _read_placed(table, calendar)
-    preparation_min = _minutes_until_ready(table, calendar, placed) if "ready" in table else read_preparation(table)
+    if "ready" in table:
+        preparation_min: Floats | None = _minutes_until(table, "ready", calendar, placed, MAX_PREPARATION_MIN)
+    else:
+        preparation_min = read_preparation(table)
+    promise_min = _read_promise(table, calendar, placed)
     ids = table.ids()
     _check_for_unread_dates(table, placed)
     kept, summary = table.finish()
@@ -74,8 +80,9 @@ def read_log(calendar: Calendar, city: City, restaurants: Restaurants | None, dr
         preparation_min=preparation_min,
         order_id=ids,
         restaurant_id=restaurant_ids,
+        promise_min=promise_min,
     )
-    demand = demand.take(sorted_rows(kept, placed.minute, pickup, dropoff, preparation_min, ids))
+    demand = demand.take(sorted_rows(kept, placed.minute, pickup, dropoff, preparation_min, ids, promise_min))
     return OrderLog(demand, Times(placed.kind, demand.placed_min), summary)
 
 
@@ -158,21 +165,34 @@ def _read_placed(table: InputTable, calendar: Calendar) -> Times:
     return placed
 
 
-def _minutes_until_ready(table: InputTable, calendar: Calendar, placed: Times) -> Floats:
-    ready = read_times(table, "ready", calendar)
-    if ready.kind != placed.kind and not np.isnan(ready.minute).all():
+def _read_promise(table: InputTable, calendar: Calendar, placed: Times) -> Floats | None:
+    """The minutes from placement to door that each order was promised, or None if no column is named for that."""
+    if "promised" in table and "promise" in table:
+        raise WaimaiError("demand.columns names both `promised`, a time, and `promise`, its minutes. Leave one out.")
+    if "promised" in table:
+        return _minutes_until(table, "promised", calendar, placed, MAX_PROMISE_MIN)
+    if "promise" in table:
+        advice = "Give the minutes from placement, or name a column of times as demand.columns.promised"
+        return table.numbers_between("promise", 0, MAX_PROMISE_MIN, advice)
+    return None
+
+
+def _minutes_until(table: InputTable, field: str, calendar: Calendar, placed: Times, most_min: float) -> Floats:
+    """The minutes from each order's placement to the time in another field, which may be `most_min` at most."""
+    later = read_times(table, field, calendar)
+    if later.kind != placed.kind and not np.isnan(later.minute).all():
         raise WaimaiError(
             f"{table.path}: column {table.column_name('placed')} holds {placed.kind}, "
-            f"but {table.column_name('ready')} holds {ready.kind}. "
-            'Write both alike, or set demand.columns.ready = "" to do without it.'
+            f"but {table.column_name(field)} holds {later.kind}. "
+            f'Write both alike, or set demand.columns.{field} = "" to do without it.'
         )
-    minutes = (ready.minute - placed.minute).round(6)
+    minutes = (later.minute - placed.minute).round(6)
     if placed.kind == "clock times":
         is_after_midnight = minutes < -DAY / 2
         minutes = np.where(is_after_midnight, minutes + DAY, minutes)
     table.refuse(
-        (minutes < 0) | (minutes > MAX_PREPARATION_MIN),
-        "ready",
+        (minutes < 0) | (minutes > most_min),
+        field,
         lambda row: f"this is {minutes[row]:,.0f} minutes after the order was placed. Correct it",
     )
     return minutes

@@ -4,6 +4,7 @@ from typing import Any
 
 from waimai.commands.common.tables import Row
 from waimai.reports.words import left_out
+from waimai.scenarios.data.columns import promise_field
 
 
 def describe_policy(summary: dict[str, Any]) -> str:
@@ -40,6 +41,19 @@ def describe_inputs(summary: dict[str, Any], *, with_columns: bool = False) -> l
                 rows.append(("", f"Encoding: {file_summary['encoding']}"))
         if file_summary.get("unread"):
             rows.append(("", f"Not read: {', '.join(file_summary['unread'])}"))
+        if kind == "order":
+            rows += _describe_unread_promises(file_summary)
+    return rows
+
+
+def _describe_unread_promises(file_summary: dict[str, Any]) -> list[Row]:
+    """A row for each column that looks like the orders' promises, unless those were read."""
+    if file_summary["columns"].keys() & {"promised", "promise"}:
+        return []
+    rows: list[Row] = []
+    for name in file_summary.get("unread", []):
+        if field := promise_field(name):
+            rows.append(("", f'To measure lateness against {name}, set demand.columns.{field} = "{name}"'))
     return rows
 
 
