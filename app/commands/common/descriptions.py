@@ -4,7 +4,6 @@ from typing import Any
 
 from waimai.commands.common.tables import Row
 from waimai.reports.words import left_out
-from waimai.scenarios.data.columns import promise_field
 
 
 def describe_policy(summary: dict[str, Any]) -> str:
@@ -48,6 +47,8 @@ def describe_inputs(summary: dict[str, Any], *, with_columns: bool = False) -> l
 
 def _describe_unread_promises(file_summary: dict[str, Any]) -> list[Row]:
     """A row for each column that looks like the orders' promises, unless those were read."""
+    from waimai.scenarios.data.columns import promise_field  # Its package imports Mesa, which would slow `--help`.
+
     if file_summary["columns"].keys() & {"promised", "promise"}:
         return []
     rows: list[Row] = []
