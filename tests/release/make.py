@@ -182,7 +182,7 @@ def main():
             for part in arguments.parts:
                 PARTS[part]()
         tidy(arguments.work)
-        for folder in list(arguments.work.glob("studies/*")):
+        for folder in [*arguments.work.glob("studies/*"), *arguments.work.glob("trainings/*")]:
             pack(folder)
         for part in arguments.parts:
             shutil.rmtree(arguments.out / part, ignore_errors=True)

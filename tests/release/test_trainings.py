@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from release import actions, cases
 from release.actions import read_json
-from release.same import EXAMPLES, TORCH, assert_same, assert_same_csv, assert_same_weights
+from release.same import TORCH, assert_same, assert_same_csv, assert_same_weights
 
 pytestmark = [
     pytest.mark.parametrize("name", cases.TRAININGS),
@@ -15,8 +15,13 @@ pytestmark = [
 ]
 
 
-def assert_finished_as_the_release(folder, name):
-    stored = EXAMPLES / "trainings" / name
+@pytest.fixture
+def stored(name, unpack):
+    """The release's folders. The tests work on another copy, in `trainings/NAME`."""
+    return unpack(f"trainings/{name}")
+
+
+def assert_finished_as_the_release(folder, stored):
     assert set(read_json(stored / "expected.json")["files"]) <= {path.name for path in folder.iterdir()}
     assert_same_csv(folder / "curves.csv", stored / "finished/curves.csv", TORCH)
     for file in ("latest.safetensors", "best.safetensors"):
@@ -25,23 +30,21 @@ def assert_finished_as_the_release(folder, name):
         assert_same(read_json(folder / file), read_json(stored / "finished" / file), TORCH, where=file)
 
 
-def test_a_finished_folder_plays_as_it_did(name, bring):
-    bring(f"trainings/{name}")
-    expected = read_json(f"trainings/{name}/expected.json")["runs"]
+def test_a_finished_folder_plays_as_it_did(name, stored):
+    expected = read_json(stored / "expected.json")["runs"]
     assert_same(actions.run_trained(name), expected, TORCH, ignore=["policy"])
 
 
-def test_a_half_way_folder_resumes_to_the_same_end(name, bring):
-    bring(f"trainings/{name}")
+def test_a_half_way_folder_resumes_to_the_same_end(name, stored):
     folder = Path("trainings", name, "half-way")
     reported = []
     actions.train(name, folder, resume=True, progress=lambda done, *_: reported.append(done))
     _, _, stopped_at = cases.TRAININGS[name]
     assert min(reported) >= stopped_at
-    assert_finished_as_the_release(folder, name)
+    assert_finished_as_the_release(folder, stored)
 
 
-def test_training_anew_gives_the_same_weights(name, bring):
+def test_training_anew_gives_the_same_weights(name, stored):
     folder = Path("trainings", name, "anew")
     actions.train(name, folder)
-    assert_finished_as_the_release(folder, name)
+    assert_finished_as_the_release(folder, stored)
