@@ -139,6 +139,9 @@ NETWORK = SHORT | {
         "price_rate": 1e-3,
     },
 }
+# The template's network with tanh in place of its ReLU. A narrow ReLU network is often linear over a round's pairs, so
+# two matchings tie, and the last bit of a matrix product picks one. That bit differs between CPUs.
+SMOOTH_NETWORK = "smooth_network.py:Network"
 SMALL_ATTENTION = {"policy": {"width": 8, "heads": 1, "waves": 2}}
 CONTROLLER = SHORT | {
     "rules.moves": True,
@@ -177,7 +180,7 @@ EVOLUTION = FULLER | {
 TRAININGS = {
     "attention": ("attention", NETWORK | SMALL_ATTENTION, 8),
     "attention_warm": ("attention", NETWORK | SMALL_ATTENTION | {"train.episodes": 0, "train.evaluate_every": 2}, 2),
-    "network": ("network.py:Network", NETWORK | {"policy.width": 8}, 8),
+    "network": (SMOOTH_NETWORK, NETWORK | {"policy.width": 8}, 8),
     "lookahead": ("lookahead", EVOLUTION, 4),
     "zones_dqn": ("dqn", CONTROLLER | {"control.shift_episodes": 1}, 4),
     "zones_sac": ("sac", CONTROLLER | MIXED_GOALS, 4),
@@ -252,7 +255,7 @@ RULE_STUDY = STUDY | {
 
 # A name, and the policy and settings of its study on `tiny`, and the count and the work at which it is stopped.
 STUDIES = {
-    "learned": ("network.py:Network", LEARNED_STUDY, (22, "learning to choose")),
+    "learned": (SMOOTH_NETWORK, LEARNED_STUDY, (22, "learning to choose")),
     "rule": ("myopic", RULE_STUDY, (7, "seeds compared")),
 }
 

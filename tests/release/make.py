@@ -30,6 +30,8 @@ def write_json(path, content):
 def make_plugins():
     for template in ("plain", "matcher", "network"):
         waimai.new("policy", template, template=template)
+    network = Path("network.py").read_text("utf-8")
+    Path("smooth_network.py").write_text(network.replace("nn.LeakyReLU()", "nn.Tanh()"), "utf-8")
     for kind in ("scenario", "sweep"):
         waimai.new(kind, f"{kind}-template")
 
