@@ -24,6 +24,8 @@ nav:
   - The model:
       - model.md
       - economics.md
+      - couriers.md
+      - futian.md
   - Policies:
       - policies.md
       - planners.md

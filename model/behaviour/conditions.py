@@ -43,7 +43,7 @@ class Traffic:
 
     def __init__(self, config: SimulationConfig) -> None:
         self.config = config
-        self.key = stream(config.seed, "traffic").integers(2**62)
+        self.key = int(stream(config.seed, "traffic").integers(2**62))
 
     def __bool__(self) -> bool:
         conditions = self.config.conditions
