@@ -14,6 +14,8 @@ import waimai
 class LongDistanceFee:
     """The fields are the other keys of the scenario's table, such as `[economics.far]`."""
 
+    settles = ("delivered",)  # The fee is due at the door.
+
     fee: float = 2.0
     beyond_km: float = 2.0
     courier_share: float = 0.5
@@ -23,10 +25,8 @@ class LongDistanceFee:
         is_far = jobs.direct_km / jobs.orders > self.beyond_km
         return self.money(far_orders=is_far * jobs.orders)
 
-    def settle(self, events: waimai.Events) -> waimai.Money | None:
-        """What the ledger books. The fee is due at the door."""
-        if events.kind != "delivered":
-            return None
+    def settle(self, events: waimai.Events) -> waimai.Money:
+        """What the ledger books for each delivered order."""
         return self.money(far_orders=events.direct_km > self.beyond_km)
 
     def money(self, far_orders: np.ndarray) -> waimai.Money:

@@ -204,7 +204,9 @@ class Boundary:
     def _couriers(
         self, rows: Ints, ids: Ints, states: kernel.CourierStates, routes: _Routes, minute: float, handover_min: Floats
     ) -> Couriers:
-        fleet, roads, rules = self.fleet, self.router.roads, self.config.rules
+        fleet = self.fleet
+        roads = self.router.roads
+        rules = self.config.rules
         shares = fleet.choice[rows] == Choice.SHARE.value
 
         def if_shared(column: np.ndarray) -> Floats:

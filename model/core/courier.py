@@ -51,7 +51,10 @@ class Courier(mesa.Agent):
         self.process = self.clock.process(self.live())
 
     def live(self) -> SimPyProcess:
-        clock, fleet, row = self.clock, self.fleet, self.row
+        """Ride to the next stop and be served there, or wait to be woken, until the run is over."""
+        clock = self.clock
+        fleet = self.fleet
+        row = self.row
         if not self._start_shift():
             return
         while True:
@@ -176,7 +179,9 @@ class Courier(mesa.Agent):
 
     def _serve(self, stop: int, arrive: float) -> float:
         """Step up to a counter or a door. Returns the time of leaving."""
-        fleet, book, row = self.fleet, self.book, self.row
+        fleet = self.fleet
+        book = self.book
+        row = self.row
         rules = self.model.config.rules
         order = stop >> 1
         is_pickup = not stop & 1

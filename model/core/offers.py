@@ -101,7 +101,9 @@ def no_outcomes(bundle: int) -> Outcomes:
 
 def _draw_answers(model: "Model", offers: PendingOffers) -> tuple[Bools, Floats]:
     """Whether each offer is accepted, and when the answer comes. Its courier and its orders are tied up until then."""
-    fleet, book, rules = model.fleet, model.book, model.config.rules
+    fleet = model.fleet
+    book = model.book
+    rules = model.config.rules
     couriers, orders = offers.couriers, offers.orders
     chance = offers.chance
     if rules.strict_shifts:
@@ -129,7 +131,9 @@ def _fits_in_shift(model: "Model", offers: PendingOffers) -> Bools:
 
 
 def _assign(model: "Model", offers: PendingOffers, accepted: Bools, answered_min: Floats) -> None:
-    fleet, book, config = model.fleet, model.book, model.config
+    fleet = model.fleet
+    book = model.book
+    config = model.config
     couriers = offers.couriers[accepted]
     accepted_min = answered_min[accepted]
     if config.couriers.answer_min:

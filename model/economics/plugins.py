@@ -2,27 +2,48 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from waimai.model.arrays import Floats
-from waimai.model.economics.component import Events, Money, QuotedJobs
+from waimai.model.economics.component import EventKind, Events, Money, QuotedJobs
 from waimai.model.economics.ledger import BUILT_IN_KINDS
-from waimai.model.errors import WaimaiError, plugin_error
+from waimai.model.errors import WaimaiError, plugin_error, suggest
+
+EVENT_KINDS = get_args(EventKind)
 
 
 @dataclass(frozen=True)
 class PluginComponent:
-    """`plugin` may answer with one `Money`, with several, or with None. `label` is its kind in the ledger."""
+    """`plugin` may answer with one `Money`, with several, or with None. `label` is its kind in the ledger.
+
+    It is told only of the kinds of event that it lists as `settles`, so that it cannot book for others by oversight.
+    """
 
     label: str
     plugin: Any
+
+    def __post_init__(self) -> None:
+        name = f"economics.{self.label}: {type(self.plugin).__name__}"
+        kinds = getattr(self.plugin, "settles", None)
+        if not isinstance(kinds, list | tuple | set):
+            raise WaimaiError(
+                f'{name} must list the kinds of event that it books, as in settles = ["delivered"]. '
+                f"They are {', '.join(EVENT_KINDS)}."
+            )
+        for kind in kinds:
+            if kind not in EVENT_KINDS:
+                raise WaimaiError(
+                    f"{name}.settles: no event is of the kind {kind!r}. {suggest(str(kind), EVENT_KINDS)}"
+                )
 
     def quote(self, jobs: QuotedJobs) -> list[Money]:
         return self._ask("quote", lambda: self.plugin.quote(jobs), len(jobs))
 
     def settle(self, events: Events) -> list[Money]:
+        if events.kind not in self.plugin.settles:
+            return []
         answers = self._ask("settle", lambda: self.plugin.settle(events), len(events))
         for money in answers:
             goes_to_a_courier = np.add(np.abs(money.pay), np.abs(money.tip)) > 0
@@ -34,6 +55,8 @@ class PluginComponent:
         return answers
 
     def _ask(self, method: str, call: Callable[[], Any], rows: int) -> list[Money]:
+        if not rows:
+            return []
         name = self._name(method)
         with plugin_error(name):
             answer = call()

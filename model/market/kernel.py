@@ -288,7 +288,9 @@ def _walk(
     block: _Block, table: Table, couriers: CourierStates, rules: RouteRules, row: int, size: int, lanes: int
 ) -> None:
     """Follow `block.route` in every lane, into `block.now`."""
-    now, legs, stop_min = block.now, block.legs, block.stop_min
+    now = block.now
+    legs = block.legs
+    stop_min = block.stop_min
     own = couriers.stops[row]
     width = _padded(lanes)
     zero, one = np.float32(0), np.float32(1)

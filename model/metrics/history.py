@@ -138,7 +138,9 @@ class History:
 
     def gauges(self, minutes: Floats) -> dict[str, Floats]:
         """The `GAUGES` at each of the rising `minutes`. docs/viewer.md says what they mean."""
-        orders, offers, ledger = self.orders, self.offers, self.ledger
+        orders = self.orders
+        offers = self.offers
+        ledger = self.ledger
         done_min = self.done_min
         delivery_min = orders.delivered_min - orders.placed_min
         offered_min = offers.minute + AFTER_MIN

@@ -99,7 +99,9 @@ class Observer:
 
     def _plans(self, couriers: Ints, stops: Ints) -> tuple[Floats, Ints]:
         """The features of each row of `stops`, and the node of each target that could be ridden to after it."""
-        places, fleet, router = self.places, self.model.fleet, self.model.city.router
+        places = self.places
+        fleet = self.model.fleet
+        router = self.model.city.router
         nodes = fleet.nodes_ahead(couriers, stops, self.model.book.stop_node)
         in_zone = places.zone[nodes, None] == np.arange(len(places.names))
         in_place = np.dstack([in_zone, places.near_home(couriers[:, None], nodes)])  # [row, node, zone or home]

@@ -15,11 +15,25 @@ TIP = """
 import waimai
 
 class Tip:
+    settles = ["delivered"]
+
     def quote(self, jobs):
         return waimai.Money(tip=3.0 * jobs.orders)
 
     def settle(self, events):
-        return waimai.Money(tip=3.0) if events.kind == "delivered" else None
+        return waimai.Money(tip=3.0)
+"""
+BAD = """
+import waimai
+
+class Bad:
+    settles = {settles}
+
+    def quote(self, jobs):
+        return None
+
+    def settle(self, events):
+        return {answer}
 """
 
 
@@ -85,10 +99,18 @@ def test_pay_counts_toward_a_guarantee_and_a_tip_does_not(tmp_path):
     ],
 )
 def test_a_mistake_in_a_component_is_named_in_the_round_that_meets_it(tmp_path, answer, complaint):
-    source = f"import waimai\nclass Bad:\n def quote(self, jobs): pass\n def settle(self, events): return {answer}\n"
-    model = street_model(tmp_path, [(0, A, C)], **component(source, "Bad"))
+    model = street_model(tmp_path, [(0, A, C)], **component(BAD.format(settles='["accepted"]', answer=answer), "Bad"))
     with pytest.raises(waimai.WaimaiError, match=rf"(?s)economics\.mine: Bad\.settle\(\).*{complaint}"):
         model.step()
+
+
+@pytest.mark.parametrize(
+    ("settles", "complaint"),
+    [("None", "must list the kinds"), ('"delivered"', "must list the kinds"), ('["deliverd"]', "mean .?delivered")],
+)
+def test_a_component_must_say_which_events_it_books(tmp_path, settles, complaint):
+    with pytest.raises(waimai.WaimaiError, match=complaint):
+        street_model(tmp_path, [(0, A, C)], **component(BAD.format(settles=settles, answer=None), "Bad"))
 
 
 def test_an_offers_reward_is_what_was_settled_for_it(tmp_path):

@@ -39,9 +39,12 @@ class Tip:
     def quote(self, jobs):
         return None
 
+    @property
+    def settles(self):
+        return [self.event]
+
     def settle(self, events):
-        if events.kind == self.event:
-            return waimai.Money(tip=self.amount, kind=self.kind)
+        return waimai.Money(tip=self.amount, kind=self.kind)
 """
 HALF = {"demand.response": "plugins.py:Half"}
 TIPS = {"economics.tips.component": "plugins.py:Tip"}

@@ -21,6 +21,8 @@ class Tips:
     def quote(self, jobs):
         return None
 
+    settles = ["delivered", "online_minute"]
+
     def settle(self, events):
         return {"delivered": waimai.Money(tip=2), "online_minute": waimai.Money(tip=0.1)}.get(events.kind)
 """
