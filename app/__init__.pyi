@@ -1,7 +1,7 @@
 # The public names, each with its module. `lazy_loader` reads this list at run time, as type checkers do.
 
-from .maps import add_map as add_map
-from .maps import cached_maps as cached_maps
+from .maps.importing import add_map as add_map
+from .maps.listing import cached_maps as cached_maps
 from .model.behaviour.acceptance import Proposals as Proposals
 from .model.behaviour.demand_process import Customers as Customers
 from .model.economics.component import Events as Events

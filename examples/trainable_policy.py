@@ -49,7 +49,7 @@ class LeastSquares(PolicyTrainer):
 
     def get_state(self) -> Checkpoint:
         """What `--resume` carries on from."""
-        return Checkpoint(self.get_weights() | {"xtx": self.xtx, "xty": self.xty}, metadata={})
+        return Checkpoint(self.get_weights() | {"xtx": self.xtx, "xty": self.xty})
 
     def set_state(self, checkpoint: Checkpoint) -> None:
         self.policy.coefficients = checkpoint.tensors["coefficients"]

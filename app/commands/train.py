@@ -1,5 +1,8 @@
 """`waimai train`: training a policy."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +41,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a dispatcher, a controller or a courier. Its folder is then a policy."""
-    with reserve_stdout(as_json), progress_bar("episodes") as progress:
+    with _reporting_interrupt(), reserve_stdout(as_json), progress_bar("episodes") as progress:
         evaluation = waimai.train(
             scenario,
             policy,
@@ -61,6 +64,17 @@ def train(
     # The training folder's copy of the scenario has the `--set` overrides in it.
     trained_scenario = f"{evaluation['folder']}/scenario.toml" if settings else scenario
     print_next_command("run", trained_scenario, "--policy", evaluation["folder"])
+
+
+@contextmanager
+def _reporting_interrupt() -> Iterator[None]:
+    """Print what the training noted on a Ctrl-C, which typer would end in silence."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        notes = getattr(interrupt, "__notes__", ["This run wrote no checkpoint."])
+        print("Interrupted.", *notes, file=sys.stderr)
+        raise
 
 
 def _evaluation_rows(evaluation: dict[str, Any]) -> list[Row]:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from waimai.model.config.clock import Period
 from waimai.model.config.input_files import FileKind, InputFile, PluginOptions
 from waimai.model.config.sections import Added, Amount, Minutes, Positive, Section, Share, Span, as_span, rising
-from waimai.model.config.tables import Listing
+from waimai.model.config.tables import TableSource
 
 MOST_COURIERS = 1_000_000
 BUILT_IN_ACCEPTANCE = ("logistic", "threshold", "always", "utility", "learned")
@@ -46,7 +46,7 @@ class Dislikes(Section):
     remote_km: Share = 0.1
 
 
-class CourierSettings(Listing):
+class CourierSettings(TableSource):
     """The fleet, unless a `file` lists it. Each courier's value of a span is drawn uniformly.
 
     Attributes:

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from waimai.model.config.clock import Period
 from waimai.model.config.input_files import PluginOptions, PluginReference
 from waimai.model.config.sections import Amount, Latitude, Longitude, Minutes, Positive, Seed, Share
-from waimai.model.config.tables import Datum, Listing
+from waimai.model.config.tables import Datum, TableSource
 
 MOST_ORDERS = 20_000_000
 
@@ -28,7 +28,7 @@ class HotSpot(Period):
     share: Share = 0.5
 
 
-class DemandSettings(Listing):
+class DemandSettings(TableSource):
     """How orders are generated, unless a `file` lists them.
 
     Attributes:

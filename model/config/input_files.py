@@ -4,10 +4,17 @@ A setting says so in its type, as in `file: DataFile | None = None`. That is all
 relative to the scenario file, hashed, found again after a project has moved, and sent to a cluster's workers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic import BaseModel
+
+EACH = "*"
+"""In a key's path, stands for every item of a table or a list."""
+
+KeyPath = tuple[str, ...]
 
 
 class FileKind(Enum):
@@ -38,6 +45,7 @@ class InputFile:
 
     Attributes:
         kind: What the value may be.
+        is_folder: Whether the path is that of a folder.
         names: Values that are not paths, such as the "grid" of `control.zones`.
         plugin_key: In a table of OPTIONS, the key that names the class which takes the other keys.
         hashed: False if whatever reads the file also hashes it, as the map does.
@@ -46,6 +54,7 @@ class InputFile:
     """
 
     kind: FileKind
+    is_folder: bool = False
     names: tuple[str, ...] = ()
     plugin_key: str | None = None
     hashed: bool = True
@@ -68,3 +77,27 @@ PolicyReference = Annotated[str, POLICY]
 PolicyTable = Annotated[dict[str, Any], InputFile(FileKind.POLICY_TABLE)]
 Presets = Annotated[dict[str, dict[str, Any]], InputFile(FileKind.PRESETS)]
 PluginOptions = Annotated[dict[str, Any], OPTIONS]
+
+
+def find_annotations(hint: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, InputFile]]:
+    """Each `InputFile` within a type that lies at `path`, with the path of its setting."""
+    if isinstance(hint, InputFile):
+        yield path, hint
+    elif get_origin(hint) in (dict, list):
+        yield from find_annotations(get_args(hint)[-1], (*path, EACH))
+    elif get_args(hint):  # A union, or `Annotated`.
+        for part in get_args(hint):
+            yield from find_annotations(part, path)
+    elif isinstance(hint, type) and issubclass(hint, BaseModel):
+        for name, field in hint.model_fields.items():
+            yield from find_annotations(field.rebuild_annotation(), (*path, name))
+
+
+def file_keys(section: type[BaseModel]) -> list[str]:
+    """The keys of a table whose own value may be the path of a file."""
+    tables = (FileKind.POLICY_TABLE, FileKind.PRESETS, FileKind.OPTIONS)
+    return [
+        path[0]
+        for path, annotation in find_annotations(section)
+        if len(path) == 1 and annotation.kind not in tables and not annotation.is_folder
+    ]

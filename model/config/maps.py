@@ -74,7 +74,7 @@ class MapSettings(Section):
     place: str | None = None
     bbox: Box | None = None
     generated: bool = False
-    instance: MapFile | None = None
+    instance: Annotated[str, InputFile(FileKind.DATA, is_folder=True, hashed=False)] | None = None
     stand_in: bool = False
     extent: Box | None = None
     speed_kmh: Positive | dict[str, Positive] = 20.0

@@ -13,7 +13,7 @@ from waimai.model.config.quests.automaton import Automaton
 from waimai.model.config.quests.settings import Battery, Quest
 from waimai.model.config.rules import Regulation, Rules
 from waimai.model.config.sections import Minutes, Section, Seed
-from waimai.model.config.tables import Listing
+from waimai.model.config.tables import TableSource
 
 MOST_DROPOFFS_PERMUTED = 6
 
@@ -56,7 +56,7 @@ class SimulationConfig(Section):
     currency: str = "units"
     demand: DemandSettings = DemandSettings()
     couriers: CourierSettings = CourierSettings()
-    restaurants: Listing = Listing()
+    restaurants: TableSource = TableSource()
     privacy: PrivacySettings = PrivacySettings()
     rules: Rules = Rules()
     pay: PaySettings = PaySettings()
@@ -83,9 +83,9 @@ class SimulationConfig(Section):
         return self.couriers.capacity[1] + self.rules.queue
 
     @property
-    def listings(self) -> dict[str, Listing]:
+    def listings(self) -> dict[str, TableSource]:
         """The sections that can read a table of the user's, by name."""
-        return {name: section for name, section in self if isinstance(section, Listing)}
+        return {name: section for name, section in self if isinstance(section, TableSource)}
 
     @property
     def has_tables(self) -> bool:

@@ -25,7 +25,7 @@ Encoding = Annotated[str, AfterValidator(_check_encoding)]
 Datum = Annotated[Literal["wgs84", "gcj02", "bd09"], BeforeValidator(_as_datum)]
 
 
-class Listing(Section):
+class TableSource(Section):
     """Where a table of the user's is, and how to read it.
 
     Attributes:

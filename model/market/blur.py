@@ -10,7 +10,7 @@ from waimai.model.streams import keyed_uniform, stream
 
 
 class Blur:
-    """Where the platform takes couriers to be. It is false where the platform sees the truth."""
+    """The coarsened positions of couriers that the platform is shown. It is falsy where the platform sees the truth."""
 
     def __init__(self, roads: Roads, regulation: Regulation, seed: int) -> None:
         self.roads = roads

@@ -132,14 +132,20 @@ class Followers(RoundHook):
             return np.full(count, WAIT)
         name = f"Behaviour {type(self.behaviour).__name__}"
         allowed = situations.allowed.copy()
+        couriers = situations.courier.copy()
         with plugin_error(name):
             answer = np.asarray(self.behaviour.act(situations))
         if answer.shape != (count,) or not np.isin(answer, np.arange(len(self.actions))).all():
             raise WaimaiError(f"{name} must return a number from 0 to {len(self.actions) - 1} for each courier.")
         action = answer.astype(int)
-        forbidden = action[~allowed[np.arange(count), action]]
-        if len(forbidden):
-            raise WaimaiError(f"{name} chose to {self.actions[forbidden[0]]} out of turn. Mind `allowed`.")
+        forbidden_rows = np.flatnonzero(~allowed[np.arange(count), action])
+        if len(forbidden_rows):
+            row = forbidden_rows[0]
+            choices = ", ".join(self.actions[index] for index in np.flatnonzero(allowed[row]))
+            raise WaimaiError(
+                f"{name} chose {self.actions[action[row]]!r} for courier {couriers[row]} at minute "
+                f"{self.model.minute:g}, when `situations.allowed` permits only: {choices}. Choose among those."
+            )
         return action
 
     def _start_ride(self, courier: int, action: int, node: int) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+from waimai.model.config.input_files import file_keys
 from waimai.model.config.maps import MapSettings
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads import catalogue
@@ -35,7 +36,7 @@ def resolve_map(
     Returns:
         The settings of the map that will really be used, and its file. A generated city has none.
     """
-    for key in ("file", "nodes", "edges", "area"):
+    for key in file_keys(MapSettings):
         file = getattr(settings, key)
         if file and not Path(file).is_file():
             raise WaimaiError(f"map.{key}: there is no file {file}. Paths are relative to the scenario file.")

@@ -1,6 +1,6 @@
 """The built-in matchers: hand rules that score each pair of a courier and an order.
 
-`Rule` offers the matching with the greatest total score. A pair whose score is 0 or less is never offered.
+`PricedMatcher` offers the matching with the greatest total score. A pair whose score is 0 or less is never offered.
 """
 
 from typing import ClassVar

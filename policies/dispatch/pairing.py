@@ -3,29 +3,35 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import BaseModel
+
 from waimai.model.errors import WaimaiError, suggest
 from waimai.policies.dispatch.pricers import PRICERS
-from waimai.policies.dispatch.rule import PricedPlanner, Rule
+from waimai.policies.dispatch.rule import PricedMatcher, PricedPlanner
 from waimai.policies.plugins import PolicyFactory, build, find_class, keys_of, source_hash
 
+PRICED_POLICIES: dict[str, Any] = {"score": PricedMatcher, "propose": PricedPlanner}
+"""The policy that a matcher runs in, by the method that it decides in. Both forms are of the kind `matcher`."""
 
-def load_matcher(matcher_class: Any, keys: Mapping[str, Any]) -> PolicyFactory:
+
+def deciding_method(matcher_class: Any) -> str:
+    """The first of the methods in `PRICED_POLICIES` that a class has. One that has none is asked for `score`."""
+    return next((method for method in PRICED_POLICIES if hasattr(matcher_class, method)), "score")
+
+
+def load_matcher(matcher_class: Any, keys: Mapping[str, Any], settings: type[BaseModel] | None = None) -> PolicyFactory:
     """Join a matcher to the pricer that the key `pricer` names.
 
-    Any other key goes to the pricer if that names it, and otherwise to the matcher.
+    Any other key goes to the pricer if that names it, and otherwise to the matcher, whose entry's `settings` check it.
     """
-    if hasattr(matcher_class, "score"):
-        policy_class: Any = Rule
-        method = "score"
-    else:
-        policy_class = PricedPlanner
-        method = "propose"
+    method = deciding_method(matcher_class)
+    policy_class = PRICED_POLICIES[method]
 
     pricer_class = find_pricer(matcher_class, keys)
     if pricer_class is None:
 
         def make_self_priced() -> Any:
-            matcher = build(matcher_class, keys, "matcher", method)
+            matcher = build(matcher_class, keys, "matcher", method, settings)
             return policy_class(matcher, matcher)
 
         return PolicyFactory(make_self_priced, {"policy": source_hash(matcher_class)})
@@ -35,7 +41,7 @@ def load_matcher(matcher_class: Any, keys: Mapping[str, Any]) -> PolicyFactory:
     _refuse_unknown_keys(matcher_class, pricer_class, matcher_keys)
 
     def make() -> Any:
-        matcher = build(matcher_class, matcher_keys, "matcher", method)
+        matcher = build(matcher_class, matcher_keys, "matcher", method, settings)
         pricer = build(pricer_class, pricer_keys, "pricer", "price")
         return policy_class(matcher, pricer)
 

@@ -11,7 +11,7 @@ from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.matching import best_quotes
 
 
-class Rule:
+class PricedMatcher:
     """Prices every candidate pair, scores it, and offers the matching with the greatest total score."""
 
     def __init__(self, matcher: Matcher, pricer: Pricer) -> None:

@@ -12,6 +12,16 @@ from waimai.model.config.sections import explain
 from waimai.model.errors import WaimaiError, plugin_error, suggest
 from waimai.model.market.protocols import Policy
 
+INTERFACE_PAGES = {
+    "behaviour": "quests.md",
+    "choice": "study.md",
+    "controller": "control.md",
+    "demand response": "model.md",
+    "economics component": "economics.md",
+    "network": "training.md",
+}
+"""The page of the docs that has each role's interface. All other roles are in policies.md."""
+
 
 @dataclass(frozen=True)
 class PolicyFactory:
@@ -34,18 +44,26 @@ class PolicyFactory:
         return replace(self, hashes={**self.hashes, **hashes})
 
 
-def build(factory: Callable[..., Any], keys: Mapping[str, Any], role: str, method: str) -> Any:
+def build(
+    factory: Callable[..., Any],
+    keys: Mapping[str, Any],
+    role: str,
+    method: str,
+    settings: type[BaseModel] | None = None,
+) -> Any:
     """Return `factory(**keys)`. Whatever goes wrong raises one `WaimaiError`.
 
     Args:
-        factory: A class. If it declares `settings`, the keys are checked by those and their defaults are filled in.
+        factory: A class.
         keys: Its arguments.
         role: What an error calls it, such as "pricer".
         method: The name of a method that the instance must have.
+        settings: The model that checks the keys and fills in their defaults, from a policy's entry. A plugin that has
+            no entry, such as a pricer, is checked by the model that its class declares.
     """
     who = f"{role.capitalize()} {getattr(factory, '__name__', factory)}"
-    _refuse_unknown_keys(factory, keys, who)
-    settings = declared_settings(factory)
+    settings = settings or declared_settings(factory)
+    _refuse_unknown_keys(settings or factory, keys, who)
     with plugin_error(f"{who}, on being built,"):
         try:
             arguments = dict(settings.model_validate(dict(keys))) if settings else keys
@@ -54,7 +72,8 @@ def build(factory: Callable[..., Any], keys: Mapping[str, Any], role: str, metho
             key, problem = explain(error)
             raise WaimaiError(f"{who}, key {key}: {problem}") from None
     if not callable(getattr(instance, method, None)):
-        raise WaimaiError(f"{who} has no method {method}(). Add it; docs/policies.md has the interface.")
+        page = INTERFACE_PAGES.get(role, "policies.md")
+        raise WaimaiError(f"{who} has no method {method}(). Add it; docs/{page} has the interface.")
     return instance
 
 

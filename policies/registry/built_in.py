@@ -103,3 +103,8 @@ _ENTRIES = (
 
 ENTRIES = {entry.name: entry for entry in _ENTRIES}
 """The built-in entries by name, in the order in which they are listed."""
+
+UNNAMED_NETWORK = PolicyEntry(
+    "", "The network that `weights` were trained for.", PolicyKind.NETWORK, trainer=NETWORK_TRAINER, files=NETWORK_FILES
+)
+"""What an empty name stands for."""

@@ -94,8 +94,8 @@ class PolicyEntry:
         return _load(self.factory, "policy")
 
     def load_settings(self) -> Any:
-        """Import the class whose fields are the policy's settings. Returns None if there is none."""
-        return _load(self.settings or self.factory, "policy")
+        """Import the model that checks the policy's keys. Returns None if the factory's arguments do that."""
+        return _load(self.settings, "settings")
 
     def load_trainer(self) -> Any:
         """Import the trainer. Returns None if there is none."""

@@ -1,8 +1,11 @@
 """From an entry and its keys to something that makes a fresh dispatch policy for each episode."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel
 
 from waimai.model.config.input_files import FileKind
 from waimai.model.errors import WaimaiError
@@ -59,15 +62,18 @@ def _load_network(entry: PolicyEntry, keys: Mapping[str, Any]) -> PolicyFactory:
 
 def _load_from_class(entry: PolicyEntry, keys: Mapping[str, Any]) -> PolicyFactory:
     usual_loader = load_matcher if entry.kind is PolicyKind.MATCHER else _load_dispatcher
-    load = entry.load_loader() or usual_loader
+    load = entry.load_loader() or partial(usual_loader, settings=entry.load_settings())
     factory: PolicyFactory = load(entry.load_factory(), entry.with_trained_keys(keys))
     if entry.weights and "weights" not in factory.hashes:
         return factory.with_hashes({"weights": file_hash(entry.weights)})
     return factory
 
 
-def _load_dispatcher(policy_class: Any, keys: Mapping[str, Any]) -> PolicyFactory:
-    return PolicyFactory(lambda: build(policy_class, keys, "policy", "dispatch"), {"policy": source_hash(policy_class)})
+def _load_dispatcher(
+    policy_class: Any, keys: Mapping[str, Any], settings: type[BaseModel] | None = None
+) -> PolicyFactory:
+    make = partial(build, policy_class, keys, "policy", "dispatch", settings)
+    return PolicyFactory(make, {"policy": source_hash(policy_class)})
 
 
 def _data_file_hashes(entry: PolicyEntry, keys: Mapping[str, Any]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 from waimai.model.config.input_files import InputFile
 from waimai.model.errors import WaimaiError, suggest
 from waimai.policies.plugins import ENTRY_POINT_GROUP, anchor, find_class, find_entry_point, names_class, split_file
-from waimai.policies.registry.built_in import ENTRIES, USUAL_FILES
+from waimai.policies.registry.built_in import ENTRIES, UNNAMED_NETWORK, USUAL_FILES
 from waimai.policies.registry.entry import DISPATCH_KINDS, PolicyEntry, PolicyKind
 from waimai.policies.registry.user_classes import entry_of_class
 from waimai.policies.rl.metadata import best_weights_path, read_weights
@@ -37,6 +37,8 @@ def find_entry(
         return entry_of_class(reference.__name__, reference, expected)
     if policy_class is not None:
         return entry_of_class(reference, policy_class, expected)
+    if not reference and expected is None:
+        return UNNAMED_NETWORK
     if _names_weights(reference):
         return _entry_of_weights(reference)
     if expected is None:

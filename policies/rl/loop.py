@@ -88,7 +88,7 @@ class TrainingLoop(ABC):
     def step(self) -> None:
         """Make one pass of the loop: learn from the next batch, log it, and checkpoint if that is due."""
         episodes = self.next_episodes()
-        rows = self.learn(episodes)
+        rows = self._learned_rows(episodes)
         if not rows:
             raise WaimaiError(f"{type(self).__name__}.learn() returned no rows. Return a dict for each episode played.")
         self._log(rows)
@@ -112,9 +112,15 @@ class TrainingLoop(ABC):
     def resume(self) -> None:
         """Go back to the checkpoint at `checkpoint_path`."""
         checkpoint = read_tensors(self.checkpoint_path)
-        self.rows = checkpoint.metadata["rows"]
+        self.rows[:] = checkpoint.metadata["rows"]
         self.set_state(checkpoint)
+
+    def _learned_rows(self, episodes: range) -> list[Row]:
+        """Call `learn`. Where that is a user's code, a subclass checks what it returns."""
+        return self.learn(episodes)
 
     def _log(self, rows: list[Row]) -> None:
         for episode, row in enumerate(rows, start=self.episodes_done + 1):
-            self.rows.append({"episode": episode} | row)
+            logged = {"episode": episode} | row
+            logged["episode"] = episode  # The loop counts by it, so a row's own value must not stand.
+            self.rows.append(logged)

@@ -1,22 +1,33 @@
 """The base of the trainer that a user writes for a dispatch policy of their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from waimai.model.arrays import Floats
 from waimai.model.core.model import Model
+from waimai.model.errors import WaimaiError
+from waimai.policies.rl.checks import check_state, check_tensors, checked_evaluation, checked_rows
 from waimai.policies.rl.devices import torch_seed
 from waimai.policies.rl.loop import Row
+from waimai.policies.rl.optimizer import get_moments, set_moments
 from waimai.policies.rl.rewards import offer_rewards
 from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
+from waimai.policies.rl.weights import merge_groups, select_group
+
+LOOP_METHODS = ("begin", "best", "resume", "run", "save_checkpoint", "step")
+"""The training loop calls these, so a subclass must not use their names for methods of its own."""
 
 
 class PolicyTrainer(BaseTrainer):
     """Trains a dispatch policy of your own. The policy's class names a subclass of this as its `trainer`.
 
     A subclass implements `learn`, `get_weights`, `get_state` and `set_state`, and may implement `setup`.
-    `waimai train` makes it, and takes care of evaluations, checkpoints, curves and resuming.
+    `waimai train` makes it, and takes care of evaluations, checkpoints, curves and resuming. The attributes and
+    methods that it inherits, such as `step`, `best` and `rows`, cannot be assigned to.
 
     Args:
         context: The training's settings, seed, folder and device.
@@ -35,7 +46,17 @@ class PolicyTrainer(BaseTrainer):
         super().__init__(context)
         self.policy = policy
         self._play_episode = play_episode
+        for name in LOOP_METHODS:
+            if getattr(type(self), name) is not getattr(PolicyTrainer, name):
+                raise WaimaiError(f"{type(self).__name__} defines {name}, which the training loop uses. Rename yours.")
+        inherited = [*vars(self), *dir(PolicyTrainer)]
+        self._reserved_names = {name for name in inherited if not name.startswith("_")}
         self.setup()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("_reserved_names", ()):
+            raise WaimaiError(f"{type(self).__name__} sets self.{name}, which the training loop uses. Rename yours.")
+        super().__setattr__(name, value)
 
     def setup(self) -> None:
         """Make what the trainer needs, such as an optimizer. It is called once, before any `set_state`."""
@@ -58,16 +79,55 @@ class PolicyTrainer(BaseTrainer):
         """
         return offer_rewards(model, self.settings.reward or "settled")
 
+    def optimizer_state(self, optimizer: torch.optim.Optimizer, name: str = "optimizer") -> dict[str, Tensor]:
+        """Return an optimizer's running state, such as Adam's moments, as tensors for `get_state`.
+
+        Its settings, such as the learning rate, are not included.
+
+        Args:
+            optimizer: A torch optimizer.
+            name: What the tensors' names begin with. Give each optimizer its own.
+        """
+        return merge_groups({name: get_moments(optimizer)})
+
+    def load_optimizer_state(
+        self, optimizer: torch.optim.Optimizer, tensors: Mapping[str, Tensor], name: str = "optimizer"
+    ) -> None:
+        """Give an optimizer the state that `optimizer_state` returned.
+
+        Args:
+            optimizer: A torch optimizer.
+            tensors: All of a checkpoint's tensors.
+            name: As it was given to `optimizer_state`.
+        """
+        set_moments(optimizer, select_group(tensors, name))
+
     def evaluate(self) -> Row:
         """Return the mean reward on the evaluation seeds, as `evaluation`. It decides which weights are the best."""
         return {"evaluation": fmean(self.play(seed).ledger.reward() for seed in self.evaluation_seeds())}
 
     def begin(self) -> None:
-        """Evaluate the starting weights."""
+        """Evaluate the starting weights, and check that they and the state can be saved."""
         with torch_seed(self.seed):
             super().begin()
+        self._check_saved_values()
 
     def step(self) -> None:
         """Make one pass of the training loop, with torch's random numbers as they would be in any other run."""
         with torch_seed(self.episode_seed(self.episodes_done)):
             super().step()
+
+    def save_checkpoint(self) -> None:
+        """Check the weights and the state, and write them."""
+        self._check_saved_values()
+        super().save_checkpoint()
+
+    def _learned_rows(self, episodes: range) -> list[Row]:
+        return checked_rows(f"{type(self).__name__}.learn()", self.learn(episodes), episodes)
+
+    def _evaluation_row(self) -> Row:
+        return checked_evaluation(f"{type(self).__name__}.evaluate()", self.evaluate())
+
+    def _check_saved_values(self) -> None:
+        check_tensors(f"{type(self).__name__}.get_weights()", self.get_weights())
+        check_state(f"{type(self).__name__}.get_state()", self.get_state())

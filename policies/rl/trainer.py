@@ -115,7 +115,7 @@ class BaseTrainer(TrainingLoop):
         """Evaluate the starting weights. Nothing is written, so a policy that cannot play leaves no files."""
         self.rows.append({"episode": 0, "phase": "start", "seconds": 0.0})
         with self.torch_context():
-            self.rows[-1] |= self.evaluate()
+            self.rows[-1] |= self._evaluation_row()
 
     def run(self, callback: Callable[[Self], None] | None = None) -> None:
         """Train until `total_episodes`, writing checkpoints and curves into the folder.
@@ -134,7 +134,7 @@ class BaseTrainer(TrainingLoop):
         """Evaluate the weights if that is still to do, and write them, the state and the curves."""
         row = self.rows[-1]
         if "evaluation" not in row:
-            row |= self.evaluate()
+            row |= self._evaluation_row()
         weights = self.get_weights()
         metadata = self.metadata | {"episode": self.episodes_done, "evaluation": row["evaluation"]}
         write_tensors(self.folder / LATEST_FILE, weights, metadata)
@@ -143,6 +143,10 @@ class BaseTrainer(TrainingLoop):
         # The state is written after the weights, because a resumed training trusts that they are there.
         super().save_checkpoint()
         self._curves.write(self.rows)
+
+    def _evaluation_row(self) -> Row:
+        """Call `evaluate`. Where that is a user's code, a subclass checks what it returns."""
+        return self.evaluate()
 
     def _log(self, rows: list[Row]) -> None:
         seconds = perf_counter() - self._clock_start

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import torch
@@ -18,11 +19,11 @@ class Checkpoint(NamedTuple):
 
     Attributes:
         tensors: The tensors, by name.
-        metadata: Anything else, as values that JSON can hold.
+        metadata: Anything else, as values that JSON can hold. By default there is none.
     """
 
     tensors: dict[str, Tensor]
-    metadata: dict[str, Any]
+    metadata: dict[str, Any] = MappingProxyType({})  # type: ignore[assignment]  # Shared, so read-only.
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> None:

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from waimai.policies.rl.buffers import ReplayBuffer
 from waimai.policies.rl.optimizer import get_moments, set_moments
 from waimai.policies.rl.weights import merge_groups, select_group
-from waimai.policies.zones.transitions import TransitionReward, Transitions
+from waimai.policies.zones.transitions import TransitionReward, ZoneTransitions
 
 
-class Exploration(NamedTuple):
+class ZoneExploration(NamedTuple):
     """How an agent explores in a training episode.
 
     Attributes:
@@ -38,14 +38,14 @@ class Experience:
         rng: The source of the updates' random numbers.
     """
 
-    latest: Transitions
+    latest: ZoneTransitions
     replay: ReplayBuffer
     reward: TransitionReward
     rng: np.random.Generator
 
-    def sample(self, count: int) -> tuple[Transitions, Tensor]:
+    def sample(self, count: int) -> tuple[ZoneTransitions, Tensor]:
         """Draw transitions from the replay buffer, with their rewards."""
-        transitions = Transitions(*self.replay.sample(count, self.rng))
+        transitions = ZoneTransitions(*self.replay.sample(count, self.rng))
         return transitions, self.reward(transitions)
 
 
@@ -63,7 +63,7 @@ class ZoneAgent(ABC):
     optimizers: list[torch.optim.Optimizer]
 
     @abstractmethod
-    def act(self, observation: Tensor, exploration: Exploration | None) -> Tensor:
+    def act(self, observation: Tensor, exploration: ZoneExploration | None) -> Tensor:
         """From [agent, feature] to [agent, action], about -1 to 1. Without `exploration` it takes the best action."""
 
     @abstractmethod

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from waimai.policies.rl.optimizer import Optimizer
 from waimai.policies.rl.schedules import exploration_rate
 from waimai.policies.rl.targets import double_q_value, polyak_update, td_loss, td_target
-from waimai.policies.zones.agent import Experience, Exploration, ZoneAgent
+from waimai.policies.zones.agent import Experience, ZoneAgent, ZoneExploration
 from waimai.policies.zones.settings import ControlConfig
-from waimai.policies.zones.transitions import Transitions
+from waimai.policies.zones.transitions import ZoneTransitions
 
 FINAL_EPSILON = 0.1
 TAU = 0.01  # How far the target network moves to the online one at each gradient step.
@@ -51,7 +51,7 @@ class DqnAgent(ZoneAgent):
         self.optimizers = [self._optimizer.adam]
 
     @torch.no_grad()
-    def act(self, observation: Tensor, exploration: Exploration | None) -> Tensor:
+    def act(self, observation: Tensor, exploration: ZoneExploration | None) -> Tensor:
         level = self.online(observation).argmax(dim=2)
         if exploration:
             epsilon = exploration_rate(exploration.progress, self.settings.explore_share, FINAL_EPSILON)
@@ -74,7 +74,7 @@ class DqnAgent(ZoneAgent):
         return {"critic_loss": torch.stack(losses).mean().item()}
 
     @torch.no_grad()
-    def targets(self, batch: Transitions, rewards: Tensor) -> Tensor:
+    def targets(self, batch: ZoneTransitions, rewards: Tensor) -> Tensor:
         """One TD target for each row, which its branches share. The next state is worth the mean of their values."""
         branch_values = double_q_value(self.online(batch.next_observation), self.target(batch.next_observation))
         discount = self.settings.discount * (1 - batch.done)

@@ -9,7 +9,7 @@ from torch import Tensor
 from waimai.model.errors import WaimaiError
 from waimai.policies.rl.devices import CPU, torch_seed, torch_threads
 from waimai.policies.zones.actions import levers_from_actions
-from waimai.policies.zones.agent import Exploration, ZoneAgent
+from waimai.policies.zones.agent import ZoneAgent, ZoneExploration
 from waimai.policies.zones.context import ControlContext
 from waimai.policies.zones.dqn import DqnAgent
 from waimai.policies.zones.view import FEATURES, Controller, Levers, ZoneView
@@ -37,7 +37,7 @@ class LearnedController:
         features = torch.from_numpy(view.features(self.context.usual_orders))
         return features.reshape(1, -1) if self.context.settings.agents == "one" else features
 
-    def act(self, observation: Tensor, exploration: Exploration | None = None) -> Tensor:
+    def act(self, observation: Tensor, exploration: ZoneExploration | None = None) -> Tensor:
         """[agent, action], computed on one thread so that it does not depend on the machine's cores."""
         with torch_threads(1):
             return self.agent.act(observation, exploration)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from waimai.model.config.input_files import file_keys
 from waimai.model.errors import WaimaiError, warn
 from waimai.policies.rl.metadata import best_weights_path, read_weights
 from waimai.policies.zones.settings import ControlConfig
@@ -22,7 +23,7 @@ def settings_metadata(settings: ControlConfig, folder: Path) -> dict[str, Any]:
     `files` lists the keys whose values are paths. Those are stored relative to the folder, so a project can be moved.
     """
     control = settings.model_dump(mode="json", include=set(STORED_KEYS))
-    files = [key for key in ("zones", "frozen") if Path(control[key] or "").is_absolute()]
+    files = [key for key in file_keys(ControlConfig) if Path(control.get(key) or "").is_absolute()]
     for key in files:
         control[key] = Path(os.path.relpath(control[key], folder)).as_posix()
     return {"control": control, "files": files}

@@ -16,7 +16,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from torch import Tensor, nn
 
-from waimai.policies.zones.agent import Experience, Exploration, ZoneAgent
+from waimai.policies.zones.agent import Experience, ZoneAgent, ZoneExploration
 from waimai.policies.zones.settings import ControlConfig
 from waimai.policies.zones.view import MAX_FEATURE
 
@@ -80,7 +80,7 @@ class SacAgent(_Sb3Agent):
         self.optimizers = [model.actor.optimizer, model.critic.optimizer, model.ent_coef_optimizer]
 
     @torch.no_grad()
-    def act(self, observation: Tensor, exploration: Exploration | None) -> Tensor:
+    def act(self, observation: Tensor, exploration: ZoneExploration | None) -> Tensor:
         mean, log_std, _ = self.model.actor.get_action_dist_params(observation)
         return _draw_action(mean, log_std.exp(), exploration).tanh()
 
@@ -114,7 +114,7 @@ class PpoAgent(_Sb3Agent):
         self.optimizers = [self.model.policy.optimizer]
 
     @torch.no_grad()
-    def act(self, observation: Tensor, exploration: Exploration | None) -> Tensor:
+    def act(self, observation: Tensor, exploration: ZoneExploration | None) -> Tensor:
         normal = self.model.policy.get_distribution(observation).distribution
         return _draw_action(normal.mean, normal.stddev, exploration)
 
@@ -168,7 +168,7 @@ class _ReplayAdapter:
         )
 
 
-def _draw_action(mean: Tensor, std: Tensor, exploration: Exploration | None) -> Tensor:
+def _draw_action(mean: Tensor, std: Tensor, exploration: ZoneExploration | None) -> Tensor:
     """A draw from a normal distribution with the episode's own generator, or the mean if there is no exploration."""
     if exploration is None:
         return mean

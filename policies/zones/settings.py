@@ -40,7 +40,7 @@ class ControlConfig(Section):
 
     goals: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = Field(default={"profit": 1.0})
     """Each goal's weight in the reward."""
-    reward: Annotated[str, InputFile(FileKind.DATA, hashed=False)] | None = None
+    reward: Annotated[str, InputFile(FileKind.DATA, is_folder=True, hashed=False)] | None = None
     """A folder of `waimai prefer`, whose reward model takes the place of `goals`."""
     local_share: Share = 0.0
     """The share of a zone agent's reward that comes from its own zone. The rest is the whole market's."""

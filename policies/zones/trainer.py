@@ -14,19 +14,21 @@ from waimai.policies.rl.loop import Row
 from waimai.policies.rl.schedules import linear_schedule
 from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
 from waimai.policies.rl.weights import Checkpoint, merge_groups, select_group
-from waimai.policies.zones.agent import Experience, Exploration, ZoneAgent
+from waimai.policies.zones.agent import Experience, ZoneAgent, ZoneExploration
 from waimai.policies.zones.settings import ControlConfig
 from waimai.policies.zones.transitions import (
     GoalReward,
-    Transitions,
+    ZoneTransitions,
     normalized_reward,
     side_by_side,
     with_sibling_baseline,
 )
 
 FINAL_RATE_SHARE = 0.1  # The learning rate falls to this share of `control.rate`.
+AGENT_GROUP = "brain"  # What a checkpoint calls the agent's tensors.
+REPLAY_GROUP = "memory"  # What it calls the replay buffer's.
 STORED_COLUMN_NAMES = ("seen", "action", "goals", "luck", "after", "last")
-"""What a checkpoint calls the fields of `Transitions`."""
+"""What a checkpoint calls the fields of `ZoneTransitions`."""
 
 
 class Rollout(NamedTuple):
@@ -42,11 +44,11 @@ class Rollout(NamedTuple):
     episode: int | None = None
     progress: float = 1.0
 
-    def exploration(self) -> Exploration | None:
+    def exploration(self) -> ZoneExploration | None:
         """Episodes that share a seed explore differently, as each has a random stream of its own."""
         if self.episode is None:
             return None
-        return Exploration(stream(self.seed, "exploring", self.episode), self.progress)
+        return ZoneExploration(stream(self.seed, "exploring", self.episode), self.progress)
 
 
 class ControllerTrainer(BaseTrainer):
@@ -66,7 +68,7 @@ class ControllerTrainer(BaseTrainer):
         context: TrainingContext,
         control: ControlConfig,
         agent: ZoneAgent,
-        play: Callable[[Sequence[Rollout]], list[Transitions]],
+        play: Callable[[Sequence[Rollout]], list[ZoneTransitions]],
         load_reward: Callable[[], GoalReward],
     ) -> None:
         super().__init__(context)
@@ -75,7 +77,7 @@ class ControllerTrainer(BaseTrainer):
         self._play = play
         self._load_reward = load_reward
         self._replay = ReplayBuffer(control.replay)
-        self._first_batch: Transitions | None = None  # Rewards are normalised on it.
+        self._first_batch: ZoneTransitions | None = None  # Rewards are normalised on it.
         self._evaluation_goals: list[Tensor] = []  # [episode, step, goal] of each evaluation.
         self._best_episode = 0
 
@@ -124,7 +126,7 @@ class ControllerTrainer(BaseTrainer):
         return self.agent.network.state_dict()
 
     def get_state(self) -> Checkpoint:
-        groups = {"brain": self.agent.state_dict(), "memory": self._replay.state_dict()}
+        groups = {AGENT_GROUP: self.agent.state_dict(), REPLAY_GROUP: self._replay.state_dict()}
         if self._first_batch is not None:
             groups["first"] = dict(zip(STORED_COLUMN_NAMES, self._first_batch, strict=True))
         tensors = merge_groups(groups) | {"evaluated": torch.stack(self._evaluation_goals)}
@@ -132,15 +134,15 @@ class ControllerTrainer(BaseTrainer):
 
     def set_state(self, checkpoint: Checkpoint) -> None:
         tensors = checkpoint.tensors
-        self.agent.load_state_dict(select_group(tensors, "brain"))
-        self._replay.load_state_dict(select_group(tensors, "memory"), self.device)
+        self.agent.load_state_dict(select_group(tensors, AGENT_GROUP))
+        self._replay.load_state_dict(select_group(tensors, REPLAY_GROUP), self.device)
         first_batch = select_group(tensors, "first")
         if first_batch:
-            self._first_batch = Transitions._make(first_batch[name] for name in STORED_COLUMN_NAMES).to(self.device)
+            self._first_batch = ZoneTransitions._make(first_batch[name] for name in STORED_COLUMN_NAMES).to(self.device)
         self._evaluation_goals = list(tensors["evaluated"])
         self._best_episode = checkpoint.metadata["kept"]
 
-    def _play_in_sibling_groups(self, episodes: range, progress: float) -> list[Transitions]:
+    def _play_in_sibling_groups(self, episodes: range, progress: float) -> list[ZoneTransitions]:
         """Split the episodes into groups of at least `control.siblings`, each of which plays its first one's seed."""
         group_count = max(len(episodes) // self.control.siblings, 1)
         groups = [group.tolist() for group in np.array_split(episodes, group_count)]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 
-class Transitions(NamedTuple):
+class ZoneTransitions(NamedTuple):
     """Control steps, as [step, agent, …] when they are played and as [row, …] when they are sampled.
 
     Attributes:
@@ -30,12 +30,12 @@ class Transitions(NamedTuple):
     next_observation: Tensor
     done: Tensor
 
-    def as_rows(self) -> "Transitions":
+    def as_rows(self) -> "ZoneTransitions":
         """From [step, agent, …] to [row, …]."""
-        return Transitions._make(column.flatten(0, 1) for column in self)
+        return ZoneTransitions._make(column.flatten(0, 1) for column in self)
 
-    def to(self, device: torch.device) -> "Transitions":
-        return Transitions._make(column.to(device) for column in self)
+    def to(self, device: torch.device) -> "ZoneTransitions":
+        return ZoneTransitions._make(column.to(device) for column in self)
 
     def market_goals(self) -> Tensor:
         """[step, goal] for the whole market, which is the mean over the agents."""
@@ -44,16 +44,16 @@ class Transitions(NamedTuple):
 
 GoalReward = Callable[[Tensor], Tensor]
 """The reward for some goals: from [..., goal] to [...]."""
-TransitionReward = Callable[[Transitions], Tensor]
+TransitionReward = Callable[[ZoneTransitions], Tensor]
 """The reward that an agent learns from, for each transition."""
 
 
-def side_by_side(episodes: Sequence[Transitions]) -> Transitions:
+def side_by_side(episodes: Sequence[ZoneTransitions]) -> ZoneTransitions:
     """Join episodes of one length as if their agents had played in one."""
-    return Transitions._make(torch.cat(columns, dim=1) for columns in zip(*episodes, strict=True))
+    return ZoneTransitions._make(torch.cat(columns, dim=1) for columns in zip(*episodes, strict=True))
 
 
-def with_sibling_baseline(siblings: Sequence[Transitions]) -> list[Transitions]:
+def with_sibling_baseline(siblings: Sequence[ZoneTransitions]) -> list[ZoneTransitions]:
     """Add to each episode's baseline the mean of what the others gained over theirs in the same step.
 
     Siblings share a seed, so they meet the same orders, and none can affect another: a leave-one-out baseline.
@@ -67,13 +67,13 @@ def with_sibling_baseline(siblings: Sequence[Transitions]) -> list[Transitions]:
     ]
 
 
-def normalized_reward(reward: GoalReward, reference: Transitions) -> TransitionReward:
+def normalized_reward(reward: GoalReward, reference: ZoneTransitions) -> TransitionReward:
     """The reward for a transition's goals less that for its baseline, which would otherwise drown the levers' effect.
 
     It is scaled to have a mean of 0 and a standard deviation of 1 on the `reference` transitions.
     """
 
-    def above_baseline(transitions: Transitions) -> Tensor:
+    def above_baseline(transitions: ZoneTransitions) -> Tensor:
         return reward(transitions.goals) - reward(transitions.baseline)
 
     reference_rewards = above_baseline(reference)

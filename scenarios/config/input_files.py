@@ -8,19 +8,22 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
-from pydantic import BaseModel
-
-from waimai.model.config.input_files import OPTIONS, PLUGIN, POLICY, FileKind, InputFile
+from waimai.model.config.input_files import (
+    EACH,
+    OPTIONS,
+    PLUGIN,
+    POLICY,
+    FileKind,
+    InputFile,
+    KeyPath,
+    find_annotations,
+)
 from waimai.policies.plugins import anchor, split_file
 from waimai.policies.registry import ENTRIES, input_files_of
 from waimai.scenarios.config.schema import DEFAULT_POLICY, Scenario
 
-EACH = "*"
-"""In a key's path, stands for every item of a table or a list."""
-
-KeyPath = tuple[str, ...]
 Convert = Callable[[str, InputFile], str]
 """From a value that may name a file, and its annotation, to the value that takes its place."""
 
@@ -28,7 +31,7 @@ Convert = Callable[[str, InputFile], str]
 @cache
 def declared_input_files() -> dict[KeyPath, InputFile]:
     """The annotation of each setting that has one, by its path, such as ("quest", "zones", EACH, "area")."""
-    return dict(_annotations(Scenario, ()))
+    return dict(find_annotations(Scenario))
 
 
 def annotated_settings(settings: Mapping[str, Any]) -> Iterator[tuple[KeyPath, InputFile, Any]]:
@@ -104,19 +107,6 @@ def split_path(value: str) -> tuple[Path, str]:
         return Path(value), ""
     path, class_name = parts
     return path, f":{class_name}"
-
-
-def _annotations(hint: Any, path: KeyPath) -> Iterator[tuple[KeyPath, InputFile]]:
-    if isinstance(hint, InputFile):
-        yield path, hint
-    elif get_origin(hint) in (dict, list):
-        yield from _annotations(get_args(hint)[-1], (*path, EACH))
-    elif get_args(hint):  # A union, or `Annotated`.
-        for part in get_args(hint):
-            yield from _annotations(part, path)
-    elif isinstance(hint, type) and issubclass(hint, BaseModel):
-        for name, field in hint.model_fields.items():
-            yield from _annotations(field.rebuild_annotation(), (*path, name))
 
 
 def _values_at(pattern: KeyPath, value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:

@@ -5,8 +5,10 @@ from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
+from waimai.model.config.input_files import EACH, FileKind
 from waimai.model.config.sections import NO_SUCH_SETTING, explain
 from waimai.model.errors import suggest
+from waimai.scenarios.config.input_files import declared_input_files
 from waimai.scenarios.config.layers import Layer
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.config.toml_files import has_key, line_of_key
@@ -20,6 +22,8 @@ def describe_mistake(error: ValidationError, layers: Sequence[Layer]) -> str:
     key_path = key.split(".")
     if problem == NO_SUCH_SETTING:
         problem += " " + _hint(key_path)
+    elif class_key := _key_naming_class(key_path, error):
+        problem += f" Did you mean {key}.{class_key}=...?"
 
     layer = _layer_to_blame(key_path, layers)
     if not layer.text:
@@ -44,6 +48,18 @@ def _layer_to_blame(key_path: list[str], layers: Sequence[Layer]) -> Layer:
     suspects = [layer for layer in layers if has_key(layer.settings, key_path)]
     files = [layer for layer in layers if layer.text]
     return (suspects or files or layers[:1])[-1]
+
+
+def _key_naming_class(key_path: list[str], error: ValidationError) -> str | None:
+    """Where a policy's or a component's table was given as one value: the key of that table which was meant."""
+    is_no_table = any(mistake["type"] == "dict_type" and list(mistake["loc"]) == key_path for mistake in error.errors())
+    if not is_no_table:
+        return None
+    annotations = declared_input_files()
+    annotation = annotations.get(tuple(key_path)) or annotations.get((*key_path[:-1], EACH))
+    if annotation is None:
+        return None
+    return "name" if annotation.kind is FileKind.POLICY_TABLE else annotation.plugin_key
 
 
 def _hint(key_path: list[str]) -> str:

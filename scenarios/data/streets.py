@@ -10,7 +10,7 @@ import pyproj
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.config.maps import MapSettings
-from waimai.model.config.tables import Listing
+from waimai.model.config.tables import TableSource
 from waimai.model.errors import WaimaiError
 from waimai.scenarios.data.columns import EDGES, NODES
 from waimai.scenarios.data.table import InputTable
@@ -31,8 +31,8 @@ class _Nodes(NamedTuple):
 
 def read_graph(settings: MapSettings) -> Any:
     """Read `map.nodes` and `map.edges` into a networkx graph like those of OSMnx."""
-    node_table = InputTable(Listing(file=settings.nodes), "map", NODES, fixed=True)
-    edge_table = InputTable(Listing(file=settings.edges), "map", EDGES, fixed=True)
+    node_table = InputTable(TableSource(file=settings.nodes), "map", NODES, fixed=True)
+    edge_table = InputTable(TableSource(file=settings.edges), "map", EDGES, fixed=True)
     node_table.require("id", "x", "y")
     edge_table.require("from", "to")
     try:

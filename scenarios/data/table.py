@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.config.tables import Listing
+from waimai.model.config.tables import TableSource
 from waimai.model.errors import WaimaiError
 from waimai.scenarios.data.columns import Fields
 from waimai.scenarios.data.files import read_rows
@@ -57,7 +57,7 @@ class InputTable:
         line: Each row's number in the file.
     """
 
-    def __init__(self, settings: Listing, section: str, fields: Fields, *, fixed: bool = False) -> None:
+    def __init__(self, settings: TableSource, section: str, fields: Fields, *, fixed: bool = False) -> None:
         self.settings = settings
         self.section = section
         self.path = Path(str(settings.file))

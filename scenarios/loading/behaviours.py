@@ -1,6 +1,7 @@
 """From `quest.behaviour` to something that makes a fresh behaviour for each episode."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,9 +79,10 @@ def _load_from_class(entry: PolicyEntry, config: SimulationConfig) -> BehaviourF
     if loader := entry.load_loader():
         return BehaviourFactory(lambda _: loader(behaviour_class, config))
     keys = entry.with_trained_keys({})
-    build(behaviour_class, keys, "behaviour", "act")  # A mistake surfaces here, before any run.
+    make = partial(build, behaviour_class, keys, "behaviour", "act", entry.load_settings())
+    make()  # A mistake surfaces here, before any run.
     own_hash = _weights_hash(entry) or source_hash(behaviour_class)
-    return BehaviourFactory(lambda _: build(behaviour_class, keys, "behaviour", "act"), own_hash)
+    return BehaviourFactory(lambda _: make(), own_hash)
 
 
 def _weights_hash(entry: PolicyEntry) -> str | None:

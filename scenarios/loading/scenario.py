@@ -10,6 +10,7 @@ import numpy as np
 
 from waimai.model.arrays import Ints
 from waimai.model.behaviour.demand import Demand, Restaurants
+from waimai.model.config.input_files import FileKind
 from waimai.model.core.fleet import ListedCouriers
 from waimai.model.core.model import Model
 from waimai.model.core.parts import ModelParts
@@ -31,11 +32,12 @@ from waimai.policies.registry import (
     policy_names,
     try_find_entry,
 )
+from waimai.scenarios.config.input_files import annotated_settings
 from waimai.scenarios.config.loader import Source, load_scenario
 from waimai.scenarios.config.overrides import Overrides
 from waimai.scenarios.config.schema import DEFAULT_POLICY, Scenario
 from waimai.scenarios.data.grubhub import Instance
-from waimai.scenarios.loading.behaviours import find_behaviour
+from waimai.scenarios.loading.behaviours import find_behaviour, need_quest
 from waimai.scenarios.loading.cities import open_map
 from waimai.scenarios.loading.hashes import fingerprint, hash_input_files
 from waimai.scenarios.loading.parts import PartsFactory
@@ -89,7 +91,10 @@ class LoadedScenario:
         self._behaviour = find_behaviour(scenario, untrained=not with_policy)
         self.hashes["behaviour"] = self._behaviour.hash
         self._choice_model: ChoiceModel | None = None
-        self.is_steered = _kind_of(scenario.policy_name, policy_class) is PolicyKind.CONTROLLER
+        kind = _kind_of(scenario.policy_name, policy_class)
+        if with_policy and kind is PolicyKind.BEHAVIOUR:
+            need_quest(scenario, f"{scenario.policy_name} is a behaviour. Name it as quest.behaviour. It")
+        self.is_steered = kind is PolicyKind.CONTROLLER
         if self.is_steered and not scenario.control.dispatcher:
             self.scenario = _with_settings(scenario, "control", dispatcher=_replaced_dispatcher(scenario))
         if with_policy and not self.is_steered:
@@ -276,9 +281,10 @@ def _replaced_dispatcher(scenario: Scenario) -> dict[str, Any]:
 
 
 def _check_settings_are_usable(scenario: Scenario) -> None:
-    for stage, weights in (("answers", scenario.answers.weights), ("choices", scenario.choice.weights)):
-        if weights and not Path(weights).is_file():
-            raise WaimaiError(f"There is no file {weights}. Give a {stage}.safetensors from a study's stages.")
+    for key_path, annotation, weights in annotated_settings(scenario.to_dict()):
+        if annotation.kind is FileKind.WEIGHTS and weights and not Path(weights).is_file():
+            usual_name = f"{annotation.hash_name(key_path)}.safetensors"
+            raise WaimaiError(f"There is no file {weights}. Give a study's {usual_name}, from its stages.")
     if scenario.choice.weights and (scenario.privacy.withhold or scenario.privacy.stay_home):
         warn("privacy.withhold and privacy.stay_home are unused, as couriers choose by choice.weights.")
     if scenario.quest.bonus and "edges" not in scenario.quest.model_fields_set:

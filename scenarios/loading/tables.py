@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from waimai.model.behaviour.demand import Demand, Restaurants
 from waimai.model.config.simulation import SimulationConfig
-from waimai.model.config.tables import Listing
+from waimai.model.config.tables import TableSource
 from waimai.model.core.fleet import ListedCouriers
 from waimai.model.roads.city import City
 from waimai.scenarios.config.loader import load_scenario
@@ -23,7 +23,7 @@ CLOCK_KEYS = ("minutes", "warmup_minutes", "cooldown_minutes", "start_time", "da
 """The top-level settings that bear on how a table is read."""
 
 
-class Tables(NamedTuple):
+class LoadedTables(NamedTuple):
     """What a scenario's tables hold.
 
     Attributes:
@@ -47,7 +47,7 @@ class _Contents(NamedTuple):
     rows: dict[str, TableSummary]
 
 
-def read_tables(scenario: Scenario, city: City, hashes: Mapping[str, str | None]) -> Tables:
+def read_tables(scenario: Scenario, city: City, hashes: Mapping[str, str | None]) -> LoadedTables:
     """Read the tables that a scenario names. `hashes` holds those of their files.
 
     A sweep's arms mostly differ in settings that have no bearing on the tables, which are then read only once.
@@ -55,14 +55,14 @@ def read_tables(scenario: Scenario, city: City, hashes: Mapping[str, str | None]
     settings = scenario.to_dict()
     relevant = {key: settings[key] for key in CLOCK_KEYS if key in settings}
     for section in scenario.listings:
-        relevant[section] = {key: value for key, value in settings[section].items() if key in Listing.model_fields}
+        relevant[section] = {key: value for key, value in settings[section].items() if key in TableSource.model_fields}
     file_hashes = tuple(hashes.get(section) for section in scenario.listings)
     contents = _read_contents(json.dumps(relevant), city, file_hashes)
 
     scenario = scenario.model_copy(update=contents.clock_settings)
     if contents.couriers is not None:
         scenario = load_scenario(scenario, {"couriers": contents.fleet_settings | {"file": scenario.couriers.file}})
-    return Tables(scenario, contents.demand, contents.couriers, copy.deepcopy(contents.rows))
+    return LoadedTables(scenario, contents.demand, contents.couriers, copy.deepcopy(contents.rows))
 
 
 def read_whole_log(calendar: Calendar, city: City) -> OrderLog:

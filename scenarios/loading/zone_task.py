@@ -139,7 +139,7 @@ def _load_class(entry: PolicyEntry, keys: Mapping[str, Any], task: ZoneTask, rol
     controller_class = entry.load_factory()
     task.hashes[role] = source_hash(controller_class)
     all_keys = entry.with_trained_keys(keys)
-    return lambda: build(controller_class, all_keys, "controller", "steer")
+    return lambda: build(controller_class, all_keys, "controller", "steer", entry.load_settings())
 
 
 def _make_context(scenario: Scenario, city: City, listed: Demand | Restaurants | None) -> ControlContext:

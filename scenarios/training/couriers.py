@@ -16,7 +16,7 @@ from waimai.model.errors import WaimaiError
 from waimai.model.memory import rare_collection
 from waimai.model.quests.followers import Followers
 from waimai.model.quests.situations import actions_of, features_of
-from waimai.policies.couriers.quests.behaviours import Exploration, OptionBehaviour
+from waimai.policies.couriers.quests.behaviours import FollowerExploration, OptionBehaviour
 from waimai.policies.couriers.quests.learner import OptionLearner
 from waimai.policies.couriers.quests.library import OptionLibrary
 from waimai.policies.couriers.quests.policy import OptionPolicy
@@ -33,7 +33,7 @@ from waimai.scenarios.training.factory import TrainerFactory, Weights
 from waimai.scenarios.training.quest_rules import write_rule
 
 # Trained followers seldom lose, so an induced rule is also checked on days when followers act erratically.
-ERRATIC = Exploration(epsilon=0.6, wander_share=0.3)
+ERRATIC = FollowerExploration(epsilon=0.6, wander_share=0.3)
 UNSEEN_DAYS_PER_ERRATIC_DAY = 3
 
 
@@ -98,13 +98,13 @@ class CourierTrainerFactory(TrainerFactory):
         return evaluation
 
     def _collect_rollouts(
-        self, policy: OptionPolicy, seeds: Sequence[int], exploration: Exploration | None
+        self, policy: OptionPolicy, seeds: Sequence[int], exploration: FollowerExploration | None
     ) -> list[QuestRollout]:
         return self._runner.all(_play_episode, [(self.loaded, policy, seed, exploration) for seed in seeds])
 
 
 def _play_episode(
-    loaded: LoadedScenario, policy: OptionPolicy, seed: int, exploration: Exploration | None
+    loaded: LoadedScenario, policy: OptionPolicy, seed: int, exploration: FollowerExploration | None
 ) -> QuestRollout:
     behaviour = OptionBehaviour(policy, seed, exploration)
     dead_end_penalty = loaded.scenario.options.dead_end

@@ -17,7 +17,7 @@ from waimai.policies.dispatch.neural.loading import NetworkSpec, plan_network
 from waimai.policies.dispatch.neural.policy import Actor
 from waimai.policies.dispatch.neural.trainer import NetworkTrainer
 from waimai.policies.dispatch.neural.worker import RolloutWorker, WorkerMethod, to_device
-from waimai.policies.dispatch.rule import Rule
+from waimai.policies.dispatch.rule import PricedMatcher
 from waimai.policies.plugins import source_hash
 from waimai.policies.registry import find_entry, load_policy
 from waimai.policies.rl.devices import CPU, no_onednn, torch_threads
@@ -75,7 +75,7 @@ def _make_worker(loaded: LoadedScenario, actor: Actor) -> RolloutWorker:
     teacher_keys = dict(scenario.train.teacher)
     teacher_name = teacher_keys.pop("name", "myopic")
     make_teacher: Any = load_policy(teacher_name, scenario.keys_for(teacher_name, teacher_keys)).make
-    if not isinstance(make_teacher(), Rule):
+    if not isinstance(make_teacher(), PricedMatcher):
         raise WaimaiError(
             f"train.teacher: {teacher_name} does not score pairs. Name a matcher, such as myopic or holding."
         )

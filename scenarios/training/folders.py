@@ -15,7 +15,7 @@ from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write
 from waimai.policies.rl.curves import PICTURE_FILE, TABLE_FILE
 from waimai.policies.rl.loop import Row
-from waimai.policies.rl.metadata import BEST_FILE, LATEST_FILE, STATE_FILE
+from waimai.policies.rl.metadata import BEST_FILE, LATEST_FILE, STATE_FILE, read_weights
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import Source, load_scenario
 from waimai.scenarios.config.schema import Scenario, flattened
@@ -50,6 +50,15 @@ def resumed_scenario(folder: Path, scenario: Scenario) -> Scenario:
                 f"settings, or begin a new folder with --from {folder}."
             )
     return scenario.model_copy(update={"provenance": recorded.provenance})
+
+
+def read_policy_name(folder: Path) -> str | None:
+    """Return the reference to what is being trained in `folder`, or None if no training has a checkpoint there."""
+    if not all((folder / name).is_file() for name in (SCENARIO_FILE, LATEST_FILE)):
+        return None
+    _, metadata = read_weights(folder / LATEST_FILE)
+    recorded = load_scenario(folder / SCENARIO_FILE)
+    return recorded.quest.behaviour if "courier" in metadata else recorded.policy_name
 
 
 def read_start_from(folder: Path) -> Weights:

@@ -9,7 +9,7 @@ import torch
 from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.memory import rare_collection
-from waimai.policies.dispatch.rule import PricedPlanner, Rule
+from waimai.policies.dispatch.rule import PricedPlanner
 from waimai.policies.plugins import anchor, keys_of, source_hash
 from waimai.policies.registry import PolicyEntry, PolicyKind, load_policy
 from waimai.policies.rl.devices import torch_seed
@@ -80,18 +80,15 @@ class PluginTrainerFactory(TrainerFactory):
         with torch_seed(loaded.scenario.seed):  # It decides any fresh weights.
             dispatcher = load_policy(self.entry, keys | weights_key).make()
             with plugin_error(f"Trainer {self.trainer_class.__name__}, on being built,"):
-                return self.trainer_class(context, _users_part(dispatcher), play_episode)
+                return self.trainer_class(context, self._users_part(dispatcher), play_episode)
 
     def _class_reference(self) -> str:
         """The reference to the policy's class, also where the policy was named by an earlier training's folder."""
         entry = self.entry
         return anchor(entry.metadata["network"], entry.weights.parent) if entry.weights else entry.name
 
-
-def _users_part(dispatcher: Any) -> Any:
-    """The instance of the user's class: a matcher or a planner runs inside a policy that adds a pricer."""
-    if type(dispatcher) is Rule:
-        return dispatcher.matcher
-    if type(dispatcher) is PricedPlanner:
-        return dispatcher.planner
-    return dispatcher
+    def _users_part(self, dispatcher: Any) -> Any:
+        """The instance of the user's class. A matcher or a planner runs inside a policy that adds a pricer."""
+        if self.entry.kind is PolicyKind.DISPATCHER:
+            return dispatcher
+        return dispatcher.planner if isinstance(dispatcher, PricedPlanner) else dispatcher.matcher

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from filelock import FileLock
 
-from waimai.model.config.tables import Listing
+from waimai.model.config.tables import TableSource
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.storage import atomic_write
 from waimai.model.streams import stream
@@ -232,7 +232,7 @@ def _write_answers(path: Path, answers: list[Answer]) -> None:
 
 def _read_answers(path: Path, clip_count: int) -> list[Answer]:
     """Read a table of answers, naming the line of any fault. A source that is absent or unknown is "imported"."""
-    table = InputTable(Listing(file=str(path)), "answers", COLUMN_NAMES, fixed=True)
+    table = InputTable(TableSource(file=str(path)), "answers", COLUMN_NAMES, fixed=True)
     if not len(table):
         return []
     table.require("left", "right", "answer")

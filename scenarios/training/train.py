@@ -1,5 +1,7 @@
 """Training any policy that has a trainer, on a scenario and into a folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from inspect import isclass
 from pathlib import Path
 from typing import Any
@@ -46,7 +48,7 @@ def train(
     Args:
         scenario: A bundled scenario's name, a scenario file, or a loaded scenario.
         policy: What to train: a name, `file.py:Class`, a class or a training folder. By default it is the scenario's
-            `quest.behaviour` if that is set, and otherwise its policy.
+            `quest.behaviour` if that is set, and otherwise its policy. With `resume` it is the one that `out` records.
         out: The training folder. By default it is named from the settings.
         seed: The seed of the training, in place of the scenario's.
         episodes: How many episodes to train for, after any warm start. By default `train.episodes`.
@@ -64,6 +66,8 @@ def train(
     """
     refuse_while_loading()
     name, policy_class = name_policy(policy)
+    if name is None and resume and out:
+        name = folders.read_policy_name(Path(out).expanduser())
     overrides = dict(parse_overrides(settings))
     if episodes is not None:
         overrides["train.episodes"] = episodes
@@ -98,12 +102,24 @@ def train(
             # Only now, with a policy that plays, is anything in the folder touched.
             folders.remove_stale_files(folder, keep_outputs=resuming)
             folders.write_settings(loaded, trainer, start_from)
-            trainer.run(lambda trainer: _report(trainer, progress))
-            evaluation = folders.summarise(trainer) | factory.final_evaluation(trainer, pool)
+            with _noting_checkpoint(folder):
+                trainer.run(lambda trainer: _report(trainer, progress))
+                evaluation = folders.summarise(trainer) | factory.final_evaluation(trainer, pool)
     if trainer.episodes_done and trainer.best["episode"] == 0:
         warn(f"No evaluation beat the starting weights, which stay the best. {factory.advice}.")
     folders.write_evaluation(folder, evaluation)
     return {"folder": str(out)} | evaluation
+
+
+@contextmanager
+def _noting_checkpoint(folder: Path) -> Iterator[None]:
+    """Add a note to a Ctrl-C in the block, which says how to carry on."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        if (folder / STATE_FILE).is_file():
+            interrupt.add_note(f"The last checkpoint is in {folder}. The same command with --resume carries on.")
+        raise
 
 
 def _entry_to_train(loaded: LoadedScenario, name: str | None) -> PolicyEntry:
@@ -139,7 +155,8 @@ def _suggest_trainable(kind: PolicyKind, loaded: LoadedScenario) -> str:
         return f"Use --policy {trainable(kind)}."
     advice = (
         f"Use --policy {trainable(*DISPATCH_KINDS)}, or a torch.nn.Module with score() and price(): "
-        "`waimai new policy NAME --template network` writes one."
+        "`waimai new policy NAME --template network` writes one. A policy of your own can also name a "
+        "waimai.PolicyTrainer as its `trainer = ...`; docs/training.md shows how."
     )
     if loaded.scenario.quest.edges:
         advice += f" For a courier who pursues the quest, use --policy {trainable(PolicyKind.BEHAVIOUR)}."

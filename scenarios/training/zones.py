@@ -18,7 +18,7 @@ from waimai.policies.zones.learned import LearnedController, make_agent
 from waimai.policies.zones.metadata import reconcile_settings, settings_metadata
 from waimai.policies.zones.settings import GOALS
 from waimai.policies.zones.trainer import ControllerTrainer, Rollout
-from waimai.policies.zones.transitions import GoalReward, Transitions
+from waimai.policies.zones.transitions import GoalReward, ZoneTransitions
 from waimai.policies.zones.view import Levers
 from waimai.scenarios.envs.rewards import count_answers, goals_by_agent, load_reward
 from waimai.scenarios.envs.zone_episode import ZoneEpisode
@@ -58,7 +58,7 @@ class ControllerTrainerFactory(TrainerFactory):
         runner = TaskRunner(pool, [loaded])
         self._shifted = load_shifted_scenarios(scenario)
 
-        def play(rollouts: Sequence[Rollout]) -> list[Transitions]:
+        def play(rollouts: Sequence[Rollout]) -> list[ZoneTransitions]:
             tensors = {name: tensor.cpu() for name, tensor in agent.network.state_dict().items()}
             return runner.all(play_episode, [(loaded, algorithm, tensors, rollout) for rollout in rollouts])
 
@@ -100,7 +100,7 @@ class ControllerTrainerFactory(TrainerFactory):
 
 def play_episode(
     loaded: LoadedScenario, algorithm: str, tensors: dict[str, Tensor] | None, rollout: Rollout
-) -> Transitions:
+) -> ZoneTransitions:
     """Play one episode, in this process or in a worker, and return its transitions as [step, agent, …].
 
     Args:
@@ -132,7 +132,7 @@ def play_episode(
         while not episode.done:
             action = controller.act(observation, exploration)
             outcome = episode.step(controller.levers(episode.view, action) if tensors else Levers())
-            step = Transitions(
+            step = ZoneTransitions(
                 observation=observation,
                 action=action,
                 goals=by_agent(outcome.goals),
@@ -142,7 +142,7 @@ def play_episode(
             )
             steps.append(step)
             observation = step.next_observation
-    return Transitions._make(torch.stack(column) for column in zip(*steps, strict=True))
+    return ZoneTransitions._make(torch.stack(column) for column in zip(*steps, strict=True))
 
 
 def _weights_metadata(algorithm: str, task: ZoneTask, folder: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,9 +41,8 @@ def class_with(*methods, **attributes):
 @pytest.mark.parametrize("name", ENTRIES)
 def test_all_that_a_built_in_entry_names_can_be_imported(name):
     entry = ENTRIES[name]
-    for part in ("factory", "trainer", "loader"):
+    for part in ("factory", "settings", "trainer", "loader"):
         assert callable(getattr(entry, f"load_{part}")()) == (getattr(entry, part) is not None)
-    assert callable(entry.load_settings()) == (name not in ("usual", "best-rule"))
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,20 @@ def test_all_that_a_built_in_entry_names_can_be_imported(name):
 )
 def test_a_class_is_of_the_kind_that_it_declares_or_that_its_methods_show(policy_class, kind):
     assert find_entry(policy_class).kind is kind
+
+
+def test_it_is_the_entrys_settings_that_check_the_keys():
+    class Settings(BaseModel):
+        price: PositiveFloat = 1.25
+
+    class Mine:
+        def __init__(self, price):
+            self.price = price
+
+        def dispatch(self, market):
+            return []
+
+    assert load_policy(replace(find_entry(Mine), settings=Settings), {}).make().price == 1.25
 
 
 def test_declared_settings_check_the_keys_and_fill_in_defaults():

@@ -20,6 +20,7 @@ EPISODES_PER_BATCH = 12
 ANNEALING_SHARE = 0.6  # The share of the training over which the draws narrow to nothing.
 FIRST_LEVEL_STEP = 0.5
 MIN_LEVEL_STEP = 0.008
+REPLAY_GROUP = "memory"  # What stored files call the replay buffer's tensors.
 
 
 class AnnealedThompsonSampling(ThompsonSampling):
@@ -73,14 +74,14 @@ class AnnealedThompsonSampling(ThompsonSampling):
     def state(self) -> dict[str, Tensor]:
         columns = dict(zip(self.column_names, self.buffer.columns, strict=True))
         level = torch.tensor([self.overshoots, self.last_level_error], dtype=torch.float64)
-        return super().state() | merge_groups({"memory": columns}) | {"level": level}
+        return super().state() | merge_groups({REPLAY_GROUP: columns}) | {"level": level}
 
     def load_state(self, state: dict[str, Tensor]) -> None:
         """Also takes the state of a `ThompsonSampling`, which has neither a level nor a buffer."""
         super().load_state(state)
         self.overshoots, self.last_level_error = state.get("level", torch.zeros(2)).tolist()
         self._clear_buffer()
-        columns = select_group(state, "memory")
+        columns = select_group(state, REPLAY_GROUP)
         for episode in zip(*columns.values(), strict=True):
             self._store(dict(zip(columns, episode, strict=True)))
 

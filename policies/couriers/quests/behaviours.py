@@ -21,7 +21,7 @@ NO_EDGE = -1
 NO_STATE = -1  # Of a follower whose induced rule has ended. It indexes the last row of `allowed_edges`.
 
 
-class Exploration(NamedTuple):
+class FollowerExploration(NamedTuple):
     """How much followers explore in a training episode.
 
     Attributes:
@@ -79,9 +79,9 @@ class OptionBehaviour:
         exploration: Without it, followers take the action of the highest value.
     """
 
-    def __init__(self, policy: OptionPolicy, seed: int, exploration: Exploration | None = None) -> None:
+    def __init__(self, policy: OptionPolicy, seed: int, exploration: FollowerExploration | None = None) -> None:
         self.policy = policy
-        self.exploration = exploration or Exploration()
+        self.exploration = exploration or FollowerExploration()
         self.followers: dict[int, Follower] = {}
         self._rng = stream(seed, "pursuing")
         self._state_index = {state: index for index, state in enumerate(policy.automaton.states)}

@@ -9,7 +9,7 @@ from waimai.model.config.quests.automaton import Example
 from waimai.model.config.quests.events import ARRIVED, HOME, ON_TIME, PICKED, STATION, Condition, Event
 from waimai.model.errors import warn
 from waimai.model.streams import stream
-from waimai.policies.couriers.quests.behaviours import Exploration
+from waimai.policies.couriers.quests.behaviours import FollowerExploration
 from waimai.policies.couriers.quests.learner import OptionLearner
 from waimai.policies.couriers.quests.policy import OptionPolicy
 from waimai.policies.couriers.quests.rollout import QuestRollout, all_traces, completion_rate
@@ -22,9 +22,10 @@ from waimai.policies.rl.weights import Checkpoint
 
 FINAL_EPSILON = 0.15
 FINAL_RATE_FACTOR = 0.1
+POLICY_KEY = "mind"  # What a checkpoint calls the policy's metadata.
 
 
-CollectRollouts = Callable[[OptionPolicy, Sequence[int], Exploration | None], list[QuestRollout]]
+CollectRollouts = Callable[[OptionPolicy, Sequence[int], FollowerExploration | None], list[QuestRollout]]
 """Plays a policy in an episode for each seed."""
 
 
@@ -76,7 +77,7 @@ class QuestTrainer(BaseTrainer):
         rng = stream(self.seed, "updates", episodes[0])
         torch.manual_seed(int(rng.integers(SEED_LIMIT)))  # A new rule brings new networks.
 
-        exploration = Exploration(
+        exploration = FollowerExploration(
             epsilon=exploration_rate(progress, options.explore_share, FINAL_EPSILON),
             wander_share=options.wander_share if self.induces_rule else 0.0,
         )
@@ -110,7 +111,7 @@ class QuestTrainer(BaseTrainer):
     def get_state(self) -> Checkpoint:
         events = self.learner.automaton.events
         metadata = {
-            "mind": self.learner.policy().metadata(),
+            POLICY_KEY: self.learner.policy().metadata(),
             "rules": self.revisions,
             "retry_at": self.next_induction_episode,
             "traces": _encode_traces(self.traces.items(), events),
@@ -121,7 +122,7 @@ class QuestTrainer(BaseTrainer):
     def set_state(self, checkpoint: Checkpoint) -> None:
         metadata = checkpoint.metadata
         with torch.random.fork_rng(devices=[]):
-            self.learner = self.make_learner(OptionPolicy.from_stored(metadata["mind"], {}))
+            self.learner = self.make_learner(OptionPolicy.from_stored(metadata[POLICY_KEY], {}))
         self.learner.load_state_dict(checkpoint.tensors)
         events = self.learner.automaton.events
         self.traces = dict(_decode_traces(metadata["traces"], events))

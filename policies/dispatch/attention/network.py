@@ -17,7 +17,7 @@ from waimai.policies.dispatch.neural.pairs import (
     SUMMARY_FIELDS,
     WITHHELD,
     Pairs,
-    Sides,
+    RoundFeatures,
 )
 
 WITHHOLDS_COLUMN = COURIER_FIELDS.index("withholds")
@@ -235,9 +235,9 @@ class AttentionNetwork(nn.Module):
         """Return the price's mean and deviation before their sigmoid, as [pair, 2]."""
         return self.pricing(*self._encode(pairs))
 
-    def critic_tables(self, rounds: Sequence[Sides]) -> list[Tensor]:
+    def critic_tables(self, rounds: Sequence[RoundFeatures]) -> list[Tensor]:
         """Return [critic, courier, order] for each of several rounds, from one pass through the encoders."""
-        left, right, offset = self.critics.factors(*self._encode(Sides.join(rounds)))
+        left, right, offset = self.critics.factors(*self._encode(RoundFeatures.join(rounds)))
         courier_counts = [len(sides.courier) for sides in rounds]
         order_counts = [len(sides.order) for sides in rounds]
         offsets = offset.split(order_counts, dim=2)
@@ -255,7 +255,7 @@ class AttentionNetwork(nn.Module):
                 encoded[rows] = encoder(courier[rows], stops[rows])
         return encoded
 
-    def _encode(self, features: Pairs | Sides) -> tuple[Tensor, Tensor]:
+    def _encode(self, features: Pairs | RoundFeatures) -> tuple[Tensor, Tensor]:
         couriers = self.encode_couriers(features.courier, features.stops)
         orders = self.order_encoder(features.order, features.summary)
         return couriers, orders

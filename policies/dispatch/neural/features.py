@@ -9,7 +9,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.model.roads.network import project
-from waimai.policies.dispatch.neural.pairs import LANDMARKS, Sides
+from waimai.policies.dispatch.neural.pairs import LANDMARKS, RoundFeatures
 
 MINUTES = 10.0  # The minutes that a feature's 1 stands for.
 DETOUR_MINUTES = 5.0  # The same for a detour.
@@ -80,7 +80,7 @@ class Landmarks:
         return np.hstack([there_min - straight_min, back_min - straight_min]) / DETOUR_MINUTES
 
 
-def sides(market: Market, frame: Frame, courier_row: Ints, order_row: Ints, device: torch.device) -> Sides:
+def sides(market: Market, frame: Frame, courier_row: Ints, order_row: Ints, device: torch.device) -> RoundFeatures:
     """Return the features of these rows of the market's couriers and orders."""
     landmarks = Landmarks(market, frame)
     arrays = (
@@ -89,7 +89,7 @@ def sides(market: Market, frame: Frame, courier_row: Ints, order_row: Ints, devi
         _order_features(market, frame, landmarks, order_row),
         np.tile(_summary_features(market), (len(order_row), 1)),
     )
-    return Sides(*(torch.from_numpy(array).to(device) for array in arrays))
+    return RoundFeatures(*(torch.from_numpy(array).to(device) for array in arrays))
 
 
 def quote_features(quotes: Quotes, value_scale: float, device: torch.device) -> torch.Tensor:

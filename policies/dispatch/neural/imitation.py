@@ -11,10 +11,10 @@ from torch.nn import functional
 from waimai.model.arrays import Floats, Ints
 from waimai.model.core.model import Model
 from waimai.policies.dispatch.matching import match
-from waimai.policies.dispatch.neural.pairs import Pairs, Sides
+from waimai.policies.dispatch.neural.pairs import Pairs, RoundFeatures
 from waimai.policies.dispatch.neural.policy import Actor, Observation
 from waimai.policies.dispatch.neural.updates import imitation_loss, price_distribution, top_k_agreement
-from waimai.policies.dispatch.rule import Rule
+from waimai.policies.dispatch.rule import PricedMatcher
 
 # The most that a demonstration keeps of a round.
 MAX_COURIERS = 192
@@ -37,14 +37,16 @@ class Demonstration:
         prices: The teacher's price for each of those.
     """
 
-    sides: Sides
+    sides: RoundFeatures
     values: Tensor
     scored_pairs: Pairs | None
     priced_pairs: Pairs
     prices: Tensor
 
 
-def collect_demonstrations(actor: Actor, model: Model, teacher: Rule, rng: np.random.Generator) -> list[Demonstration]:
+def collect_demonstrations(
+    actor: Actor, model: Model, teacher: PricedMatcher, rng: np.random.Generator
+) -> list[Demonstration]:
     """Let the teacher play an episode, and return a demonstration for each round that had a pair to match."""
     model.policy = teacher
     demonstrations = []
@@ -57,7 +59,7 @@ def collect_demonstrations(actor: Actor, model: Model, teacher: Rule, rng: np.ra
 
 
 def _demonstrate(
-    actor: Actor, observation: Observation, teacher: Rule, rng: np.random.Generator
+    actor: Actor, observation: Observation, teacher: PricedMatcher, rng: np.random.Generator
 ) -> Demonstration | None:
     rows = _sorted_sample(len(observation.courier_row), MAX_COURIERS, rng)
     columns = _sorted_sample(len(observation.order_row), MAX_ORDERS, rng)
@@ -137,7 +139,7 @@ def _critic_tables(actor: Actor, demonstrations: Sequence[Demonstration]) -> lis
 
 
 @torch.no_grad()
-def measure_agreement(actor: Actor, model: Model, teacher: Rule, top_k: int) -> dict[str, float | None]:
+def measure_agreement(actor: Actor, model: Model, teacher: PricedMatcher, top_k: int) -> dict[str, float | None]:
     """Let the teacher play an episode, and count how often the network agrees with it.
 
     Returns:

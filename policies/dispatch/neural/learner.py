@@ -12,7 +12,7 @@ from waimai.model.errors import WaimaiError
 from waimai.policies.dispatch.neural.imitation import Demonstration, demonstration_loss
 from waimai.policies.dispatch.neural.policy import Actor
 from waimai.policies.dispatch.neural.rollout import Episode, links
-from waimai.policies.dispatch.neural.transitions import Transitions
+from waimai.policies.dispatch.neural.transitions import OfferTransitions
 from waimai.policies.dispatch.neural.updates import PriceBatch, PriceObjective, critic_loss, estimate_advantages
 from waimai.policies.rl.buffers import ReplayBuffer, sample_rows
 from waimai.policies.rl.loop import Row
@@ -73,7 +73,7 @@ class Learner:
         step_count = max(round(episode.minutes / settings.step_every_min), 1)
         losses = []
         for _ in range(step_count):
-            batch = Transitions.from_columns(self.replay_buffer.sample(settings.batch, rng, replace=False))
+            batch = OfferTransitions.from_columns(self.replay_buffer.sample(settings.batch, rng, replace=False))
             loss = critic_loss(self.network, self.target, batch)
             self.optimizers["critic"].step(loss, rate)
             polyak_update(self.network, self.target, settings.target_step)
@@ -119,7 +119,7 @@ class Learner:
             optimizer.load_state_dict(select_group(tensors, name))
             optimizer.skipped = checkpoint.metadata["skipped"][name]
 
-    def _transitions(self, episode: Episode) -> Transitions:
+    def _transitions(self, episode: Episode) -> OfferTransitions:
         return episode.transitions(self.settings.discount, self.actor.acting.value_scale)
 
     def _price_batch(self, episode: Episode) -> PriceBatch:

@@ -75,6 +75,8 @@ def plan_network(name: str, network_class: Any, keys: Mapping[str, Any], weights
         keys: The policy's keys, for the constructor and for `ActingConfig`. They win over those stored with weights.
         weights: As for `find_weights`, or None for fresh ones.
     """
+    if not weights and network_class is None:
+        raise WaimaiError('policy.name is empty. Name a policy, such as "myopic", or give a network\'s policy.weights.')
     if not weights:
         _refuse_unknown_keys(name, network_class, keys)
         return NetworkSpec(name, network_class, *_split_keys(keys))

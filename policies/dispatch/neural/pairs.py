@@ -85,7 +85,7 @@ def split_pairs(pairs: Pairs, size: int) -> list[Pairs]:
     return [Pairs(*chunk) for chunk in zip(*chunks_by_tensor, strict=True)]
 
 
-class Sides(NamedTuple):
+class RoundFeatures(NamedTuple):
     """A round's features before any pairing. `courier` and `stops` have a row a courier, and the others an order."""
 
     courier: Tensor
@@ -93,14 +93,14 @@ class Sides(NamedTuple):
     order: Tensor
     summary: Tensor
 
-    def take(self, couriers: Tensor, orders: Tensor) -> "Sides":
+    def take(self, couriers: Tensor, orders: Tensor) -> "RoundFeatures":
         """Return the given rows of the couriers and of the orders."""
-        return Sides(self.courier[couriers], self.stops[couriers], self.order[orders], self.summary[orders])
+        return RoundFeatures(self.courier[couriers], self.stops[couriers], self.order[orders], self.summary[orders])
 
     @staticmethod
-    def join(parts: Sequence["Sides"]) -> "Sides":
+    def join(parts: Sequence["RoundFeatures"]) -> "RoundFeatures":
         """Return several rounds' features as one."""
-        return Sides(*map(torch.cat, zip(*parts, strict=True)))
+        return RoundFeatures(*map(torch.cat, zip(*parts, strict=True)))
 
 
 class PairNetwork(Protocol):
@@ -108,8 +108,8 @@ class PairNetwork(Protocol):
 
     Three things are optional:
 
-    - `critic_tables(rounds: list[Sides]) -> list[Tensor]` gives each round's scores as [2, courier, order], without
-      building its pairs.
+    - `critic_tables(rounds: list[RoundFeatures]) -> list[Tensor]` gives each round's scores as [2, courier, order],
+      without building its pairs.
     - `encode_couriers(courier, stops)` gives the vectors by which a training mix clusters the couriers.
     - Submodules whose names end in `encoder` are the ones that `train.freeze_encoders` freezes.
     """

@@ -16,7 +16,7 @@ from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.matchers import Holding
 from waimai.policies.dispatch.matching import match
 from waimai.policies.dispatch.neural.features import Frame, quote_features, sides
-from waimai.policies.dispatch.neural.pairs import Pairs, Sides, split_pairs
+from waimai.policies.dispatch.neural.pairs import Pairs, RoundFeatures, split_pairs
 from waimai.policies.dispatch.neural.updates import price_distribution
 from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.settings import ActingConfig
@@ -41,7 +41,7 @@ class Observation:
     market: Market
     courier_row: Ints
     order_row: Ints
-    sides: Sides
+    sides: RoundFeatures
     value_of_waiting: Floats
     quotes: Quotes | None
 
@@ -91,7 +91,7 @@ class Action(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Exploration:
+class OfferExploration:
     """How a training episode explores: it draws its prices, and gives a pair top priority with probability ε."""
 
     rng: np.random.Generator
@@ -168,7 +168,7 @@ class Actor:
         return tables
 
     @torch.no_grad()
-    def act(self, markets: Sequence[Market], explorations: Sequence[Exploration | None]) -> list[Action | None]:
+    def act(self, markets: Sequence[Market], explorations: Sequence[OfferExploration | None]) -> list[Action | None]:
         """Decide the offers of several markets at once.
 
         Args:
@@ -197,7 +197,7 @@ class Actor:
         return actions
 
     def _match(
-        self, markets: Sequence[Market], explorations: Sequence[Exploration | None]
+        self, markets: Sequence[Market], explorations: Sequence[OfferExploration | None]
     ) -> dict[int, tuple[Quotes, Pairs]]:
         """The matched pairs of each market that has any, by its index."""
         observations = [self.observe(market) for market in markets]

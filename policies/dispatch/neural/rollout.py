@@ -10,8 +10,8 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.core.log import Offers
 from waimai.model.core.model import Model
 from waimai.policies.dispatch.neural.pairs import Pairs
-from waimai.policies.dispatch.neural.policy import Action, Actor, Exploration
-from waimai.policies.dispatch.neural.transitions import Transitions
+from waimai.policies.dispatch.neural.policy import Action, Actor, OfferExploration
+from waimai.policies.dispatch.neural.transitions import OfferTransitions
 from waimai.policies.rl.rewards import offer_rewards
 from waimai.policies.rl.settings import RewardSource
 
@@ -34,7 +34,7 @@ class Episode:
     offer_rewards: Floats
     actions: list[Action]
 
-    def transitions(self, discount: float, value_scale: float) -> Transitions:
+    def transitions(self, discount: float, value_scale: float) -> OfferTransitions:
         """Return a transition for each offer.
 
         Args:
@@ -44,7 +44,7 @@ class Episode:
         pairs = Pairs.join([action.pairs for action in self.actions])
         next_row, minutes_until = links(self.offers)
         has_next = next_row >= 0
-        return Transitions(
+        return OfferTransitions(
             pairs=pairs,
             next_pairs=pairs.take(torch.from_numpy(next_row).to(pairs.quote.device)),
             reward=pairs.quote.new_tensor(self.offer_rewards / value_scale),
@@ -65,7 +65,7 @@ def links(offers: Offers) -> tuple[Ints, Floats]:
 def play_together(
     actor: Actor,
     models: Sequence[Model],
-    explorations: Sequence[Exploration | None],
+    explorations: Sequence[OfferExploration | None],
     reward_source: RewardSource = "quoted",
 ) -> list[Episode]:
     """Play the models to their ends, with one forward pass a round for all of them."""

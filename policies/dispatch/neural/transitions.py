@@ -8,7 +8,7 @@ from torch import Tensor
 from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, Pairs
 
 
-class Transitions(NamedTuple):
+class OfferTransitions(NamedTuple):
     """A row for each offer.
 
     Attributes:
@@ -28,15 +28,15 @@ class Transitions(NamedTuple):
         return [*self.pairs, *self.next_pairs, self.reward, self.discount]
 
     @staticmethod
-    def from_columns(columns: Sequence[Tensor]) -> "Transitions":
+    def from_columns(columns: Sequence[Tensor]) -> "OfferTransitions":
         """The reverse of `columns`."""
         *pair_columns, reward, discount = columns
         width = len(Pairs._fields)
-        return Transitions(Pairs(*pair_columns[:width]), Pairs(*pair_columns[width:]), reward, discount)
+        return OfferTransitions(Pairs(*pair_columns[:width]), Pairs(*pair_columns[width:]), reward, discount)
 
-    def take(self, rows: Tensor) -> "Transitions":
+    def take(self, rows: Tensor) -> "OfferTransitions":
         """Return the given rows."""
-        return Transitions.from_columns([column[rows] for column in self.columns()])
+        return OfferTransitions.from_columns([column[rows] for column in self.columns()])
 
     def weights(self) -> Tensor:
         """Return row weights that sum to 1, and make the couriers who share and those who withhold count equally."""

@@ -10,7 +10,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
 from waimai.policies.dispatch.neural.pairs import PairNetwork
-from waimai.policies.dispatch.neural.transitions import Transitions
+from waimai.policies.dispatch.neural.transitions import OfferTransitions
 from waimai.policies.rl.optimizer import Optimizer
 from waimai.policies.rl.targets import td_target
 
@@ -33,7 +33,7 @@ def _within(bounds: Range, share: Tensor) -> Tensor:
     return low + (high - low) * share
 
 
-def critic_loss(network: PairNetwork, target: PairNetwork, batch: Transitions) -> Tensor:
+def critic_loss(network: PairNetwork, target: PairNetwork, batch: OfferTransitions) -> Tensor:
     """Return the TD loss of the twin critics. Each bootstraps from the other's target, which curbs overestimation."""
     with torch.no_grad():
         other_critics_value = target.score(batch.next_pairs).flip(1)
@@ -43,7 +43,9 @@ def critic_loss(network: PairNetwork, target: PairNetwork, batch: Transitions) -
 
 
 @torch.no_grad()
-def estimate_advantages(network: PairNetwork, episode: Transitions, next_row: np.ndarray, decay: np.ndarray) -> Tensor:
+def estimate_advantages(
+    network: PairNetwork, episode: OfferTransitions, next_row: np.ndarray, decay: np.ndarray
+) -> Tensor:
     """Generalised advantage estimation: sum the TD errors of the critics' mean along each courier's offers.
 
     Args:
@@ -63,7 +65,7 @@ def estimate_advantages(network: PairNetwork, episode: Transitions, next_row: np
 class PriceBatch(NamedTuple):
     """Offers, each with the distribution that its price was drawn from, the unclipped draw, and its advantage."""
 
-    transitions: Transitions
+    transitions: OfferTransitions
     mean: Tensor
     deviation: Tensor
     drawn: Tensor

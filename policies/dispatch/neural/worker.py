@@ -12,9 +12,9 @@ from waimai.model.streams import stream
 from waimai.policies.dispatch.neural.features import Frame, sides
 from waimai.policies.dispatch.neural.imitation import Demonstration, collect_demonstrations, measure_agreement
 from waimai.policies.dispatch.neural.mixes import draw_mix
-from waimai.policies.dispatch.neural.policy import Actor, Exploration
+from waimai.policies.dispatch.neural.policy import Actor, OfferExploration
 from waimai.policies.dispatch.neural.rollout import Episode, play_together
-from waimai.policies.dispatch.rule import Rule
+from waimai.policies.dispatch.rule import PricedMatcher
 from waimai.policies.rl.seeds import draw_seed
 from waimai.policies.rl.settings import TrainingConfig
 
@@ -39,7 +39,7 @@ class RolloutWorker:
 
     actor: Actor
     make_model: MakeModel
-    make_teacher: Callable[[], Rule]
+    make_teacher: Callable[[], PricedMatcher]
     settings: TrainingConfig
     seed: int
 
@@ -54,7 +54,7 @@ class RolloutWorker:
 
     def explore(self, tasks: Sequence[tuple[int, float]]) -> list[Episode]:
         """Play training episodes side by side. A task is an episode's number and its ε."""
-        explorations = [Exploration(stream(self.seed, "noise", number), epsilon) for number, epsilon in tasks]
+        explorations = [OfferExploration(stream(self.seed, "noise", number), epsilon) for number, epsilon in tasks]
         models = [self._training_model(number) for number, _ in tasks]
         return play_together(self.actor, models, explorations, self.settings.reward or "quoted")
 

@@ -141,7 +141,9 @@ def test_a_quest_opens_after_the_warm_up(tmp_path):
 
 
 def test_an_action_out_of_turn_is_refused(tmp_path):
-    with pytest.raises(WaimaiError, match="Scripted chose to accept out of turn"):
+    with pytest.raises(
+        WaimaiError, match=r"Scripted chose 'accept' for courier 0 .* `situations.allowed` permits only: wait"
+    ):
         finish(on_street(tmp_path, [(9, B, D)], "start: east -> goal", script=["accept"]))
 
 

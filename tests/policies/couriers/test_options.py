@@ -9,7 +9,7 @@ from waimai.model.config.quests.automaton import DEAD, GOAL, UNFINISHED
 from waimai.model.config.quests.events import FLAT, ON_TIME, STATION
 from waimai.model.config.quests.settings import read_rule
 from waimai.model.quests.situations import Situations
-from waimai.policies.couriers.quests.behaviours import NO_EDGE, Decision, Exploration, OptionBehaviour
+from waimai.policies.couriers.quests.behaviours import NO_EDGE, Decision, FollowerExploration, OptionBehaviour
 from waimai.policies.couriers.quests.learner import OptionLearner
 from waimai.policies.couriers.quests.library import OptionLibrary
 from waimai.policies.couriers.quests.policy import OptionPolicy
@@ -131,7 +131,7 @@ def test_a_new_condition_starts_from_the_most_similar_and_on_a_tie_the_most_trai
 def test_a_masked_option_or_action_is_never_chosen(form, epsilon):
     policy = learner_of(rule(*FORKED), form=form).policy()
     policy.meta_weights["table" if form == "tabular" else "last.bias"][..., 3:] = 1e6  # The edges to the dead end.
-    behaviour = OptionBehaviour(policy, 0, Exploration(epsilon))
+    behaviour = OptionBehaviour(policy, 0, FollowerExploration(epsilon))
     rng = np.random.default_rng(0)
     couriers = np.arange(300)
     for minute, events in enumerate(([], [STATION])):

@@ -8,8 +8,8 @@ import torch
 
 from waimai.policies.dispatch.attention.network import AttentionNetwork
 from waimai.policies.dispatch.neural import updates
-from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, STOP_FIELDS, WITHHELD, Pairs, Sides
-from waimai.policies.dispatch.neural.transitions import Transitions
+from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, STOP_FIELDS, WITHHELD, Pairs, RoundFeatures
+from waimai.policies.dispatch.neural.transitions import OfferTransitions
 from waimai.policies.rl.optimizer import Optimizer
 
 WITHHOLDS = COURIER_FIELDS.index("withholds")
@@ -30,7 +30,7 @@ def some_pairs(count):
 
 
 def some_transitions(count):
-    return Transitions(some_pairs(count), some_pairs(count), torch.randn(count), torch.rand(count))
+    return OfferTransitions(some_pairs(count), some_pairs(count), torch.randn(count), torch.rand(count))
 
 
 def some_prices(network, count):
@@ -57,10 +57,10 @@ def valued(*rows):
 @pytest.mark.parametrize("keys", [{}, {"bidirectional": True, "waves": 0, "context": False}])
 def test_a_table_of_scores_equals_its_pairs_row_by_row(keys):
     network, couriers, orders = AttentionNetwork(**keys), some_pairs(6), some_pairs(5)
-    sides = Sides(couriers.courier, couriers.stops, orders.order, orders.summary)
+    sides = RoundFeatures(couriers.courier, couriers.stops, orders.order, orders.summary)
     row, column = torch.cartesian_prod(torch.arange(6), torch.arange(5)).T
     expected = network.score(Pairs(*couriers.take(row)[:2], *orders.take(column)[2:])).T.reshape(2, 6, 5)
-    together = network.critic_tables([Sides(*some_pairs(3)[:4]), sides])
+    together = network.critic_tables([RoundFeatures(*some_pairs(3)[:4]), sides])
     torch.testing.assert_close(together[1], expected, atol=1e-4, rtol=1e-4)
 
 
@@ -77,13 +77,13 @@ def test_padding_and_withheld_fields_do_not_reach_the_score(bidirectional):
 
 
 def test_each_critic_chases_the_other_target():
-    batch = Transitions(valued([1.0, 2.0]), valued([10.0, 20.0]), torch.tensor([3.0]), torch.tensor([0.5]))
+    batch = OfferTransitions(valued([1.0, 2.0]), valued([10.0, 20.0]), torch.tensor([3.0]), torch.tensor([0.5]))
     assert updates.critic_loss(Given(), Given(), batch) == ((1 - 13) ** 2 + (2 - 8) ** 2) / 2
 
 
 def test_advantages_sum_along_each_couriers_own_offers():
     pairs = valued([1.0, 1.0], [5.0, 5.0], [1.0, 3.0])
-    episode = Transitions(pairs, pairs, torch.tensor([2.0, 1.0, 4.0]), torch.tensor([0.5, 0.0, 0.0]))
+    episode = OfferTransitions(pairs, pairs, torch.tensor([2.0, 1.0, 4.0]), torch.tensor([0.5, 0.0, 0.0]))
     found = updates.estimate_advantages(Given(), episode, np.array([2, -1, -1]), np.array([0.25, 1, 1]))
     assert found.tolist() == [(2 + 0.5 * 2 - 1) + 0.25 * (4 - 2), 1 - 5, 4 - 2]
 
@@ -117,10 +117,10 @@ def test_scores_and_losses_on_a_gpu_equal_the_cpus():
 
     def figures(device):
         here = copy.deepcopy(network).to(device)
-        transitions = Transitions.from_columns([part.to(device) for part in batch.transitions.columns()])
+        transitions = OfferTransitions.from_columns([part.to(device) for part in batch.transitions.columns()])
         priced, sides = (
             updates.PriceBatch(transitions, *(part.to(device) for part in batch[1:])),
-            Sides(*transitions.pairs[:4]),
+            RoundFeatures(*transitions.pairs[:4]),
         )
         losses = [
             updates.critic_loss(here, here, transitions),

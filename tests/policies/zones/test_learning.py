@@ -7,11 +7,11 @@ from waimai.policies.rl.buffers import ReplayBuffer
 from waimai.policies.zones.agent import Experience
 from waimai.policies.zones.dqn import BranchingQNetwork, DqnAgent
 from waimai.policies.zones.settings import ControlConfig
-from waimai.policies.zones.transitions import Transitions, normalized_reward, with_sibling_baseline
+from waimai.policies.zones.transitions import ZoneTransitions, normalized_reward, with_sibling_baseline
 
 
 def transitions(**columns):
-    return Transitions(**dict.fromkeys(Transitions._fields) | columns)
+    return ZoneTransitions(**dict.fromkeys(ZoneTransitions._fields) | columns)
 
 
 def test_siblings_are_judged_against_the_others_mean():
@@ -38,7 +38,7 @@ def test_all_branches_share_one_value():
 
 def test_old_experience_is_given_the_present_reward():
     goals = torch.eye(5)[:2, None]
-    played = Transitions(goals, goals, goals, 0 * goals, goals, torch.zeros(2, 1))
+    played = ZoneTransitions(goals, goals, goals, 0 * goals, goals, torch.zeros(2, 1))
     replay = ReplayBuffer(9)
     replay.add(played.as_rows())
 

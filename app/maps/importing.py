@@ -1,30 +1,24 @@
-"""Putting a map into the cache, and listing the maps that are at hand."""
+"""Putting a map into the cache."""
 
 import gzip
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import shapely
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
+from waimai.maps.pictures import draw_map
 from waimai.model.config.maps import MapSettings
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads import catalogue
 from waimai.model.roads.city import City
 from waimai.model.roads.maps import resolve_map
-from waimai.model.roads.network import project
 from waimai.model.storage import atomic_write, cache_folder
-from waimai.reports.plotting import COLOURS, draw_streets, drawing
 from waimai.scenarios.config.loader import bundled_names, load_scenario
 from waimai.scenarios.loading.cities import city_from
 
 MAP_SUFFIXES = (".graphml", ".gz", ".osm", ".xml")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 AREA_SUFFIXES = (".geojson", ".json")
-PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 WARN_ABOVE_CUT_SHARE = 0.25
 
 
@@ -78,22 +72,8 @@ def add_map(
     _warn_if_much_was_cut(city)
 
     picture_path = Path(picture).expanduser() if picture else cache_folder() / "maps" / f"{city.name}.png"
-    _draw(city, picture_path)
+    draw_map(city, picture_path)
     return _describe(city, path, picture_path)
-
-
-def cached_maps() -> list[dict[str, Any]]:
-    """List every map that `map.name` can find: in the cache, in WAIMAI_MAPS and in the project's folders.
-
-    Returns:
-        For each map, in order of name: its `name`, its `file`, that file's size in `bytes`, and the `source` that it
-            was downloaded for, which is None if it was not downloaded.
-    """
-    files = catalogue.named_maps(catalogue.map_folders())
-    return [
-        {"name": name, "file": str(file), "bytes": file.stat().st_size, "source": catalogue.downloaded_for(file)}
-        for name, file in sorted(files.items())
-    ]
 
 
 def _has_suffix(source: object, suffixes: tuple[str, ...]) -> bool:
@@ -161,7 +141,7 @@ def _copy_into_cache(given: MapSettings, name: str | None, overwrite: bool) -> t
 
 
 def _gzipped_map(given: MapSettings) -> bytes:
-    # networkx and pyproj are slow to import, and listing maps needs neither.
+    # networkx and pyproj are slow to import, and a map that is only found needs neither.
     from waimai.model.roads.graphs import GZIP_SIGNATURE, gzipped_graphml
 
     if not given.file:
@@ -189,34 +169,3 @@ def _describe(city: City, path: Path | None, picture_path: Path) -> dict[str, An
         "street_km": round(float(roads.km.sum()), 1),
         "scale": "city" if city.router.city_scale else "district",
     }
-
-
-def _draw(city: City, path: Path) -> None:
-    """Draw the streets, those that were cut, and the outline of the service area."""
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
-        raise WaimaiError(f"{path} is no name for a picture. End it with .png, .svg or .pdf.")
-    title = f"{city.name}: {len(city.roads.ids):,} junctions; what was cut is orange"
-    with drawing(), atomic_write(path) as draft:
-        figure = Figure(figsize=(10, 8), layout="constrained")
-        axes = figure.subplots()
-        draw_streets(axes, city, title, "#5b6670")
-        _draw_cut_streets(axes, city)
-        if city.area:
-            _draw_outline(axes, city.area.shape, city.roads.centre)
-        figure.savefig(draft, dpi=150, bbox_inches="tight")
-
-
-def _draw_cut_streets(axes: Axes, city: City) -> None:
-    source = city.uncut or city.roads
-    is_kept = np.isin(source.ids, city.roads.ids)
-    is_cut = ~(is_kept[source.tail] & is_kept[source.head])
-    xy_km = np.column_stack(project(source.lon, source.lat, city.roads.centre))
-    segments = np.stack([xy_km[source.tail[is_cut]], xy_km[source.head[is_cut]]], axis=1)
-    axes.add_collection(LineCollection(list(segments), colors=COLOURS[4], linewidths=0.7), autolim=False)
-
-
-def _draw_outline(axes: Axes, shape: Any, centre: tuple[float, float]) -> None:
-    for ring in shapely.get_rings(shapely.get_parts(shape)):
-        lon, lat = ring.xy
-        east_km, north_km = project(lon, lat, centre)
-        axes.plot(east_km, north_km, color=COLOURS[0], linewidth=1.2)

@@ -1,0 +1,1 @@
+"""The cache of maps: importing, drawing and listing them."""
