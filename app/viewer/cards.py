@@ -8,7 +8,7 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints
 from waimai.model.behaviour.price_means import informative_wage, starting_means
 from waimai.model.core.fleet import Choice
-from waimai.model.market.blur import Blur
+from waimai.model.market.blur import PositionBlur
 from waimai.model.metrics.history import AFTER_MIN, History
 from waimai.model.metrics.trajectories import KINDS
 from waimai.model.roads.router import Router
@@ -57,7 +57,7 @@ def courier_card(run: ViewedRun, courier: int, minute: float) -> Card:
     route = np.vstack([position_km, _route_through(router, np.append(next_node, ahead["node"]))])
 
     known_position = "exact"
-    blur = Blur(router.roads, history.config.regulation, history.config.seed)
+    blur = PositionBlur(router.roads, history.config.regulation, history.config.seed)
     if blur:
         (seen_node,) = blur.nodes(np.array([courier]), next_node)
         seen_km = router.roads.xy_km[seen_node]

@@ -15,7 +15,7 @@ from waimai.model.core.order_book import OrderBook, Status
 from waimai.model.core.refusals import Refusals
 from waimai.model.economics.economics import Economics
 from waimai.model.market import kernel
-from waimai.model.market.blur import Blur
+from waimai.model.market.blur import PositionBlur
 from waimai.model.market.checks import Jobs
 from waimai.model.market.market import Market
 from waimai.model.market.quoter import Quoter
@@ -68,7 +68,7 @@ class Boundary:
         # Seeded at one remove, because a generator tells its seed, and the run's seed tells everything.
         self.rng = np.random.default_rng(stream(config.seed, "policy").integers(2**63))
         self._summary: Summary | None = None
-        self._blur = Blur(router.roads, config.regulation, config.seed)
+        self._blur = PositionBlur(router.roads, config.regulation, config.seed)
 
     def market(self, round_: int, outcomes: Outcomes, present: Bools) -> tuple[Market, Ints]:
         """The market of the `present` couriers, and the true courier behind each of its rows."""

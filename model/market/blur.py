@@ -9,7 +9,7 @@ from waimai.model.roads.network import Roads
 from waimai.model.streams import keyed_uniform, stream
 
 
-class Blur:
+class PositionBlur:
     """The coarsened positions of couriers that the platform is shown. It is falsy where the platform sees the truth."""
 
     def __init__(self, roads: Roads, regulation: Regulation, seed: int) -> None:
