@@ -81,6 +81,7 @@ def test_list_and_check(cli):
         "rolling",
         "lookahead",
         "attention",
+        "best-rule",
     }
     assert "study-offpeak" in cli("list")[1]
     assert "20 couriers" in cli("check", "tiny")[1]

@@ -35,8 +35,8 @@ def test_a_study_finds_its_stages(unpack):
 
 
 @pytest.mark.filterwarnings("ignore:No evaluation beat")
-def test_a_training_resumes(bring):
-    bring("trainings/lookahead")
+def test_a_training_resumes(unpack):
+    unpack("trainings/lookahead")
     reported = []
     folder = Path("trainings/lookahead/half-way")
     actions.train("lookahead", folder, resume=True, progress=lambda done, *_: reported.append(done))

@@ -324,7 +324,7 @@ def test_a_named_encoding_replaces_the_guess(scenario, name, encoding):
 
 
 @pytest.mark.parametrize(
-    ("saved_as", "settings", "named"), [("utf-16-le", {}, ".*"), ("cp1252", {"demand.encoding": "utf-8"}, "utf-8")]
+    ("saved_as", "settings", "named"), [("utf-32", {}, ".*"), ("cp1252", {"demand.encoding": "utf-8"}, "utf-8")]
 )
 def test_a_file_that_does_not_decode_is_refused_with_the_key_to_set(scenario, saved_as, settings, named):
     table().assign(id=["Müller", "x", "y", "z"]).to_csv("orders.csv", index=False, encoding=saved_as)
