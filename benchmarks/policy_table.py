@@ -70,6 +70,14 @@ def table_row(arm: dict[str, Any]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def print_table(comparison: waimai.Comparison) -> None:
+    """Print a row for each arm, in Markdown."""
+    print("| Policy | Reward | Against the first row (95%) | Lost | Late | Refused | Median minutes |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for arm in comparison.summary["arms"]:
+        print(table_row(arm))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenario")
@@ -84,11 +92,7 @@ def main() -> None:
     baseline = next(iter(arms))
     arms = {label: arm for label, arm in arms.items() if label == baseline or re.search(arguments.only, label)}
     comparison = waimai.compare(arguments.scenario, arms=arms, settings=arguments.set, seeds=SEEDS, seed=FIRST_SEED)
-
-    print("| Policy | Reward | Against the first row (95%) | Lost | Late | Refused | Median minutes |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for arm in comparison.summary["arms"]:
-        print(table_row(arm))
+    print_table(comparison)
 
 
 if __name__ == "__main__":
