@@ -23,7 +23,7 @@ class AnswerDraws:
         """A uniform number for each offer. `orders` is [offer, slot], padded with -1."""
         if self._settings.taste == "per-offer":
             return keyed_uniform(self._offer_key, couriers, offers_so_far)
-        # A courier's tastes for a bundle's orders add up, so an order that they dislike is no better in company.
+        # A courier's tastes for a bundle's orders add up, scaled so that the sum is again standard normal.
         holds_order = orders >= 0
         taste = ndtri(keyed_uniform(self._taste_key, couriers[:, None], orders))
         return ndtr((taste * holds_order).sum(axis=1) / np.sqrt(holds_order.sum(axis=1)))

@@ -67,6 +67,7 @@ class Fleet:
         # How they have answered.
         self.accepted_mean, self.refused_mean = starting_means(config, self.reservation)
         self.offers = np.zeros(count, int)
+        self.offers_at_refused_move = np.full(count, -1)  # The refusal stands until `offers` has grown.
         self.answering_until_min = np.zeros(count)
         self.logged_off_min = np.full(count, np.nan)  # When they gave up for want of fair offers.
 

@@ -13,6 +13,8 @@ from waimai.model.market.checks import CheckedMove
 if TYPE_CHECKING:
     from waimai.model.core.model import Model
 
+LEAST_RIDE_MIN = 1.0  # A move of no length would otherwise find out a courier's price for nothing.
+
 
 def answer_moves(model: "Model", checked: list[CheckedMove]) -> Ints:
     """Ask, pay and send the couriers, and log it. Returns the market's ids of those who stay where they are."""
@@ -20,11 +22,15 @@ def answer_moves(model: "Model", checked: list[CheckedMove]) -> Ints:
     courier_row, nodes, price = map(np.array, zip(*checked, strict=True))
     couriers = model.observed_couriers()[courier_row]
     ride_min = fleet.to_go[couriers] + model.city.router.minutes(fleet.node[couriers], nodes)
+    ride_min = np.maximum(ride_min, LEAST_RIDE_MIN)
 
     accepted = ~fleet.self_directed[couriers]
     if model.config.rules.refusable_moves:
         chance = acceptance_chance(model.acceptance, move_proposals(model, courier_row, nodes, ride_min, price))
-        accepted &= model.answer_draws.for_moves(couriers, fleet.offers[couriers]) < chance
+        offers_so_far = fleet.offers[couriers]
+        accepted &= model.answer_draws.for_moves(couriers, offers_so_far) < chance
+        accepted &= fleet.offers_at_refused_move[couriers] != offers_so_far
+        fleet.offers_at_refused_move[couriers[~accepted]] = offers_so_far[~accepted]
     for courier, node in zip(couriers[accepted].tolist(), nodes[accepted].tolist(), strict=True):
         model.couriers[courier].send(node)
 

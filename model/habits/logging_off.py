@@ -9,7 +9,6 @@ from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.core.hooks import RoundHook
 from waimai.model.core.log import Moves
 from waimai.model.core.offers import PendingOffers
-from waimai.model.core.spans import within
 from waimai.model.economics.component import Events
 from waimai.model.streams import stream
 
@@ -60,8 +59,12 @@ class LoggingOff(RoundHook):
         return self.shortfall_min[couriers] > self.patience_min[couriers]
 
     def _log_off(self, couriers: Ints, order: Ints, offer: Ints, scored_by_min: Floats) -> None:
-        """The loss is booked to the last offer, so it is scored whenever the pay that this saved is."""
+        """The loss is booked to the last offer, so it is scored whenever the pay that this saved is.
+
+        It is scored in the warm-up too, as the courier is then missed in all the scored minutes.
+        """
         model = self.model
+        _, scored_until_min = model.config.scored_span
         model.fleet.logged_off_min[couriers] = model.fleet.shift_end_min[couriers] = model.minute
         events = Events(
             kind="logged_off",
@@ -69,7 +72,7 @@ class LoggingOff(RoundHook):
             courier=couriers,
             order=order,
             offer=offer,
-            scored=within(scored_by_min, model.config.scored_span),
+            scored=scored_by_min < scored_until_min,
             sequence=couriers,
         )
         self._unsettled.append(events)

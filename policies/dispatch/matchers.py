@@ -36,16 +36,20 @@ class Myopic(Section):
     Attributes:
         minute_cost: A further charge for each minute of added work, in the unit of the reward. It is scaled by the
             square of the share of couriers who are busy.
+        delay_cost: A further charge for each minute that the job adds to delivery times. It is scaled alike.
     """
 
     minute_cost: Amount = 0.0
+    delay_cost: Amount = 0.0
 
-    search_ranges: ClassVar[SearchRanges] = {"minute_cost": (0, 5, "log")}
+    search_ranges: ClassVar[SearchRanges] = {"minute_cost": (0, 5, "log"), "delay_cost": (0, 5, "log")}
 
     def score(self, market: Market, quotes: Quotes, price: Floats) -> Floats:
         score = quotes.reward(price) + market.reward.lost
         if self.minute_cost:
             score -= self.minute_cost * busy_share(market) ** 2 * quotes.work_min
+        if self.delay_cost:
+            score -= self.delay_cost * busy_share(market) ** 2 * quotes.delay_min
         return score
 
 

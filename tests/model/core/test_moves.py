@@ -45,6 +45,14 @@ def test_a_refused_move_is_not_won_by_asking_again(tmp_path):
     assert {frozenset(answers(seed)) for seed in range(10)} == {frozenset([True]), frozenset([False])}
 
 
+def test_a_move_cannot_be_used_to_find_a_couriers_price_for_nothing(tmp_path):
+    model = street_model(tmp_path, [(19, E, D)], **REFUSABLE)
+    for price in (1.2, 0.9, 1.2):
+        model.apply([Move(0, A, price)])
+    assert [moves.accepted.item() for moves in model.log.moves] == [True, False, False]
+    assert model.ledger.booked()["paid"].tolist() == pytest.approx([1.2 * 0.5])
+
+
 def test_a_move_needs_a_sound_price(tmp_path):
     model = street_model(tmp_path, [(19, E, D)], **REFUSABLE)
     with pytest.raises(waimai.WaimaiError, match=r"Move\(courier=0, node=103\): the price is -1"):

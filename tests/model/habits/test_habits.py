@@ -39,9 +39,11 @@ def test_good_pay_makes_up_for_a_shortfall_but_builds_no_credit(tmp_path):
 
 
 def test_an_unpaid_move_is_a_poor_offer(tmp_path):
-    model = impatient(tmp_path, [(19, A, C)], rules__moves=True, rules__refusable_moves=True)
+    settings = {"rules__moves": True, "rules__refusable_moves": True, "reward__logged_off": 7, "warmup_minutes": 5}
+    model = impatient(tmp_path, [(19, A, C)], **settings)
     model.apply([Move(0, C)])
     assert np.array_equal(model.fleet.logged_off_min, [0])
+    assert model.ledger.reward() == -7  # Even in the warm-up.
 
 
 def rides(tables):

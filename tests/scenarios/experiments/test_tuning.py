@@ -133,10 +133,14 @@ def test_a_scenario_with_tables_is_tuned_as_it_runs():
 
 def test_a_rule_is_tuned_with_its_pricer_and_without_keys_that_cannot_matter():
     personal = {"stake": 0.08, "least_price": 0.8, "markup": 1.0, "sharer_stake": 0.03}
-    assert tuned_keys("myopic") == {"minute_cost": 0, **personal}
-    assert tuned_keys("myopic", **{"policy.price": 1.1}) == {"minute_cost": 0, "price": 1.1}
-    assert tuned_keys("myopic", **{"couriers.acceptance": "always"}) == {"minute_cost": 0}
-    assert tuned_keys("best-rule", best_rule={"name": "myopic", "minute_cost": 1.3}) == {"minute_cost": 1.3, **personal}
+    assert tuned_keys("myopic") == {"minute_cost": 0, "delay_cost": 0, **personal}
+    assert tuned_keys("myopic", **{"policy.price": 1.1}) == {"minute_cost": 0, "delay_cost": 0, "price": 1.1}
+    assert tuned_keys("myopic", **{"couriers.acceptance": "always"}) == {"minute_cost": 0, "delay_cost": 0}
+    assert tuned_keys("best-rule", best_rule={"name": "myopic", "minute_cost": 1.3}) == {
+        "minute_cost": 1.3,
+        "delay_cost": 0,
+        **personal,
+    }
     with_moves = tuned_keys("rolling", **{"rules.moves": True})
     assert with_moves.keys() - tuned_keys("rolling").keys() == {"slack_min", "reach_min", "roam_min"}
 
