@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.behaviour.acceptance import acceptance_chance
+from waimai.model.behaviour.acceptance import Curve, acceptance_chance
 from waimai.model.behaviour.price_means import informative_wage
 from waimai.model.core.log import Offers
 from waimai.model.core.order_book import Status
@@ -57,8 +57,11 @@ def make_offers(model: "Model", jobs: Jobs) -> PendingOffers:
     true_quotes = model.boundary.true_quotes(quotes, market, observed, jobs)
     overstated = np.maximum(quotes.work_min, LEAST_WORK_MIN) / np.maximum(true_quotes.work_min, LEAST_WORK_MIN)
     true_wage = quotes.wage(price) * overstated
-    proposals = job_proposals(model, orders, true_quotes, true_wage, quotes.earnings(price))
-    chance = acceptance_chance(model.acceptance, proposals)
+    if isinstance(model.acceptance, Curve):  # It goes by the wage alone, which spares working out the rest.
+        chance = model.acceptance.at(true_wage, model.fleet.reservation[couriers])
+    else:
+        proposals = job_proposals(model, orders, true_quotes, true_wage, quotes.earnings(price))
+        chance = acceptance_chance(model.acceptance, proposals)
     return PendingOffers(couriers, orders, jobs.routes, price, quotes, true_quotes, true_wage, chance)
 
 
