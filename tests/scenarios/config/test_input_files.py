@@ -19,6 +19,8 @@ FEE = """
 from rates import FEE
 
 class Fee:
+    settles = ["delivered"]
+
     def quote(self, jobs): return None
     def settle(self, event): return None
 """
