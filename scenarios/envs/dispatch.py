@@ -9,17 +9,12 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.config.sections import Count, Section, Span, explain
 from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
-from waimai.model.market.decisions import Offer
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
-from waimai.policies.dispatch.matching import match_sparse
+from waimai.policies.dispatch.pair_grid import MAX_FEATURE, PAIR_FEATURES, PRICE_RANGE, PairGrid, empty_observation
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.envs.common import Box, episode_seed, gymnasium
 from waimai.scenarios.loading.scenario import LoadedScenario
-
-PAIR_FEATURES = 10  # The columns of `_pair_features`.
-FEATURE_UNIT = 10  # Minutes and money are shown in tens.
-MAX_FEATURE = 100.0
 
 
 class _Options(Section):
@@ -64,7 +59,7 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
         settings: Overrides = None,
         orders: int = 64,
         nearest: int = 8,
-        price_range: tuple[float, float] = (0.8, 1.2),
+        price_range: tuple[float, float] = PRICE_RANGE,
     ) -> None:
         self._loaded = LoadedScenario(load_scenario(scenario, settings), with_policy=False)
         try:
@@ -110,63 +105,19 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
             raise WaimaiError("There is no run under way. Call reset().")
         if np.shape(action) != self.action_space.shape or not np.isfinite(action).all():
             raise WaimaiError(f"Give an action of finite numbers, in the shape {self.action_space.shape}.")
-        model.apply(self._offers(np.asarray(action)))
+        model.apply(self._grid.offers(np.asarray(action), self._options.price_range))
         reward_before = self._reward_so_far
         self._reward_so_far = model.ledger.running_reward()
         reward = self._reward_so_far - reward_before
         return self._observe(model), reward, not model.running, False, {}
 
-    def _offers(self, action: Floats) -> list[Offer]:
-        is_shown = self.cells >= 0
-        rows = self.cells[is_shown]
-        score, price_action = action[:, is_shown]
-        matched = match_sparse(self.quotes.courier_row[rows], self.quotes.order_row[rows], score)
-        couriers = self.quotes.courier[rows[matched]]
-        orders = self.quotes.order[rows[matched]].tolist()
-        prices = np.interp(price_action[matched], (-1, 1), self._options.price_range)
-        return [Offer(courier, [order], price) for courier, order, price in zip(couriers, orders, prices, strict=True)]
-
     def _observe(self, model: Model) -> dict[str, Floats]:
         """After the last round, no pair is shown."""
-        pairs = np.zeros((*self._shape, PAIR_FEATURES), np.float32)
-        self.cells = np.full(self._shape, -1)
-        if model.running:
-            self.market = model.observe()
-            self._choose_pairs()
-            is_shown = self.cells >= 0
-            features = _pair_features(self.market, self.quotes)
-            pairs[is_shown] = features[self.cells[is_shown]].clip(-MAX_FEATURE, MAX_FEATURE)
-        return {"pairs": pairs, "mask": (self.cells >= 0).astype(np.float32)}
-
-    def _choose_pairs(self) -> None:
-        """Quote the most urgent orders, and fill `cells` with each one's nearest couriers."""
-        orders = self.market.orders
-        nearest = self._options.nearest
-        urgent_rows = orders.expires_min.argsort(kind="stable")[: self._options.orders]
-        self.quotes = self.market.quotes(orders=orders.id[urgent_rows], nearest=nearest)
-        for position, order_row in enumerate(urgent_rows):
-            candidates = np.flatnonzero(self.quotes.order_row == order_row)
-            closest = candidates[self.quotes.pickup_min[candidates].argsort(kind="stable")][:nearest]
-            self.cells[position, : len(closest)] = closest
-
-
-def _pair_features(market: Market, quotes: Quotes) -> Floats:
-    """[quote, feature]."""
-    couriers = market.couriers
-    until_lost_min = market.orders.expires_min - market.minute
-    # Between the prices that a courier has accepted and refused. It is 0 for one who withholds them.
-    asking_price = np.nan_to_num((couriers.accepted_mean + couriers.refused_mean) / 2)
-    return np.column_stack(
-        [
-            quotes.pickup_min / FEATURE_UNIT,
-            quotes.wait_min / FEATURE_UNIT,
-            quotes.work_min / FEATURE_UNIT,
-            quotes.delay_min / FEATURE_UNIT,
-            quotes.late,
-            quotes.base_pay / FEATURE_UNIT,
-            quotes.reward() / FEATURE_UNIT,
-            quotes.by_order(until_lost_min) / FEATURE_UNIT,
-            quotes.by_courier(couriers.load),
-            quotes.by_courier(asking_price),
-        ]
-    )
+        if not model.running:
+            self.cells = np.full(self._shape, -1)
+            return empty_observation(*self._shape)
+        self.market = model.observe()
+        self._grid = PairGrid(self.market, *self._shape)
+        self.quotes = self._grid.quotes
+        self.cells = self._grid.cells
+        return self._grid.observation()
