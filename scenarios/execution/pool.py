@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
 from typing import Any, Self, TypeVar
 
 import loky
@@ -40,24 +41,28 @@ class Pool:
         asked: The argument `workers`.
         cluster: The argument `cluster`.
         workers: What runs the jobs, or None if this process does.
+        count: The number of local processes to use, as `count_workers` settles it.
+        exit_stack: Whatever is entered into it is closed with the pool.
     """
 
     def __init__(self, workers: int | None = None, cluster: str | None = None, *, apart: bool = False) -> None:
         self.asked = workers
         self.cluster = cluster
         self.workers: Workers | None = None
-        count = count_workers(workers)
+        self.count = count_workers(workers)
+        self.exit_stack = ExitStack()
         if cluster:
             from waimai.scenarios.execution.cluster import Cluster  # Dask is an extra.
 
             self.workers = Cluster(cluster)
-        elif count > 1 or apart:
-            self.workers = Processes(count)
+        elif self.count > 1 or apart:
+            self.workers = Processes(self.count)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.exit_stack.close()
         if self.workers:
             self.workers.close()
 

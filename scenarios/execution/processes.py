@@ -39,7 +39,7 @@ class Processes:
             except BrokenExecutor:
                 self.close()
         self._executor = loky.ProcessPoolExecutor(
-            self.count, initializer=_set_up_worker, initargs=(os.getpid(),), env=ONE_THREAD
+            self.count, initializer=set_up_worker, initargs=(os.getpid(),), env=ONE_THREAD
         )
         return self._executor.submit(work, *arguments)
 
@@ -49,7 +49,7 @@ class Processes:
             self._executor.shutdown(kill_workers=True)
 
 
-def _set_up_worker(parent_id: int) -> None:
+def set_up_worker(parent_id: int) -> None:
     """A worker leaves warnings to its parent, and does not outlive one that is killed."""
     warnings.simplefilter("ignore")
     if os.getppid() == parent_id:  # On Windows a launcher may stand between.

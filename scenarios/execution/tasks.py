@@ -47,6 +47,10 @@ class ScenarioSpec(NamedTuple):
         settings_json = json.dumps(loaded.scenario.to_dict())
         return cls(settings_json, loaded.scenario.folder, sent_class, loaded.with_policy, tuple(hashes.items()))
 
+    def load(self) -> LoadedScenario:
+        """In a worker: load the scenario, or return it if this process has done so before."""
+        return _load(self, BUNDLE_ROOT.get())
+
 
 class TaskRunner:
     """Runs jobs on some loaded scenarios in a pool.
@@ -104,7 +108,7 @@ def _files_of(scenarios: Iterable[LoadedScenario], more: Sequence[str]) -> dict[
 
 
 def _run_in_worker(work: Callable[..., Answer], spec: ScenarioSpec, *arguments: Any) -> Answer:
-    return work(_load(spec, BUNDLE_ROOT.get()), *arguments)
+    return work(spec.load(), *arguments)
 
 
 @lru_cache(maxsize=8)

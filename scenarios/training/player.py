@@ -1,0 +1,121 @@
+"""The one call with which a trainer has its episodes played, on any device and with any workers."""
+
+import copy
+import pickle
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import cloudpickle
+import torch
+
+from waimai.model.errors import plugin_error
+from waimai.model.memory import rare_collection
+from waimai.policies.rl.actors import MakeActor, Networks, RowActor, TimedActor, evaluation_mode
+from waimai.policies.rl.devices import CPU, no_onednn, torch_threads
+from waimai.policies.rl.queries import answer_alone
+from waimai.scenarios.execution.episode_groups import EpisodeFunction
+from waimai.scenarios.execution.pool import Pool
+from waimai.scenarios.execution.tasks import TaskRunner
+from waimai.scenarios.execution.vector import VectorEpisodes
+from waimai.scenarios.loading.scenario import LoadedScenario
+
+
+class EpisodePlayer:
+    """Plays batches of episodes that ask networks, as `policies/rl/queries.py` describes.
+
+    On a GPU, the episodes step together: workers simulate, and one actor in this process answers all their queries.
+    On a CPU, waiting for that actor would cost more than it saves. There, and on a cluster, each episode is played
+    alone with a copy of the networks, so any number of workers gives the same results.
+
+    Args:
+        loaded: The scenario.
+        pool: The workers. Any that the player starts end with it.
+        device: Where the networks are.
+        make_actor: Makes the actor from the networks and a device. It must be possible to pickle it.
+        files: Files or classes that the episodes need, and that the scenario's settings do not name.
+
+    Attributes:
+        seconds: The time spent in `play` so far.
+        actor_seconds: The part of it that was spent in the actor. Where workers have actors of their own, it is
+            `seconds` times the share of their time that they spent in them.
+    """
+
+    def __init__(
+        self,
+        loaded: LoadedScenario,
+        pool: Pool,
+        device: torch.device,
+        make_actor: MakeActor = RowActor,
+        files: Sequence[str] = (),
+    ) -> None:
+        self._loaded = loaded
+        self._device = device
+        self._make_actor = make_actor
+        self._runner = TaskRunner(pool, [loaded], *files)
+        self._steps_together = device.type != "cpu" and not pool.cluster
+        self._vector = pool.exit_stack.enter_context(VectorEpisodes(loaded, pool.count))
+        self.seconds = 0.0
+        self.actor_seconds = 0.0
+
+    def play(self, episode_function: EpisodeFunction, tasks: Sequence[Any], networks: Networks) -> list[Any]:
+        """Play an episode for each task, and return their results in the tasks' order.
+
+        Args:
+            episode_function: A generator function of the loaded scenario and a task, defined in a module.
+            tasks: Anything that can be pickled. An episode's random numbers must follow from its task.
+            networks: The networks that the episodes ask, by name. They answer in evaluation mode.
+        """
+        if not tasks:
+            return []
+        play = self._play_together if self._steps_together else self._play_apart
+        start = perf_counter()
+        with evaluation_mode(networks):
+            results, actor_share = play(episode_function, tasks, networks)
+        seconds = perf_counter() - start
+        self.seconds += seconds
+        self.actor_seconds += actor_share * seconds
+        return results
+
+    def _play_together(
+        self, episode_function: EpisodeFunction, tasks: Sequence[Any], networks: Networks
+    ) -> tuple[list[Any], float]:
+        start = perf_counter()
+        actor = TimedActor(self._make_actor(networks, self._device))
+        results = self._vector.play(episode_function, tasks, actor)
+        return results, actor.seconds / (perf_counter() - start)
+
+    def _play_apart(
+        self, episode_function: EpisodeFunction, tasks: Sequence[Any], networks: Networks
+    ) -> tuple[list[Any], float]:
+        if self._runner.pool.workers is None:
+            played = [_play_alone(self._loaded, episode_function, self._make_actor, networks, task) for task in tasks]
+        else:
+            copies = {name: copy.deepcopy(network).to(CPU) for name, network in networks.items()}
+            shared = cloudpickle.dumps((episode_function, self._make_actor, copies))
+            played = self._runner.all(_play_in_worker, [(self._loaded, shared, task) for task in tasks])
+        actor_seconds = sum(episode.actor_seconds for episode in played)
+        seconds = sum(episode.seconds for episode in played)
+        return [episode.result for episode in played], actor_seconds / seconds
+
+
+class _Played(NamedTuple):
+    result: Any
+    seconds: float
+    actor_seconds: float
+
+
+def _play_alone(
+    loaded: LoadedScenario, episode_function: EpisodeFunction, make_actor: MakeActor, networks: Networks, task: Any
+) -> _Played:
+    start = perf_counter()
+    actor = TimedActor(make_actor(networks, CPU))
+    with torch_threads(1), no_onednn(), rare_collection():
+        result = answer_alone(episode_function(loaded, task), actor)
+    return _Played(result, perf_counter() - start, actor.seconds)
+
+
+def _play_in_worker(loaded: LoadedScenario, shared: bytes, task: Any) -> _Played:
+    with plugin_error("An episode"):
+        episode_function, make_actor, networks = pickle.loads(shared)
+        return _play_alone(loaded, episode_function, make_actor, networks, task)
