@@ -30,6 +30,7 @@ nav:
       - policies.md
       - planners.md
       - training.md
+      - learners.md
       - control.md
       - quests.md
   - Studies:

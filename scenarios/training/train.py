@@ -144,7 +144,7 @@ def _make_factory(entry: PolicyEntry, loaded: LoadedScenario) -> TrainerFactory:
         return trainer_class(loaded)
     if isclass(trainer_class) and issubclass(trainer_class, PolicyTrainer):
         return PluginTrainerFactory(loaded, entry, trainer_class)
-    raise WaimaiError(f"The trainer of {entry.name} must be a subclass of waimai.PolicyTrainer. See docs/training.md.")
+    raise WaimaiError(f"The trainer of {entry.name} must be a subclass of waimai.PolicyTrainer. See docs/learners.md.")
 
 
 def _suggest_trainable(kind: PolicyKind, loaded: LoadedScenario) -> str:
@@ -156,7 +156,7 @@ def _suggest_trainable(kind: PolicyKind, loaded: LoadedScenario) -> str:
     advice = (
         f"Use --policy {trainable(*DISPATCH_KINDS)}, or a torch.nn.Module with score() and price(): "
         "`waimai new policy NAME --template network` writes one. A policy of your own can also name a "
-        "waimai.PolicyTrainer as its `trainer = ...`; docs/training.md shows how."
+        "waimai.PolicyTrainer as its `trainer = ...`; docs/learners.md shows how."
     )
     if loaded.scenario.quest.edges:
         advice += f" For a courier who pursues the quest, use --policy {trainable(PolicyKind.BEHAVIOUR)}."
