@@ -28,6 +28,30 @@ def td_target(reward: Tensor, discount: Tensor | float, next_value: Tensor) -> T
     return reward + discount * next_value
 
 
+def lambda_returns(rewards: Tensor, values: Tensor, return_lambda: float, has_value: Tensor | None = None) -> Tensor:
+    """Return the undiscounted λ-return from each round on, that round's own reward included.
+
+    All tables are [round, courier], or have any other axes after the round. Nothing follows the last round.
+
+    Args:
+        rewards: What each courier was credited with in each round.
+        values: The present estimate of what is returned: the round's own reward and all later ones.
+        return_lambda: λ. With 0, a return is the round's reward plus the next estimate. With 1, it is the sum of the
+            rewards to the end.
+        has_value: Where there is an estimate. A return passes through other cells whole, adding their rewards, so λ
+            applies once for each estimate. By default every cell has one.
+    """
+    estimate_weights = torch.full_like(rewards, 1 - return_lambda)
+    if has_value is not None:
+        estimate_weights = estimate_weights * has_value
+    returns = torch.empty_like(rewards)
+    following = rewards.new_zeros(rewards.shape[1:])
+    for index in reversed(range(len(rewards))):
+        returns[index] = rewards[index] + following
+        following = torch.lerp(returns[index], values[index], estimate_weights[index])
+    return returns
+
+
 def td_loss(
     q_values: Tensor,
     actions: Tensor,
