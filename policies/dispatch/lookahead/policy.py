@@ -13,7 +13,6 @@ from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.estimates import cost_of_pay, couriers_always_accept, mean_reservation
 from waimai.policies.dispatch.lookahead import features, values
-from waimai.policies.dispatch.lookahead.posterior import ReservationPosterior
 from waimai.policies.dispatch.lookahead.pricing import (
     OfferTiming,
     WaitingCosts,
@@ -23,6 +22,7 @@ from waimai.policies.dispatch.lookahead.pricing import (
 )
 from waimai.policies.dispatch.planning.problem import RoutingProblem
 from waimai.policies.dispatch.planning.rolling import Rolling
+from waimai.policies.dispatch.posterior import ReservationPosterior
 from waimai.policies.dispatch.pricers import Personal
 
 # Before any learning, this share of what a cheap courier saves is charged back, as later orders could have saved it.

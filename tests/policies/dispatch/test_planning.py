@@ -11,9 +11,9 @@ import waimai
 from waimai import WaimaiError
 from waimai.policies.dispatch.lookahead import values
 from waimai.policies.dispatch.lookahead.evolution import EvolutionTrainer
-from waimai.policies.dispatch.lookahead.posterior import ReservationPosterior
 from waimai.policies.dispatch.planning.routes import INFEASIBLE, initial_plan
 from waimai.policies.dispatch.planning.search import search
+from waimai.policies.dispatch.posterior import ReservationPosterior
 from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.rl.trainer import TrainingContext
 

@@ -1,0 +1,6 @@
+"""Prices from a network that learns how couriers answer offers.
+
+`history.py` remembers a run's offers, and `features.py` describes jobs by that and the market. `network.py` turns the
+features into the parameters of the curves in `formulas.py`, on which `curves.py` finds the best prices. `examples.py`
+labels the offers of a finished episode, and `learner.py` fits the network to them.
+"""

@@ -1,0 +1,87 @@
+"""Fitting the pricing network to labelled offers."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from waimai.policies.dispatch.pricing.examples import PricingExamples
+from waimai.policies.dispatch.pricing.formulas import curve_parameters
+from waimai.policies.rl.buffers import ReplayBuffer
+from waimai.policies.rl.optimizer import Optimizer
+from waimai.policies.rl.weights import merge_groups, select_group
+
+REPLAY = 200_000  # Offers that are kept. Log-offs are rare, so it takes many.
+BATCH = 1024
+LEAST_PROBABILITY = 1e-5  # Of any answer, so that no loss is infinite.
+REFUSAL_WEIGHT = 10.0  # Brings the squared error of a share of the stake to the size of the other losses.
+LOSSES = ("acceptance_loss", "log_off_loss", "refusal_loss")
+
+
+def pricing_losses(network: nn.Module, batch: PricingExamples) -> Tensor:
+    """The `LOSSES` of a batch of tensors: two negative log-likelihoods and a squared error, each a mean over offers."""
+    parameters = curve_parameters(torch, batch.features, network(batch.features))
+    chance = parameters.chance(torch, batch.log_wage)
+    answer_probability = torch.where(batch.accepted > 0, chance, 1 - chance)
+    acceptance_loss = -torch.log(answer_probability + LEAST_PROBABILITY)
+
+    hazard = parameters.log_off_hazard(torch, batch.log_wage)
+    leaving_loss = -torch.log(LEAST_PROBABILITY - torch.expm1(-hazard))
+    log_off_loss = torch.where(batch.logged_off > 0, leaving_loss, hazard) * batch.log_off_known
+
+    refusal_loss = REFUSAL_WEIGHT * (parameters.refusal_share - batch.refusal_share) ** 2 * batch.refusal_known
+    return torch.stack([acceptance_loss, log_off_loss, refusal_loss]).mean(dim=1)
+
+
+class PricingLearner:
+    """A pricing network with its replay buffer and optimizer, all on one device. Any trainer can hold one.
+
+    Args:
+        network: What is trained. It is moved to `device`.
+        device: Where the updates are computed.
+        replay: How many offers are kept.
+    """
+
+    def __init__(self, network: nn.Module, device: torch.device, replay: int = REPLAY) -> None:
+        self.network = network.to(device)
+        self.device = device
+        self.buffer = ReplayBuffer(replay)
+        self.optimizer = Optimizer(self.network.parameters())
+
+    def add(self, examples: PricingExamples) -> None:
+        """Keep an episode's examples."""
+        self.buffer.add([torch.from_numpy(column).to(self.device) for column in examples])
+
+    def update(self, steps: int, rate: float, rng: np.random.Generator, batch: int = BATCH) -> dict[str, float]:
+        """Take gradient steps on batches from the buffer, and return the mean of each of the `LOSSES`.
+
+        Args:
+            steps: How many.
+            rate: Their learning rate.
+            rng: Draws the batches.
+            batch: Offers in each.
+        """
+        if not len(self.buffer) or not steps:
+            return {}
+        total = torch.zeros(len(LOSSES), device=self.device)
+        for _ in range(steps):
+            losses = pricing_losses(self.network, PricingExamples._make(self.buffer.sample(batch, rng)))
+            self.optimizer.step(losses.sum(), rate)
+            total += losses.detach()
+        return dict(zip(LOSSES, (total / steps).tolist(), strict=True))
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The network, the optimizer's moments and the buffer, for a checkpoint."""
+        parts = {
+            "network": self.network.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "buffer": self.buffer.state_dict(),
+        }
+        return merge_groups(parts)
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """Take up what `state_dict` returned."""
+        self.network.load_state_dict(select_group(state, "network"))
+        self.optimizer.load_state_dict(select_group(state, "optimizer"))
+        self.buffer.load_state_dict(select_group(state, "buffer"), self.device)
