@@ -13,8 +13,8 @@ from waimai import gym as _gym
 
 _import_public_name, __dir__, _public_names = _lazy_loader.attach_stub(__name__, __file__)
 
-# `ParallelZones` needs the `learning` extra, and `from waimai import *` must work without that.
-__all__ = [name for name in _public_names if name != "ParallelZones"]
+# These two need the `learning` extra, and `from waimai import *` must work without that.
+__all__ = [name for name in _public_names if name not in ("DispatchVectorEnv", "ParallelZones")]
 
 
 def __getattr__(name: str) -> object:

@@ -14,6 +14,9 @@ from .model.market.decisions import Offer as Offer
 from .model.market.market import Market as Market
 from .model.market.quotes import Quotes as Quotes
 from .model.quests.situations import Situations as Situations
+from .policies.dispatch.agents.agent import DispatchAgent as DispatchAgent
+from .policies.dispatch.agents.rollout import Rollout as Rollout
+from .policies.dispatch.agents.trainer import AgentTrainer as AgentTrainer
 from .policies.dispatch.neural.pairs import Pairs as Pairs
 from .policies.rl.policy_trainer import PolicyTrainer as PolicyTrainer
 from .policies.rl.weights import Checkpoint as Checkpoint
@@ -25,6 +28,7 @@ from .reports.report import study as study
 from .reports.report import sweep as sweep
 from .scaffold import new as new
 from .scenarios.config.loader import load_scenario as load_scenario
+from .scenarios.envs.dispatch_vector import DispatchVectorEnv as DispatchVectorEnv
 from .scenarios.envs.mesa_model import Model as Model
 from .scenarios.envs.mesa_model import make_model as make_model
 from .scenarios.envs.zones import ParallelZones as ParallelZones

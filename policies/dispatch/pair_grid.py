@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Bools, Floats
 from waimai.model.market.decisions import Offer
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
@@ -54,13 +54,21 @@ class PairGrid:
             action: [2, order, courier], from -1 to 1: the pairs' scores, and then their prices.
             price_range: The prices, as multiples of base pay, that -1 and 1 stand for.
         """
+        return self.offers_of(self.match(action), action, price_range)
+
+    def match(self, action: Floats) -> Bools:
+        """[order, courier]: which pairs are in the best matching of those that an action scores above 0."""
         is_shown = self.cells >= 0
         rows = self.cells[is_shown]
-        score, price_action = action[:, is_shown]
-        matched = match_sparse(self.quotes.courier_row[rows], self.quotes.order_row[rows], score)
-        couriers = self.quotes.courier[rows[matched]]
-        orders = self.quotes.order[rows[matched]].tolist()
-        prices = np.interp(price_action[matched], (-1, 1), price_range)
+        matched = match_sparse(self.quotes.courier_row[rows], self.quotes.order_row[rows], action[0, is_shown])
+        return np.isin(self.cells, rows[matched])
+
+    def offers_of(self, is_matched: Bools, action: Floats, price_range: tuple[float, float]) -> list[Offer]:
+        """The offers of the pairs that `match` chose, order by order. The other arguments are those of `offers`."""
+        rows = self.cells[is_matched]
+        couriers = self.quotes.courier[rows]
+        orders = self.quotes.order[rows].tolist()
+        prices = np.interp(action[1, is_matched], (-1, 1), price_range)
         return [Offer(courier, [order], price) for courier, order, price in zip(couriers, orders, prices, strict=True)]
 
 

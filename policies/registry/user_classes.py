@@ -35,6 +35,7 @@ def entry_of_class(name: str, policy_class: Any, expected: PolicyKind | None = N
         settings=declared_settings(policy_class),
         trainer=_declared_trainer(policy_class) or usual_trainer,
         files=_declared_files(policy_class) | USUAL_FILES,
+        loader=getattr(policy_class, "_waimai_loader", None),  # Inherited from a base such as `DispatchAgent`.
     )
 
 

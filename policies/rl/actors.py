@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from waimai.model.errors import WaimaiError, suggest
 from waimai.policies.rl.queries import Actor, Query
@@ -26,11 +26,12 @@ class RowActor:
     Each input is copied to the device once, and the output is copied back once, however many rows there are.
 
     Args:
-        networks: The networks by name. Each returns one tensor, in which a row depends only on that row of the inputs.
+        networks: The networks, or methods of theirs, by name. Each returns one tensor, in which a row depends only on
+            that row of the inputs.
         device: Where the networks are.
     """
 
-    def __init__(self, networks: Networks, device: torch.device) -> None:
+    def __init__(self, networks: Mapping[str, Callable[..., Tensor]], device: torch.device) -> None:
         self.networks = networks
         self.device = device
 

@@ -1,8 +1,8 @@
 """The base of the trainer that a user writes for a dispatch policy of their own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -21,6 +21,19 @@ from waimai.policies.rl.weights import merge_groups, select_group
 LOOP_METHODS = ("begin", "best", "resume", "run", "save_checkpoint", "step")
 """The training loop calls these, so a subclass must not use their names for methods of its own."""
 
+Collect = Callable[[Model, Any], Any]
+"""Returns what a trainer needs of a finished model, and of the policy that played it."""
+
+
+class PlayEpisode(Protocol):
+    """Plays the scenario with the policy that is trained."""
+
+    def __call__(self, seed: int) -> Model:
+        """As `PolicyTrainer.play`."""
+
+    def play_copies(self, seeds: Sequence[int], collect: Collect) -> list[Any]:
+        """As `PolicyTrainer.play_copies`."""
+
 
 class PolicyTrainer(BaseTrainer):
     """Trains a dispatch policy of your own. The policy's class names a subclass of this as its `trainer`.
@@ -35,14 +48,14 @@ class PolicyTrainer(BaseTrainer):
         play_episode: Plays the scenario with that policy, on a seed.
 
     Attributes:
-        policy: An instance of your class. It plays every episode, so a change to it takes effect in the next.
+        policy: An instance of your class. It or a copy plays every episode, so a change takes effect in the next.
         settings: The scenario's `[train]` table.
         seed: The training's seed. Torch's CPU generator is seeded from it before each `learn`. Seed any other
             generator from it and the episode's number, so that resuming is exact.
         device: The `torch.device` that `--device` chose.
     """
 
-    def __init__(self, context: TrainingContext, policy: Any, play_episode: Callable[[int], Model]) -> None:
+    def __init__(self, context: TrainingContext, policy: Any, play_episode: PlayEpisode) -> None:
         super().__init__(context)
         self.policy = policy
         self._play_episode = play_episode
@@ -62,12 +75,27 @@ class PolicyTrainer(BaseTrainer):
         """Make what the trainer needs, such as an optimizer. It is called once, before any `set_state`."""
 
     def play(self, seed: int) -> Model:
-        """Play the scenario to its end with `policy`, and return the finished model.
+        """Play the scenario to its end with `policy` in this process, and return the finished model.
 
         Args:
             seed: The simulation's seed. `episode_seed` gives one for each training episode.
         """
         return self._play_episode(seed)
+
+    def play_copies(self, seeds: Sequence[int], collect: Collect) -> list[Any]:
+        """Have the training's workers play an episode for each seed, each with a pickled copy of `policy`.
+
+        Torch's CPU generator is seeded from the episode's seed, so the results do not depend on the number of workers.
+
+        Args:
+            seeds: The simulations' seeds.
+            collect: A function of the finished model and the copy that played it. It runs in the worker, and returns
+                what is needed of them, in a form that can be pickled.
+
+        Returns:
+            What `collect` returned, in the seeds' order.
+        """
+        return self._play_episode.play_copies(seeds, collect)
 
     def offer_rewards(self, model: Model) -> Floats:
         """Return each offer's reward, in the order in which the offers were made.

@@ -3,26 +3,24 @@
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.config.sections import Count, Section, Span, explain
-from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
-from waimai.policies.dispatch.pair_grid import MAX_FEATURE, PAIR_FEATURES, PRICE_RANGE, PairGrid, empty_observation
+from waimai.policies.dispatch.agents.options import GridOptions
+from waimai.policies.dispatch.pair_grid import MAX_FEATURE, PAIR_FEATURES, PRICE_RANGE
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.envs.common import Box, episode_seed, gymnasium
+from waimai.scenarios.envs.dispatch_episode import DispatchEpisode
 from waimai.scenarios.loading.scenario import LoadedScenario
 
 
-class _Options(Section):
-    """The environment's own keywords, which are checked like settings."""
-
-    orders: Count
-    nearest: Count
-    price_range: Span
+def dispatch_spaces(options: GridOptions) -> tuple[gymnasium.spaces.Dict, Box]:
+    """The observation space and the action space of one episode."""
+    pairs = Box(-MAX_FEATURE, MAX_FEATURE, (*options.shape, PAIR_FEATURES))
+    observation_space = gymnasium.spaces.Dict(pairs=pairs, mask=Box(0, 1, options.shape))
+    return observation_space, Box(-1, 1, (2, *options.shape))
 
 
 class DispatchEnv(gymnasium.Env[Any, Any]):
@@ -62,18 +60,9 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
         price_range: tuple[float, float] = PRICE_RANGE,
     ) -> None:
         self._loaded = LoadedScenario(load_scenario(scenario, settings), with_policy=False)
-        try:
-            self._options = _Options(orders=orders, nearest=nearest, price_range=price_range)
-        except ValidationError as error:
-            keyword, problem = explain(error)
-            raise WaimaiError(f"waimai/Dispatch-v0, {keyword}: {problem}") from None
-        self._shape = (self._options.orders, self._options.nearest)
-        self._model: Model | None = None
-        self._reward_so_far = 0.0
-        self.observation_space = gymnasium.spaces.Dict(
-            pairs=Box(-MAX_FEATURE, MAX_FEATURE, (*self._shape, PAIR_FEATURES)), mask=Box(0, 1, self._shape)
-        )
-        self.action_space = Box(-1, 1, (2, *self._shape))
+        self._options = GridOptions.checked("waimai/Dispatch-v0", orders, nearest, price_range)
+        self._episode: DispatchEpisode | None = None
+        self.observation_space, self.action_space = dispatch_spaces(self._options)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, Floats], dict[str, Any]]:
         """Start a run.
@@ -86,9 +75,9 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
             The first round's observation, and an empty info.
         """
         super().reset(seed=seed)
-        self._model = self._loaded.episode(episode_seed(seed, self.np_random))
-        self._reward_so_far = 0.0
-        return self._observe(self._model), {}
+        model = self._loaded.episode(episode_seed(seed, self.np_random))
+        self._episode = DispatchEpisode(model, self._options)
+        return self._observe(self._episode), {}
 
     def step(self, action: Floats) -> tuple[dict[str, Floats], float, bool, bool, dict[str, Any]]:
         """Make one round's offers. After the last round, every delivery is finished.
@@ -98,26 +87,19 @@ class DispatchEnv(gymnasium.Env[Any, Any]):
 
         Returns:
             The next observation, the reward in the scenario's currency, whether the run is over, False for
-            `truncated`, and an empty info.
+            `truncated`, and an info. The info is empty until the last step. Then it has the run's `summary`, and
+            `decisions`: a DataFrame with the step, the cell and the settled reward of each offer.
         """
-        model = self._model
-        if model is None or not model.running:
+        episode = self._episode
+        if episode is None or episode.is_over:
             raise WaimaiError("There is no run under way. Call reset().")
         if np.shape(action) != self.action_space.shape or not np.isfinite(action).all():
             raise WaimaiError(f"Give an action of finite numbers, in the shape {self.action_space.shape}.")
-        model.apply(self._grid.offers(np.asarray(action), self._options.price_range))
-        reward_before = self._reward_so_far
-        self._reward_so_far = model.ledger.running_reward()
-        reward = self._reward_so_far - reward_before
-        return self._observe(model), reward, not model.running, False, {}
+        reward = episode.step(np.asarray(action))
+        return self._observe(episode), reward, episode.is_over, False, episode.info()
 
-    def _observe(self, model: Model) -> dict[str, Floats]:
-        """After the last round, no pair is shown."""
-        if not model.running:
-            self.cells = np.full(self._shape, -1)
-            return empty_observation(*self._shape)
-        self.market = model.observe()
-        self._grid = PairGrid(self.market, *self._shape)
-        self.quotes = self._grid.quotes
-        self.cells = self._grid.cells
-        return self._grid.observation()
+    def _observe(self, episode: DispatchEpisode) -> dict[str, Floats]:
+        self.market = episode.grid.market
+        self.quotes = episode.grid.quotes
+        self.cells = np.full(self._options.shape, -1) if episode.is_over else episode.grid.cells
+        return episode.observation()

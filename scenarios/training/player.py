@@ -11,6 +11,7 @@ import torch
 
 from waimai.model.errors import plugin_error
 from waimai.model.memory import rare_collection
+from waimai.policies.registry import try_find_entry
 from waimai.policies.rl.actors import MakeActor, Networks, RowActor, TimedActor, evaluation_mode
 from waimai.policies.rl.devices import CPU, no_onednn, torch_threads
 from waimai.policies.rl.queries import answer_alone
@@ -116,6 +117,8 @@ def _play_alone(
 
 
 def _play_in_worker(loaded: LoadedScenario, shared: bytes, task: Any) -> _Played:
+    # Classes from a user's file are pickled by name, so that file must have been imported.
+    try_find_entry(loaded.scenario.policy_name, loaded.policy_class)
     with plugin_error("An episode"):
         episode_function, make_actor, networks = pickle.loads(shared)
         return _play_alone(loaded, episode_function, make_actor, networks, task)

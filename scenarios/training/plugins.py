@@ -1,28 +1,29 @@
 """Connecting a user's `PolicyTrainer` to a scenario."""
 
 from importlib.metadata import version
+from inspect import isclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from waimai.model.core.model import Model
 from waimai.model.errors import WaimaiError, plugin_error
-from waimai.model.memory import rare_collection
+from waimai.policies.dispatch.agents.agent import DispatchAgent
 from waimai.policies.dispatch.rule import PricedPlanner
 from waimai.policies.plugins import anchor, keys_of, source_hash
 from waimai.policies.registry import PolicyEntry, PolicyKind, load_policy
 from waimai.policies.rl.devices import torch_seed
 from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.policy_trainer import PolicyTrainer
-from waimai.policies.rl.trainer import BaseTrainer
+from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.training.factory import TrainerFactory, Weights, relative_reference
+from waimai.scenarios.training.policy_episodes import PolicyEpisodes
 
 
 class PluginTrainerFactory(TrainerFactory):
-    """Trains a user's dispatcher or matcher with the trainer that it names. Its episodes are played in this process.
+    """Trains a user's dispatcher or matcher with the trainer that it names.
 
     Args:
         loaded: The scenario.
@@ -45,42 +46,48 @@ class PluginTrainerFactory(TrainerFactory):
                 f"{entry.name} is a {entry.kind}, and a PolicyTrainer trains only a dispatcher or a matcher. "
                 "Give it a method dispatch(), or leave out its `trainer`."
             )
-        known_keys = keys_of(entry.load_factory())
-        if known_keys is not None and "weights" not in known_keys:
-            raise WaimaiError(
-                f"{entry.name} could not be run with what it learns. Give its constructor the argument "
-                "`weights=None`, which is the path of a safetensors file."
-            )
+        self.check_policy_class()
         if start_from and not best_weights_path(start_from).is_file():
             raise WaimaiError(
                 f"There are no weights at {best_weights_path(start_from)}. Give a folder written by `waimai train`, "
                 "or a .safetensors file from one."
             )
 
+    def check_policy_class(self) -> None:
+        """Refuse a class that this kind of trainer cannot train."""
+        entry = self.entry
+        if isclass(entry.load_factory()) and issubclass(entry.load_factory(), DispatchAgent):
+            raise WaimaiError(f"{entry.name} is a DispatchAgent. Make its trainer a subclass of waimai.AgentTrainer.")
+        known_keys = keys_of(entry.load_factory())
+        if known_keys is not None and "weights" not in known_keys:
+            raise WaimaiError(
+                f"{entry.name} could not be run with what it learns. Give its constructor the argument "
+                "`weights=None`, which is the path of a safetensors file."
+            )
+
     def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
-        loaded = self.loaded
-        keys = self.entry.with_trained_keys(loaded.scenario.policy_keys)
-        keys.pop("weights", None)
-        weights_key = {"weights": str(best_weights_path(weights))} if weights else {}
+        context = self.plugin_context(folder, device)
+        with torch_seed(self.loaded.scenario.seed):  # It decides any fresh weights.
+            dispatcher = load_policy(self.entry, self.policy_keys(weights)).make()
+            policy = self._users_part(dispatcher)
+            with plugin_error(f"Trainer {self.trainer_class.__name__}, on being built,"):
+                return self.trainer_class(context, policy, PolicyEpisodes(self.loaded, pool, dispatcher, policy))
+
+    def plugin_context(self, folder: Path, device: torch.device) -> TrainingContext:
+        """Record the hash of the policy's code, and return a context whose metadata says how to rebuild the policy."""
+        self.loaded.hashes["policy"] = source_hash(self.entry.load_factory())
         metadata = {
             "network": relative_reference(self._class_reference(), folder),
-            "keys": keys,
+            "keys": self.policy_keys(None),
             "version": version("waimai"),
         }
-        loaded.hashes["policy"] = source_hash(self.entry.load_factory())
+        return self.context(folder, metadata, device)
 
-        def play_episode(seed: int) -> Model:
-            with rare_collection():
-                model = loaded.episode(seed, policy=dispatcher)
-                while model.running:
-                    model.step()
-            return model
-
-        context = self.context(folder, metadata, device)
-        with torch_seed(loaded.scenario.seed):  # It decides any fresh weights.
-            dispatcher = load_policy(self.entry, keys | weights_key).make()
-            with plugin_error(f"Trainer {self.trainer_class.__name__}, on being built,"):
-                return self.trainer_class(context, self._users_part(dispatcher), play_episode)
+    def policy_keys(self, weights: Weights) -> dict[str, Any]:
+        """Return the policy's keys, with the file of these weights if there are any."""
+        keys = self.entry.with_trained_keys(self.loaded.scenario.policy_keys)
+        keys.pop("weights", None)
+        return keys | {"weights": str(best_weights_path(weights))} if weights else keys
 
     def _class_reference(self) -> str:
         """The reference to the policy's class, also where the policy was named by an earlier training's folder."""

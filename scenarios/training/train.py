@@ -10,6 +10,7 @@ import torch
 
 from waimai.model.config.quests.settings import USUAL
 from waimai.model.errors import WaimaiError, plugin_error, warn
+from waimai.policies.dispatch.agents.trainer import AgentTrainer
 from waimai.policies.plugins import refuse_while_loading
 from waimai.policies.registry import DISPATCH_KINDS, ENTRIES, PolicyEntry, PolicyKind, find_entry, peek_entry
 from waimai.policies.rl.devices import find_device
@@ -23,6 +24,7 @@ from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
 from waimai.scenarios.results.folders import claim_folder
 from waimai.scenarios.training import folders
+from waimai.scenarios.training.agents import AgentTrainerFactory
 from waimai.scenarios.training.factory import TrainerFactory
 from waimai.scenarios.training.plugins import PluginTrainerFactory
 
@@ -142,6 +144,8 @@ def _make_factory(entry: PolicyEntry, loaded: LoadedScenario) -> TrainerFactory:
         raise WaimaiError(f"{entry.name} has nothing to train. {_suggest_trainable(entry.kind, loaded)}")
     if isclass(trainer_class) and issubclass(trainer_class, TrainerFactory):
         return trainer_class(loaded)
+    if isclass(trainer_class) and issubclass(trainer_class, AgentTrainer):
+        return AgentTrainerFactory(loaded, entry, trainer_class)
     if isclass(trainer_class) and issubclass(trainer_class, PolicyTrainer):
         return PluginTrainerFactory(loaded, entry, trainer_class)
     raise WaimaiError(f"The trainer of {entry.name} must be a subclass of waimai.PolicyTrainer. See docs/learners.md.")

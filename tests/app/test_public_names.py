@@ -19,8 +19,8 @@ def test_every_listed_name_can_be_imported():
         assert callable(getattr(waimai, name)), name
 
 
-def test_import_star_leaves_out_only_the_name_that_needs_an_extra():
-    assert set(dir(waimai)) - set(waimai.__all__) == {"ParallelZones"}
+def test_import_star_leaves_out_only_the_names_that_need_an_extra():
+    assert set(dir(waimai)) - set(waimai.__all__) == {"DispatchVectorEnv", "ParallelZones"}
 
 
 def test_an_unknown_name_is_an_attribute_error():

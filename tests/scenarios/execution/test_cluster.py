@@ -11,7 +11,7 @@ import distributed
 import osmnx
 import pandas as pd
 import pytest
-from support import A, C, D, E, assert_same_tables, street_graph, write_street
+from support import ROOT, A, C, D, E, assert_same_tables, street_graph, write_street
 
 import waimai
 from waimai import WaimaiError
@@ -108,6 +108,15 @@ def test_trainings_are_the_local_ones_and_their_weights_travel(dask):
         assert all(here[name].equal(there[name]) for name in here)
         runs = waimai.compare("tiny", ["here", "there"], seeds=2, settings={"minutes": 8}, cluster=dask[0]).runs
         assert runs.reward[0] == waimai.run("tiny", "here", settings={"minutes": 8}).summary["reward"]
+
+
+def test_an_agent_from_a_file_trains_as_it_does_here(dask):
+    shutil.copy(ROOT / "examples/learner.py", ".")
+    settings = {"minutes": 3, "train.evaluation_episodes": 1, "train.together": 2}
+    for out, at in (("here", None), ("there", dask[0])):
+        waimai.train("tiny", "learner.py:Chooser", out=out, episodes=4, settings=settings, cluster=at)
+    here, there = (read_tensors(Path(out, "latest.safetensors"))[0] for out in ("here", "there"))
+    assert all(here[name].equal(there[name]) for name in here)
 
 
 def test_a_study_is_the_local_one(dask):

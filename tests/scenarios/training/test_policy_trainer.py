@@ -1,5 +1,6 @@
 """A user's `PolicyTrainer`: its mistakes, its optimizer, and a training that is interrupted."""
 
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,22 @@ def test_a_followers_folder_says_which_behaviour(monkeypatch):
 def test_scalars_of_numpy_and_torch_are_logged_as_numbers():
     train("out", episodes=2)
     assert pd.read_csv("out/curves.csv")[["episode", "tensor", "numpy"]].iloc[-1].tolist() == [2, 0.5, 0.25]
+
+
+def test_copies_play_as_the_policy_does_and_leave_it_alone(monkeypatch):
+    def collect(model, policy):
+        policy.cost.data += 1
+        return model.ledger.reward(), policy.cost.item()
+
+    def learn(self, episodes):
+        self.policy.cost.data += 0.5
+        assert self.play_copies([3, 4], collect) == [(self.play(seed).ledger.reward(), 1.5) for seed in (3, 4)]
+        self.play_copies([3], lambda model, policy: lock)
+
+    lock = threading.Lock()
+    monkeypatch.setattr(Descent, "learn", learn)
+    with pytest.raises(WaimaiError, match=r"play_copies\(\) cannot send"):
+        train("out")
 
 
 def rows_of(row):
