@@ -36,6 +36,15 @@ def no_maps(monkeypatch, tmp_path):
 
 
 @pytest.fixture
+def gpu():
+    """Gives torch a stand-in CUDA device, which fails on a mix of devices and counts copies and syncs."""
+    from stand_in_gpu import stand_in_gpu
+
+    with stand_in_gpu() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
 def cli(monkeypatch, capfd):
     """Run the command in this process. Returns its exit status, standard output and standard error."""
     from waimai.cli import main

@@ -50,7 +50,7 @@ class PolicyTrainer(BaseTrainer):
     Attributes:
         policy: An instance of your class. It or a copy plays every episode, so a change takes effect in the next.
         settings: The scenario's `[train]` table.
-        seed: The training's seed. Torch's CPU generator is seeded from it before each `learn`. Seed any other
+        seed: The training's seed. Torch's own generators are seeded from it before each `learn`. Seed any other
             generator from it and the episode's number, so that resuming is exact.
         device: The `torch.device` that `--device` chose.
     """

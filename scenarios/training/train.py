@@ -96,6 +96,8 @@ def train(
     with Pool(workers or _default_workers(factory, torch_device), cluster) as pool:
         weights = folder / LATEST_FILE if resuming else start_from
         trainer = factory.make_trainer(weights, folder, torch_device, pool)
+        if device != "auto" and trainer.device.type != torch_device.type:
+            warn(f"{entry.name} trains on the CPU, as its networks are too small for {device} to speed them up.")
         with plugin_error(f"Training {resolved.policy_name}"):
             if resuming:
                 trainer.resume()

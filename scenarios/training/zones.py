@@ -11,6 +11,7 @@ from torch import Tensor
 
 from waimai.model.errors import WaimaiError
 from waimai.model.memory import rare_collection
+from waimai.policies.rl.devices import CPU
 from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.policies.rl.weights import read_tensors
@@ -28,6 +29,9 @@ from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.loading.zone_task import ZoneTask
 from waimai.scenarios.training.factory import TrainerFactory, Weights
 from waimai.scenarios.training.shifts import load_shifted_scenarios
+
+SB3_ALGORITHMS = ("sac", "ppo")
+"""These stay on the CPU. Their networks are small, and Stable-Baselines3 reads figures back after every step."""
 
 
 class ControllerTrainerFactory(TrainerFactory):
@@ -53,6 +57,8 @@ class ControllerTrainerFactory(TrainerFactory):
         make_frozen = task.load_frozen(scenario.control)
         make_frozen()  # A mistake in its keys surfaces here, before any episode.
         loaded.hashes |= task.hashes
+        if algorithm in SB3_ALGORITHMS:
+            device = CPU
         agent = make_agent(algorithm, task.context, start_tensors, device, scenario.seed)
         metadata = _weights_metadata(algorithm, task, folder)
         runner = TaskRunner(pool, [loaded])

@@ -60,7 +60,7 @@ class QFunction(ABC):
         """Return [row, group]: how far the action's value lies below the best allowed one in its group."""
         target_q = self.target(observation).unflatten(1, (-1, allowed.shape[1]))
         best = target_q.masked_fill(~allowed[:, None], -torch.inf).amax(dim=2)
-        taken = target_q[torch.arange(len(observation)), :, action]
+        taken = target_q[torch.arange(len(observation), device=observation.device), :, action]
         return best - taken
 
     def get_weights(self) -> Weights:
