@@ -76,7 +76,7 @@ def train(
     resolved = load_scenario(scenario, overrides, policy=name, seed=seed)
     loaded = LoadedScenario(resolved, policy_class, with_policy=False)
     entry = _entry_to_train(loaded, name)
-    factory = _make_factory(entry, loaded)
+    factory = make_factory(entry, loaded)
     if resolved.train.reward and not factory.uses_offer_rewards:
         warn(f"train.reward is unused, as {entry.name} does not learn from the rewards of single offers.")
 
@@ -139,8 +139,8 @@ def _entry_to_train(loaded: LoadedScenario, name: str | None) -> PolicyEntry:
     return loaded.entry
 
 
-def _make_factory(entry: PolicyEntry, loaded: LoadedScenario) -> TrainerFactory:
-    """An entry's trainer is a `TrainerFactory`, or else a user's `PolicyTrainer`."""
+def make_factory(entry: PolicyEntry, loaded: LoadedScenario) -> TrainerFactory:
+    """Return what makes the trainer of an entry, which names a `TrainerFactory` or else a user's `PolicyTrainer`."""
     trainer_class = entry.load_trainer()
     if trainer_class is None:
         raise WaimaiError(f"{entry.name} has nothing to train. {_suggest_trainable(entry.kind, loaded)}")
