@@ -19,7 +19,7 @@ from waimai.commands.common.options import (
 )
 from waimai.commands.common.output import print_json, print_locations, print_text, reserve_stdout
 from waimai.commands.common.progress import progress_bar
-from waimai.commands.common.tables import Row, print_rows
+from waimai.commands.common.tables import Row, print_frame, print_rows
 
 # The metrics that fit a screen, with the formats of their numbers.
 METRIC_FORMATS = {
@@ -41,6 +41,10 @@ def study(
     policy: Policy = None,
     quick: Annotated[bool, typer.Option("--quick", help="Tiny budgets: a trial of the whole, not a result.")] = False,
     seed: Seed = None,
+    training_seeds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Train the platform from nothing N times, and give intervals over those."),
+    ] = None,
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default SCENARIO-study.")] = None,
     overwrite: Overwrite = False,
@@ -49,6 +53,8 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Let couriers learn to choose under each privacy regime, and compare the regimes. Run it again to resume."""
+    from waimai.reports.training_seeds import spread_table  # It imports pandas.
+
     if out is None:
         suffix = "study-quick" if quick else "study"
         out = Path(f"{Path(scenario).stem}-{suffix}")
@@ -58,6 +64,7 @@ def study(
             policy,
             out=out,
             seed=seed,
+            training_seeds=training_seeds,
             quick=quick,
             settings=settings,
             overwrite=overwrite,
@@ -70,6 +77,11 @@ def study(
         print_json(summary)
         return
     print_comparison(_regimes_as_arms(summary), summary["seeds"], METRIC_FORMATS)
+    if "training_seeds" in summary:
+        print_text(
+            "The intervals are over the training seeds. Each one's means, and differences from the first regime:"
+        )
+        print_frame(spread_table(result.tables["trainings"], METRIC_FORMATS))
     print_rows(_claim_rows(summary["claims"]))
     for caution in summary["cautions"]:
         print_text(caution)
@@ -90,5 +102,6 @@ def _claim_rows(claims: list[dict[str, Any]]) -> list[Row]:
     verdicts_by_claim: dict[str, list[str]] = {}
     for row in claims:
         verdicts = verdicts_by_claim.setdefault(row["claim"], [])
-        verdicts.append(f"{row['verdict']} under {row['regime']}")
+        reason = f" ({row['reason']})" if row.get("reason") else ""
+        verdicts.append(f"{row['verdict']} under {row['regime']}{reason}")
     return [(claim, ", ".join(verdicts)) for claim, verdicts in verdicts_by_claim.items()]

@@ -120,8 +120,10 @@ def _style_of(column: str) -> str:
         return ",.2f"
     if column.endswith("_share") or column in ("moved", "mape"):
         return ".1%"
-    if column in ("episodes", "couriers", "working"):
+    if column in ("episodes", "best_episode", "couriers", "working"):
         return ",.0f"
+    if column == "training_seed":
+        return ".0f"
     return ",.3f"
 
 

@@ -8,7 +8,9 @@ from waimai.reports.markup import caution, differences_table, document, paragrap
 from waimai.reports.metric_labels import STUDY_METRICS
 from waimai.reports.plotting import COLOURS, subplots, svg
 from waimai.reports.streets import map_name
+from waimai.reports.training_seeds import spread_table
 from waimai.reports.words import short_name
+from waimai.scenarios.config.study import StudyConfig
 from waimai.scenarios.experiments.study.study import Study
 
 CHOICE_COLOURS = {"share": "#0072b2", "withhold": "#d55e00", "stay_home": "#777777"}
@@ -20,21 +22,22 @@ def study_page(study: Study) -> str:
     """A section for each of a study's tables, as an HTML page."""
     tables = study.tables
     regret = tables["regret"]
+    span = study.summary.get("settle_episodes", StudyConfig().settle_episodes)  # An older study's summary lacks it.
     return document(
         "What a privacy law does to this market",
         _introduction(study.summary),
         section(
             "The regimes",
             f"Means over {len(study.summary['seeds'])} paired seeds. Below each is its difference from the first "
-            "regime, with the 95% interval, in bold if that leaves out zero. Intervals cover the luck of a shift, not "
-            "that of the training.",
+            f"regime, with the 95% interval, in bold if that leaves out zero. {_what_intervals_cover(study.summary)}",
             differences_table(tables["regimes"], "regime", STUDY_METRICS),
         ),
         _claims_section(tables["claims"]),
+        _training_seeds_section(tables),
         section(
             "Did the choices settle?",
-            "“Moved” is the largest change in a share between the last two 50-episode means. The errors are the "
-            "earnings model's over the last 50 episodes, beside that of predicting each option's mean.",
+            f"“Moved” is the largest change in a share between the last two {span}-episode means. The errors are the "
+            f"earnings model's over the last {span} episodes, beside that of predicting each option's mean.",
             _plot_choices(tables["curves"]),
             table(tables["convergence"]),
         ),
@@ -76,6 +79,30 @@ def _introduction(summary: dict[str, Any]) -> str:
     return paragraph(setting) + paragraph(assumptions) + cautions
 
 
+def _what_intervals_cover(summary: dict[str, Any]) -> str:
+    if "training_seeds" not in summary:
+        return "Intervals cover the luck of a shift, not that of the training."
+    seeds = ", ".join(str(seed) for seed in summary["training_seeds"])
+    return f"Intervals are over the training seeds ({seeds}), and cover the luck of the training and of a shift."
+
+
+def _training_seeds_section(tables: dict[str, pd.DataFrame]) -> str:
+    if "trainings" not in tables:
+        return ""
+    spread = spread_table(tables["trainings"], {figure: style for figure, (_, style) in STUDY_METRICS.items()})
+    titles = {figure: title for figure, (title, _) in STUDY_METRICS.items()}
+    parts = [table(spread.replace({"figure": titles}))]
+    if len(tables["platforms"]):
+        parts.append(paragraph("The platform's reward on its evaluation episodes, before each stage and at its best."))
+        parts.append(table(tables["platforms"]))
+    return section(
+        "How much the training seed matters",
+        "Each training seed's means under the first regime, and the other regimes' differences from those. "
+        "“sd” is the standard deviation between the seeds.",
+        *parts,
+    )
+
+
 def _without_underscores(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     spaced = [text.replace("_", " ") for text in rows[column]]
     return rows.assign(**{column: spaced})
@@ -84,6 +111,9 @@ def _without_underscores(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 def _claims_section(claims: pd.DataFrame) -> str:
     if claims.empty:
         return ""
+    if "reason" in claims:
+        reasons = [f": {reason}" if reason else "" for reason in claims.reason.fillna("")]
+        claims = claims.assign(verdict=claims.verdict + reasons)
     verdicts = claims.pivot(index="claim", columns="regime", values="verdict")
     in_first_order = verdicts.loc[claims.claim.unique(), claims.regime.unique()]  # `pivot` sorts them.
     return section(
@@ -94,13 +124,17 @@ def _claims_section(claims: pd.DataFrame) -> str:
 
 
 def _plot_choices(curves: pd.DataFrame) -> str:
-    """For each regime, the share of couriers who make each choice, over the training."""
+    """For each regime, the share of couriers who make each choice over the training, for each training seed."""
     if curves.empty:
         return ""
+    if "training_seed" not in curves:
+        curves = curves.assign(training_seed=0)
     figure, plots = subplots(curves.regime.nunique(), sharey=True)
     for axes, (regime, rows) in zip(plots, curves.groupby("regime", sort=False), strict=True):
         for choice, colour in CHOICE_COLOURS.items():
-            axes.plot(rows.episode, 100 * rows[choice], color=colour, linewidth=1, label=choice.replace("_", " "))
+            shares = rows.pivot(index="episode", columns="training_seed", values=choice)
+            lines = axes.plot(shares.index, 100 * shares.to_numpy(), color=colour, linewidth=1)
+            lines[0].set_label(choice.replace("_", " "))
         axes.set(title=regime, xlabel="episode", ylim=(-2, 102))
     plots[0].set_ylabel("% of couriers")
     figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center")

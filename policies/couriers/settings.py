@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from waimai.model.config.input_files import FileKind, InputFile, PluginOptions
-from waimai.model.config.sections import Count, Positive, Section, Share
+from waimai.model.config.sections import Added, Count, Positive, Section, Share
 
 
 class ChoiceConfig(Section):
@@ -22,6 +22,7 @@ class ChoiceConfig(Section):
         episodes: Training episodes.
         explore: The share of couriers who choose at random in training. Without them, an alternative that everybody
             has left is never found to pay again.
+        mixes: Whether each run without `weights` draws a random mix of choices, as in the platform's training.
     """
 
     name: Annotated[str, InputFile(FileKind.PLUGIN, hashed_as="choice")] = "thompson"
@@ -32,6 +33,7 @@ class ChoiceConfig(Section):
     weigh: Literal["pay", "surplus"] = "pay"
     episodes: Count = 300
     explore: Share = 0.02
+    mixes: Added[bool] = False
 
 
 class AcceptanceConfig(Section):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from waimai.model.config.input_files import PluginOptions
-from waimai.model.config.sections import Count, Section, Share, Whole, explain
+from waimai.model.config.sections import Added, Count, Section, Share, Whole, explain
 from waimai.model.errors import suggest
 from waimai.policies.rl.settings import TrainingConfig
 
@@ -34,13 +34,16 @@ class StudyConfig(Section):
         inference_seeds: The first so many of them also get the audit's inference.
         regret_seeds: The seeds in each half of the test for regret.
         deviators: The share of the fleet that switches its choice in one seed of that test.
-        pretrain_episodes: The episodes for which a network without weights is trained first.
-        finetune_episodes: The episodes for which a network is trained further in each regime.
+        pretrain_episodes: The episodes for which a policy without weights is trained first.
+        finetune_episodes: The episodes for which it is trained further in each regime.
         finetune: Keys that are laid over `[train]` for that.
         rounds: How many times platform and couriers adapt in turn.
+        training_seeds: How many times all is trained, each time from nothing and on a seed of its own. The intervals
+            are then over those seeds. With 0 it is trained once, and a policy keeps any shipped weights.
+        settle_episodes: The length of the two spans of episodes that tell whether the choices have settled.
     """
 
-    regimes: Annotated[list[Regime], Field(min_length=2)] = Field(default=["no-regulation", "consent", "ban"])
+    regimes: Annotated[list[Regime], Field(min_length=1)] = Field(default=["no-regulation", "consent", "ban"])
     seeds: Annotated[int, Field(ge=2)] = 20
     inference_seeds: Whole = 3
     regret_seeds: Annotated[int, Field(ge=2)] = 10
@@ -49,6 +52,8 @@ class StudyConfig(Section):
     finetune_episodes: Whole = 40
     finetune: PluginOptions = Field(default=FINETUNE)
     rounds: Count = 1
+    training_seeds: Added[Whole] = 0
+    settle_episodes: Added[Count] = 50
 
     @field_validator("finetune")
     @classmethod

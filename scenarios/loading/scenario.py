@@ -40,6 +40,7 @@ from waimai.scenarios.data.grubhub import Instance
 from waimai.scenarios.loading.behaviours import find_behaviour, need_quest
 from waimai.scenarios.loading.cities import open_map
 from waimai.scenarios.loading.hashes import fingerprint, hash_input_files
+from waimai.scenarios.loading.mixes import choose_random_mix
 from waimai.scenarios.loading.parts import PartsFactory
 from waimai.scenarios.loading.zone_task import ZoneTask, with_trained_settings
 
@@ -184,8 +185,10 @@ class LoadedScenario:
         return ModelArguments(config, self.city, parts, policy, self.listed, self.listed_couriers)
 
     def let_choose(self, model: Model) -> None:
-        """Let a new model's couriers choose whether to share their data, if `choice.weights` says how they do."""
+        """Let a new model's couriers choose whether to share their data, by `choice.weights` or `choice.mixes`."""
         settings = self.scenario.choice
+        if settings.mixes:
+            choose_random_mix(model)
         if not settings.weights:
             return
         if self._choice_model is None:
@@ -287,6 +290,10 @@ def _check_settings_are_usable(scenario: Scenario) -> None:
             raise WaimaiError(f"There is no file {weights}. Give a study's {usual_name}, from its stages.")
     if scenario.choice.weights and (scenario.privacy.withhold or scenario.privacy.stay_home):
         warn("privacy.withhold and privacy.stay_home are unused, as couriers choose by choice.weights.")
+    if scenario.choice.mixes and scenario.choice.weights:
+        raise WaimaiError("choice.mixes and choice.weights both say what couriers choose. Leave out one of them.")
+    if scenario.choice.mixes and (scenario.privacy.withhold or scenario.privacy.stay_home):
+        warn("privacy.withhold and privacy.stay_home are unused, as choice.mixes draws the choices.")
     if scenario.quest.bonus and "edges" not in scenario.quest.model_fields_set:
         warn("quest.bonus is unused, as there are no quest.edges.")
 

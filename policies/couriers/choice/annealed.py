@@ -5,7 +5,7 @@ import torch
 from pydantic import validate_call
 from torch import Tensor
 
-from waimai.model.config.sections import Count, Positive, Section
+from waimai.model.config.sections import Count, Positive, Section, Share
 from waimai.model.core.fleet import Choice
 from waimai.policies.couriers.choice.earnings import CourierFeatures, gaussian_nll
 from waimai.policies.couriers.choice.thompson import ThompsonSampling
@@ -19,7 +19,6 @@ COURIERS_STORED = 128  # Of each episode, for each way of working.
 EPISODES_PER_BATCH = 12
 ANNEALING_SHARE = 0.6  # The share of the training over which the draws narrow to nothing.
 FIRST_LEVEL_STEP = 0.5
-MIN_LEVEL_STEP = 0.008
 REPLAY_GROUP = "memory"  # What stored files call the replay buffer's tensors.
 
 
@@ -35,6 +34,8 @@ class AnnealedThompsonSampling(ThompsonSampling):
     Args:
         rate: The learning rate at the start. It falls to 0 along the square of a cosine.
         steps: Gradient steps after each episode.
+        min_level_step: The least share of the way that the level moves. A short training needs a larger one, or the
+            level lags behind the earnings.
 
     Attributes:
         buffer: One row for each episode, which holds a sample of its couriers.
@@ -44,8 +45,9 @@ class AnnealedThompsonSampling(ThompsonSampling):
     """
 
     @validate_call(config=Section.model_config)
-    def __init__(self, rate: Positive = 4e-4, steps: Count = 3) -> None:
+    def __init__(self, rate: Positive = 4e-4, steps: Count = 3, min_level_step: Share = 0.008) -> None:
         super().__init__(rate, steps)
+        self.min_level_step = min_level_step
         self.buffer = EpisodeReplayBuffer(1)
         self.column_names: list[str] = []
         self.overshoots = 0.0
@@ -107,7 +109,7 @@ class AnnealedThompsonSampling(ThompsonSampling):
         if level_error * self.last_level_error < 0:
             self.overshoots += 1
         self.last_level_error = level_error
-        return max(FIRST_LEVEL_STEP / (1 + self.overshoots) * rate_factor, MIN_LEVEL_STEP)
+        return max(FIRST_LEVEL_STEP / (1 + self.overshoots) * rate_factor, self.min_level_step)
 
     def _within_episode_loss(self, rng: np.random.Generator) -> Tensor:
         """The loss on some stored episodes, with each episode's mean error taken out of its errors."""

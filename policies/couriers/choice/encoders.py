@@ -13,6 +13,7 @@ from waimai.policies.dispatch.attention.network import AttentionNetwork
 from waimai.policies.dispatch.neural.features import Frame, sides
 from waimai.policies.dispatch.neural.loading import plan_network
 from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS
+from waimai.policies.rl.weights import read_tensors
 
 ENCODER_NAMES = ("sharing_encoder", "withholding_encoder")
 
@@ -47,10 +48,13 @@ def copy_encoders(platform_weights: Path | None) -> tuple[dict[str, Tensor], dic
     """Return the arguments of `PlatformEncoders`. Both are empty unless the weights are those of `attention`."""
     if platform_weights is None:
         return {}, {}
-    spec = plan_network("", None, {}, str(platform_weights))
-    if spec.network_class is not AttentionNetwork or not spec.weights or not spec.frame:
+    tensors = read_tensors(platform_weights).tensors
+    weights = {name: tensor for name, tensor in tensors.items() if name.startswith(ENCODER_NAMES)}
+    if not weights:
         return {}, {}
-    weights = {name: tensor for name, tensor in spec.weights.items() if name.startswith(ENCODER_NAMES)}
+    spec = plan_network("", None, {}, str(platform_weights))
+    if spec.network_class is not AttentionNetwork or not spec.frame:
+        return {}, {}
     return weights, {"encoder_keys": spec.keys, "frame": vars(spec.frame)}
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from waimai.policies.rl.weights import read_tensors
 from waimai.scenarios.config.schema import Scenario
 
-WINDOW_EPISODES = 50
 SETTLED_BELOW = 0.02  # Choices have settled if no choice's share moves by this much from one window to the next.
 SHARES = ["share", "withhold", "stay_home"]
 ERRORS = ["mse", "mse_of_means", "mape"]
@@ -21,11 +20,11 @@ def learning_curve(scenario: Scenario) -> pd.DataFrame:
     return pd.DataFrame(metadata["rows"], columns=CURVE_COLUMNS)
 
 
-def convergence(curve: pd.DataFrame) -> dict[str, Any]:
+def convergence(curve: pd.DataFrame, window_episodes: int) -> dict[str, Any]:
     """The mean errors in a curve's last window, and how far a share `moved` from the window before, if there is one."""
-    last = curve.iloc[-WINDOW_EPISODES:].astype(float)
-    before = curve.iloc[-2 * WINDOW_EPISODES : -WINDOW_EPISODES].astype(float)
+    last = curve.iloc[-window_episodes:].astype(float)
+    before = curve.iloc[-2 * window_episodes : -window_episodes].astype(float)
     moved = None
-    if len(before) == WINDOW_EPISODES:
+    if len(before) == window_episodes:
         moved = (last[SHARES].mean() - before[SHARES].mean()).abs().max()
     return {"episodes": len(curve), "moved": moved, **last[ERRORS].mean().to_dict()}

@@ -16,7 +16,7 @@ from waimai.scenarios.experiments.audit.audit import TABLES as AUDIT_TABLES
 from waimai.scenarios.experiments.audit.audit import play_and_audit, stack_tables
 from waimai.scenarios.experiments.intervals import half_interval, paired_differences
 from waimai.scenarios.experiments.run import scalar_metrics
-from waimai.scenarios.experiments.study.claims import judge_claims
+from waimai.scenarios.experiments.study.claims import judge_claims, with_untested_claims
 from waimai.scenarios.experiments.study.convergence import convergence, learning_curve
 from waimai.scenarios.experiments.study.regret import estimate_regret, try_deviations
 from waimai.scenarios.experiments.study.stages import stage_key
@@ -28,35 +28,47 @@ LABEL_COLUMNS = ("regime", "decile", "start", "choice", "method", "of", "between
 
 
 def measure(
-    regimes: dict[str, LoadedScenario], root: Path, pool: Pool, progress: Progress | None
+    regimes: dict[str, LoadedScenario], first_seed: int, root: Path, pool: Pool, progress: Progress | None
 ) -> dict[str, pd.DataFrame]:
     """Play the seeds that the journal in `root` does not hold yet, and return all of `TABLES`.
 
-    `regimes` has each regime's scenario, with everything that was learned for it in place.
+    `regimes` has each regime's scenario, with everything that was learned for it in place. The seeds count
+    from `first_seed`.
     """
-    measured = _measure_seeds(regimes, root, pool, progress)
+    measured = _measure_seeds(regimes, first_seed, root, pool, progress)
     runs = measured["runs"]
-    differences = paired_differences(runs.rename(columns={"regime": "arm"})).rename(columns={"arm": "regime"})
-    tables = {"runs": runs, "regimes": differences, "claims": judge_claims(differences)}
+    differences = regime_differences(runs)
+    claims = judge_claims(differences)
+    if len(regimes) == 1:
+        claims = with_untested_claims(claims, list(regimes))
+    tables = {"runs": runs, "regimes": differences, "claims": claims}
     for name in AUDIT_TABLES:
-        tables[name] = _mean_over_seeds(measured[name])
+        tables[name] = mean_over_seeds(measured[name])
 
     deviations = measured["deviations"].groupby("regime", sort=False)
     tables["regret"] = _stack_regimes({regime: estimate_regret(rows) for regime, rows in deviations})
     curves = {regime: learning_curve(loaded.scenario) for regime, loaded in regimes.items()}
     tables["curves"] = _stack_regimes(curves)
-    tables["convergence"] = pd.DataFrame([{"regime": regime} | convergence(curve) for regime, curve in curves.items()])
+    settling = []
+    for regime, loaded in regimes.items():
+        settling.append({"regime": regime} | convergence(curves[regime], loaded.scenario.study.settle_episodes))
+    tables["convergence"] = pd.DataFrame(settling)
     return tables
 
 
+def regime_differences(runs: pd.DataFrame) -> pd.DataFrame:
+    """Compare each `regime` with the first, paired by `seed`, in the form that `paired_differences` returns."""
+    return paired_differences(runs.rename(columns={"regime": "arm"})).rename(columns={"arm": "regime"})
+
+
 def _measure_seeds(
-    regimes: dict[str, LoadedScenario], root: Path, pool: Pool, progress: Progress | None
+    regimes: dict[str, LoadedScenario], first_seed: int, root: Path, pool: Pool, progress: Progress | None
 ) -> dict[str, pd.DataFrame]:
     """The tables that `_measure_seed` makes, each with the rows of every regime and seed."""
     tasks = []
     for loaded in regimes.values():
         key = stage_key("seeds", loaded, ignoring=["train"])
-        for seed, purpose in _purposes(loaded.scenario).items():
+        for seed, purpose in _purposes(loaded.scenario, first_seed).items():
             tasks.append(Task(key, f"{seed}-{purpose}", (loaded, seed, purpose)))
 
     def report(done: int, total: int) -> None:
@@ -75,7 +87,7 @@ def _measure_seeds(
     return {name: stack_tables(tables) for name, tables in parts.items()}
 
 
-def _purposes(scenario: Scenario) -> dict[int, str]:
+def _purposes(scenario: Scenario, first_seed: int) -> dict[int, str]:
     """What is measured on each seed. The first seeds compare the regimes, and the rest measure regret.
 
     A purpose is part of its task's name, so it holds all that `[study]` contributes to the result. For regret, that
@@ -84,7 +96,7 @@ def _purposes(scenario: Scenario) -> dict[int, str]:
     study = scenario.study
     purposes = ["inferred" if number < study.inference_seeds else "played" for number in range(study.seeds)]
     purposes += [str(study.deviators) for _ in range(2 * study.regret_seeds)]
-    return dict(enumerate(purposes, scenario.seed))
+    return dict(enumerate(purposes, first_seed))
 
 
 def _measure_seed(loaded: LoadedScenario, seed: int, purpose: str) -> TaskResult:
@@ -126,7 +138,7 @@ def _run_and_audit(loaded: LoadedScenario, seed: int, *, infer: bool) -> dict[st
     return {"runs": pd.DataFrame([row]).astype(float), **audit_tables}
 
 
-def _mean_over_seeds(table: pd.DataFrame) -> pd.DataFrame:
+def mean_over_seeds(table: pd.DataFrame) -> pd.DataFrame:
     """Average one of the audit's tables. A gap's interval becomes that of its mean over the seeds."""
     labels = [column for column in LABEL_COLUMNS if column in table]
     groups = table.drop(columns="seed").groupby(labels, sort=False)

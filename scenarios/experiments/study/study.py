@@ -18,8 +18,10 @@ from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.experiments.check import check_choice_settings
 from waimai.scenarios.experiments.study.measures import TABLES, measure
-from waimai.scenarios.experiments.study.stages import StageRunner, playable
+from waimai.scenarios.experiments.study.stages import PLATFORM_COLUMNS, StageRunner, is_pretrained, playable
 from waimai.scenarios.experiments.study.summary import summarise
+from waimai.scenarios.experiments.study.training_seeds import TABLES as TRAINING_SEED_TABLES
+from waimai.scenarios.experiments.study.training_seeds import join_training_seeds
 from waimai.scenarios.loading.scenario import LoadedScenario, prepare_scenario
 from waimai.scenarios.results.folders import claim_folder, incomplete_folder_error
 from waimai.scenarios.results.formats import read_csv, read_summary, write_csv, write_json
@@ -27,7 +29,11 @@ from waimai.scenarios.results.formats import read_csv, read_summary, write_csv, 
 SUMMARY_FILE = "study.json"
 JOURNAL_FOLDER = "stages"
 # Couriers make their own choices in a study, so no share of them is fixed.
-FREE_CHOICE = {"privacy.regime": "consent", "privacy.withhold": 0, "privacy.stay_home": 0}
+FREE_CHOICE = {"privacy.regime": "consent", "privacy.withhold": 0, "privacy.stay_home": 0, "choice.mixes": False}
+
+Tables = dict[str, pd.DataFrame]
+Scenarios = dict[str, Scenario]
+"""Trained scenarios, by the names of their files without ".toml"."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,8 +43,9 @@ class Study:
     Attributes:
         folder: Where the tables, the trained stages and each regime's scenario are kept.
         tables: A DataFrame for each CSV file in the folder, by name: `runs`, `regimes`, `claims`, `deciles`, `choices`,
-            `gaps`, `inference`, `regret`, `curves` and `convergence`. Each has a `regime` column. Times are minutes,
-            shares run from 0 to 1, and money is in the scenario's currency.
+            `gaps`, `inference`, `regret`, `curves` and `convergence`; over training seeds also `trainings` and
+            `platforms`. Each has a `regime` column. Times are minutes, shares run from 0 to 1, and money is in the
+            scenario's currency.
         summary: What study.json holds: the main tables as lists of rows, the settings that matter most as
             `assumptions`, and `cautions` about how far to trust the results.
     """
@@ -57,6 +64,7 @@ def study(
     *,
     out: str | Path,
     seed: int | None = None,
+    training_seeds: int | None = None,
     quick: bool = False,
     settings: Overrides = None,
     overwrite: bool = False,
@@ -71,6 +79,8 @@ def study(
         policy: The platform's policy, by name or path but not as a class. By default, the scenario's own.
         out: The folder for the results and the trained stages.
         seed: The seed of the training, and the first seed that is measured. By default, the scenario's own.
+        training_seeds: How many times to train the platform from nothing, and the couriers against it, on seeds
+            counting from `seed`. The intervals are then over these seeds. By default, `study.training_seeds`.
         quick: Whether to use very few episodes and seeds, which only shows that everything runs.
         settings: Settings to lay over the scenario's, as a dict of dotted keys or a list of "KEY=VALUE".
         overwrite: Whether to replace a finished study of other inputs in `out`. Stages that still apply are reused.
@@ -87,6 +97,8 @@ def study(
     if isinstance(policy, type):
         raise WaimaiError("A study stores what it trains, so it needs its policy by name, as in file.py:Class.")
     overrides = (QUICK if quick else {}) | dict(parse_overrides(settings)) | FREE_CHOICE
+    if training_seeds is not None:
+        overrides["study.training_seeds"] = training_seeds
     requested = load_scenario(scenario, overrides, policy=str(policy) if policy else None, seed=seed)
     untrained, loaded = _load_and_check(requested)
     inputs_hash = loaded.fingerprint(untrained.to_dict())[:10]
@@ -96,15 +108,14 @@ def study(
 
     with warnings.catch_warnings(), Pool(workers, cluster) as pool:
         warnings.filterwarnings("ignore", "No offer was made|.*trained on another map|.*is untrained")
-        trained = StageRunner(folder / JOURNAL_FOLDER, pool, progress).train_all(untrained)
-        regimes = {regime: LoadedScenario(trained[regime]) for regime in trained}
-        tables = measure(regimes, folder / JOURNAL_FOLDER, pool, progress)
+        root = folder / JOURNAL_FOLDER
+        if untrained.study.training_seeds:
+            tables, scenarios = _study_each_training_seed(untrained, root, pool, progress)
+        else:
+            tables, scenarios = _train_and_measure(untrained, untrained.seed, StageRunner(root, pool, progress))
 
     finished = Study(folder, tables, summarise(untrained, loaded.city, inputs_hash, tables, quick=quick))
-    recorded = {
-        regime: trained[regime].model_copy(update={"provenance": regimes[regime].provenance()}) for regime in trained
-    }
-    _save(finished, recorded)
+    _save(finished, scenarios)
     return finished
 
 
@@ -112,7 +123,48 @@ def load_study(folder: Path) -> Study:
     """Open a finished study's folder."""
     with incomplete_folder_error(folder, "study", "study"):
         summary = read_summary(folder / SUMMARY_FILE)
-        return Study(folder, {name: read_csv(folder / f"{name}.csv") for name in TABLES}, summary)
+        names = TABLES + TRAINING_SEED_TABLES if "training_seeds" in summary else TABLES
+        return Study(folder, {name: read_csv(folder / f"{name}.csv") for name in names}, summary)
+
+
+def _train_and_measure(untrained: Scenario, first_seed: int, runner: StageRunner) -> tuple[Tables, Scenarios]:
+    """Train on the scenario's seed, and measure the regimes on the seeds that count from `first_seed`."""
+    trained = runner.train_all(untrained)
+    regimes = {regime: LoadedScenario(scenario) for regime, scenario in trained.items()}
+    tables = measure(regimes, first_seed, runner.root, runner.pool, runner.progress)
+    recorded = {}
+    for regime, scenario in trained.items():
+        recorded[regime] = scenario.model_copy(update={"provenance": regimes[regime].provenance()})
+    return tables, recorded
+
+
+def _study_each_training_seed(
+    untrained: Scenario, root: Path, pool: Pool, progress: Progress | None
+) -> tuple[Tables, Scenarios]:
+    """Train and measure once for each training seed. None depends on how many there are, so more can be added."""
+    settings = untrained.study
+    studies = {}
+    scenarios: Scenarios = {}
+    for number in range(settings.training_seeds):
+        training_seed = untrained.seed + number
+        first_seed = untrained.seed + number * settings.seeds
+        runner = StageRunner(root, pool, _progress_of(training_seed, progress))
+        tables, trained = _train_and_measure(untrained.model_copy(update={"seed": training_seed}), first_seed, runner)
+        studies[training_seed] = tables | {"platforms": pd.DataFrame(runner.platforms, columns=PLATFORM_COLUMNS)}
+        for regime, scenario in trained.items():
+            scenarios.setdefault(regime, scenario)
+            scenarios[f"{regime}-seed{training_seed}"] = scenario
+    return join_training_seeds(studies), scenarios
+
+
+def _progress_of(training_seed: int, progress: Progress | None) -> Progress:
+    """A callback that adds the training seed to each remark."""
+
+    def report(done: int, total: int, remark: str) -> None:
+        if progress:
+            progress(done, total, f"{remark} (training seed {training_seed})")
+
+    return report
 
 
 def _load_and_check(requested: Scenario) -> tuple[Scenario, LoadedScenario]:
@@ -123,7 +175,10 @@ def _load_and_check(requested: Scenario) -> tuple[Scenario, LoadedScenario]:
     """
     # Choices that were learned under one regime would bias the others.
     no_choices = requested.choice.model_copy(update={"weights": None})
-    loaded = prepare_scenario(playable(requested.model_copy(update={"choice": no_choices, "provenance": {}})))
+    with warnings.catch_warnings():
+        if requested.study.training_seeds and is_pretrained(requested):  # The weights that load here are not used.
+            warnings.filterwarnings("ignore", ".*trained on another map|.*is untrained")
+        loaded = prepare_scenario(playable(requested.model_copy(update={"choice": no_choices, "provenance": {}})))
     couriers = loaded.scenario.couriers.model_copy(update={"acceptance": requested.couriers.acceptance})
     if not couriers.count:
         raise WaimaiError("A study needs couriers. Set couriers.count.")
@@ -142,11 +197,11 @@ def _can_resume(out: str | Path, inputs_hash: str) -> bool:
         return True
 
 
-def _save(finished: Study, regimes: dict[str, Scenario]) -> None:
+def _save(finished: Study, scenarios: Scenarios) -> None:
     with atomic_write(finished.folder) as draft:
         draft.mkdir()
         for name, table in finished.tables.items():
             write_csv(draft / f"{name}.csv", table)
-        for regime, scenario in regimes.items():
-            (draft / f"{regime}.toml").write_text(scenario.to_toml(finished.folder), "utf-8")
+        for name, scenario in scenarios.items():
+            (draft / f"{name}.toml").write_text(scenario.to_toml(finished.folder), "utf-8")
         write_json(draft / SUMMARY_FILE, finished.summary)

@@ -6,7 +6,9 @@ import pandas as pd
 
 from waimai.model.roads.city import City
 from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.experiments.study.claims import ENOUGH_TRAINING_SEEDS
 from waimai.scenarios.experiments.study.convergence import SETTLED_BELOW
+from waimai.scenarios.experiments.study.stages import is_pretrained
 from waimai.scenarios.results.formats import records, summary_header
 
 # The settings that most often tell one study of a scenario from another.
@@ -20,6 +22,7 @@ ASSUMPTIONS = (
     "choice.episodes",
     "study.rounds",
 )
+FEW_TRAINING_SEEDS = 5  # Below this many, an interval is over 1.5 times as wide as a known spread would make it.
 
 
 def summarise(
@@ -27,7 +30,7 @@ def summarise(
 ) -> dict[str, Any]:
     """The content of study.json, for a study that began from `scenario`."""
     fleet_regret = tables["regret"].query("decile == 0").drop(columns="decile")
-    return {
+    summary = {
         **summary_header(),
         "inputs": inputs_hash,
         "description": scenario.description,
@@ -42,9 +45,16 @@ def summarise(
         "claims": records(tables["claims"]),
         "regret": records(fleet_regret),
         "convergence": records(tables["convergence"]),
+        "settle_episodes": scenario.study.settle_episodes,
         "assumptions": _assumptions(scenario),
         "cautions": _cautions(scenario, tables, quick=quick),
     }
+    if scenario.study.training_seeds:
+        summary["training_seeds"] = tables["runs"].training_seed.unique().tolist()
+        summary["trainings"] = records(tables["trainings"])
+        summary["platforms"] = records(tables["platforms"])
+        summary["cautions"] += _training_seed_cautions(scenario, tables["platforms"])
+    return summary
 
 
 def _assumptions(scenario: Scenario) -> dict[str, Any]:
@@ -65,7 +75,7 @@ def _cautions(scenario: Scenario, tables: dict[str, pd.DataFrame], *, quick: boo
 
     convergence = tables["convergence"]
     has_settled = convergence.moved.astype(float) < SETTLED_BELOW
-    unsettled = ", ".join(convergence.regime[(convergence.episodes > 0) & ~has_settled])
+    unsettled = ", ".join(convergence.regime[(convergence.episodes > 0) & ~has_settled].unique())
     if unsettled:
         cautions.append(f"The choices have not been seen to settle under {unsettled}. Raise choice.episodes.")
 
@@ -75,5 +85,27 @@ def _cautions(scenario: Scenario, tables: dict[str, pd.DataFrame], *, quick: boo
         cautions.append(
             "Under consent, thompson draws twice for working and once for staying home, which brings out more couriers "
             'even where sharing changes nothing. choice.name = "annealed" does not.'
+        )
+    return cautions
+
+
+def _training_seed_cautions(scenario: Scenario, platforms: pd.DataFrame) -> list[str]:
+    cautions = []
+    count = scenario.study.training_seeds
+    if count < ENOUGH_TRAINING_SEEDS:
+        cautions.append(f"There are too few training seeds to judge a claim. Use at least {ENOUGH_TRAINING_SEEDS}.")
+    elif count < FEW_TRAINING_SEEDS:
+        cautions.append(f"The intervals rest on only {count} training seeds, so they are wide and miss small effects.")
+
+    if platforms.empty:
+        cautions.append("The platform is not trained, so the training seeds differ only in the couriers' learning.")
+    elif not is_pretrained(scenario):
+        cautions.append("Every training seed starts from the given weights, so the luck of their training is left out.")
+
+    unimproved = platforms.training_seed[(platforms.stage == "pretrain") & (platforms.best_episode == 0)]
+    if len(unimproved):
+        seeds = ", ".join(str(seed) for seed in unimproved)
+        cautions.append(
+            f"Pre-training never beat the untrained platform on training seed {seeds}. Raise study.pretrain_episodes."
         )
     return cautions

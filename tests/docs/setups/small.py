@@ -17,7 +17,7 @@ SMALL_TABLES = {
     "control": {"every_min": 2.5, "forecast_days": 2, "shift_episodes": 0},
     "options": {"unseen_episodes": 1},
     "choice": {"episodes": 4},
-    "study": {"seeds": 2, "inference_seeds": 0, "regret_seeds": 2, "finetune_episodes": 0},
+    "study": {"seeds": 2, "inference_seeds": 0, "regret_seeds": 2, "finetune_episodes": 0, "settle_episodes": 2},
 }
 
 
