@@ -32,6 +32,7 @@ nav:
       - training.md
       - learners.md
       - control.md
+      - stable-baselines3.md
       - quests.md
   - Studies:
       - study.md

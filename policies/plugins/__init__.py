@@ -1,6 +1,6 @@
 """Users' classes: how a reference names one, and how it is imported, hashed and built from a scenario's keys."""
 
-from waimai.policies.plugins.building import PolicyFactory, build, declared_settings, first_line, keys_of
+from waimai.policies.plugins.building import PolicyFactory, build, checked_keys, declared_settings, first_line, keys_of
 from waimai.policies.plugins.importing import (
     ENTRY_POINT_GROUP,
     find_class,
@@ -17,6 +17,7 @@ __all__ = [
     "PolicyFactory",
     "anchor",
     "build",
+    "checked_keys",
     "declared_settings",
     "find_class",
     "find_entry_point",

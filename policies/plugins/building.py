@@ -4,13 +4,15 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from waimai.model.config.sections import explain
 from waimai.model.errors import WaimaiError, plugin_error, suggest
 from waimai.model.market.protocols import Policy
+
+Settings = TypeVar("Settings", bound=BaseModel)
 
 INTERFACE_PAGES = {
     "behaviour": "quests.md",
@@ -75,6 +77,16 @@ def build(
         page = INTERFACE_PAGES.get(role, "policies.md")
         raise WaimaiError(f"{who} has no method {method}(). Add it; docs/{page} has the interface.")
     return instance
+
+
+def checked_keys(settings: type[Settings], keys: Mapping[str, Any], who: str) -> Settings:
+    """Return `keys` as the model `settings`. A wrong one raises a `WaimaiError` whose subject is `who`."""
+    _refuse_unknown_keys(settings, keys, who)
+    try:
+        return settings.model_validate(dict(keys))
+    except ValidationError as error:
+        key, problem = explain(error)
+        raise WaimaiError(f"{who}, key {key}: {problem}") from None
 
 
 def keys_of(factory: Callable[..., Any]) -> list[str] | None:

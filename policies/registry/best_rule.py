@@ -19,7 +19,7 @@ RULE_NAME = "rule_name"
 def is_rule(entry: PolicyEntry) -> bool:
     """Whether a policy may be a scenario's best rule: it makes offers, and it learns nothing."""
     makes_offers = entry.kind in (PolicyKind.MATCHER, PolicyKind.DISPATCHER)
-    return makes_offers and entry.trainer is None and entry.name != BEST_RULE
+    return makes_offers and entry.trainer is None and entry.weights is None and entry.name != BEST_RULE
 
 
 def best_rule_keys(table: Mapping[str, Any]) -> dict[str, Any]:

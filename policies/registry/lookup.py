@@ -11,8 +11,10 @@ from waimai.model.errors import WaimaiError, suggest
 from waimai.policies.plugins import ENTRY_POINT_GROUP, anchor, find_class, find_entry_point, names_class, split_file
 from waimai.policies.registry.built_in import ENTRIES, UNNAMED_NETWORK, USUAL_FILES
 from waimai.policies.registry.entry import DISPATCH_KINDS, PolicyEntry, PolicyKind
+from waimai.policies.registry.sb3_agents import AGENT_FILES, entry_of_agent
 from waimai.policies.registry.user_classes import entry_of_class
 from waimai.policies.rl.metadata import best_weights_path, read_weights
+from waimai.policies.rl.sb3_files import AGENT_SUFFIX
 
 # The keys under which stored weights name the policy that they were trained for.
 _TRAINED_POLICY_KEYS = ("controller", "courier", "network")
@@ -25,7 +27,8 @@ def find_entry(
 
     Args:
         reference: A built-in name, an entry point's name, `file.py:Class`, `module:Class`, a training folder,
-            a weights file or a class. A folder never hides a built-in name: write ./name for the folder.
+            a weights file, a saved agent's .zip or a class. A folder never hides a built-in name: write ./name for
+            the folder.
         policy_class: The class that `reference` names, where the caller has it already.
         expected: The kind that the setting being read calls for. Only built-in names of that kind are then found,
             and a user's class is taken to be of it. Stored weights keep their own kind.
@@ -41,6 +44,8 @@ def find_entry(
         return UNNAMED_NETWORK
     if _names_weights(reference):
         return _entry_of_weights(reference)
+    if reference.endswith(AGENT_SUFFIX):
+        return entry_of_agent(reference)
     if expected is None:
         return _entry_of_name(reference)
 
@@ -85,6 +90,8 @@ def input_files_of(reference: str, *, run_user_code: bool = False) -> dict[str, 
 
     Those that a user's class declares are among them only with `run_user_code`, as the class has to be imported.
     """
+    if reference.endswith(AGENT_SUFFIX):
+        return dict(AGENT_FILES)
     entry = ENTRIES.get(reference)
     if entry is None and run_user_code:
         entry = try_find_entry(reference, _class_of_running_script(reference))

@@ -9,11 +9,12 @@ from waimai.model.behaviour.demand import Demand, Restaurants
 from waimai.model.errors import WaimaiError, warn
 from waimai.model.roads.city import City
 from waimai.model.storage import file_hash
-from waimai.policies.plugins import PolicyFactory, build, source_hash
+from waimai.policies.plugins import PolicyFactory, build, checked_keys, source_hash
 from waimai.policies.registry import PolicyEntry, PolicyKind, find_entry, load_policy
 from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.zones.context import ControlContext
 from waimai.policies.zones.metadata import read_trained_settings, reconcile_settings, with_fixed_settings
+from waimai.policies.zones.sb3_controller import Sb3Controller, Sb3ControllerKeys
 from waimai.policies.zones.settings import ControlConfig
 from waimai.policies.zones.steering import ControlledPolicy, reset_if_able
 from waimai.policies.zones.view import Controller
@@ -106,10 +107,14 @@ class ZoneTask:
 
 
 def with_trained_settings(scenario: Scenario, entry: PolicyEntry) -> Scenario:
-    """The scenario that a controller runs in: if its weights store `[control]` settings, it keeps those."""
-    if "control" not in entry.metadata:
+    """The scenario that a controller runs in: it keeps the `[control]` settings that its file tells of."""
+    if "agent_zones" in entry.metadata:
+        control = entry.metadata["agent_zones"].reconcile(scenario.control, Path(entry.name).name)
+    elif "control" in entry.metadata:
+        control = reconcile_settings(scenario.control, entry.name)
+    else:
         return scenario
-    return scenario.model_copy(update={"control": reconcile_settings(scenario.control, entry.name)})
+    return scenario.model_copy(update={"control": control})
 
 
 def load_agent(entry: PolicyEntry, keys: Mapping[str, Any], task: ZoneTask, role: str) -> ControllerFactory:
@@ -132,6 +137,22 @@ def load_agent(entry: PolicyEntry, keys: Mapping[str, Any], task: ZoneTask, role
         warn(f"{Path(entry.name).name} was trained on other zones, or another map, and may do badly. Train it here.")
     make_frozen = task.load_frozen(settings, metadata["frozen_keys"], f"{role}_frozen")
     return lambda: LearnedController(agent, context, make_frozen())
+
+
+def load_sb3_controller(entry: PolicyEntry, keys: Mapping[str, Any], task: ZoneTask, role: str) -> ControllerFactory:
+    """The loader of an agent that Stable-Baselines3 saved. It runs beside `control.frozen`, as in its environment."""
+    from waimai.policies.rl.sb3_policy import Sb3Policy  # It imports torch.
+
+    path = Path(entry.name)
+    if role != "policy":
+        raise WaimaiError(f"control.frozen: {path.name} does not record which levers it sets. Name it as the policy.")
+    settings = checked_keys(Sb3ControllerKeys, keys, f"Agent {path.name}")
+    entry.metadata["agent_zones"].check(task.context, path.name)
+    agent = Sb3Policy(path, settings.vec_normalize)
+    if settings.vec_normalize:
+        task.hashes["policy.vec_normalize"] = file_hash(Path(settings.vec_normalize))
+    make_frozen = task.load_frozen(task.context.settings)
+    return lambda: Sb3Controller(agent, task.context, make_frozen())
 
 
 def _load_class(entry: PolicyEntry, keys: Mapping[str, Any], task: ZoneTask, role: str) -> ControllerFactory:
