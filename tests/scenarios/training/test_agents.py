@@ -86,6 +86,25 @@ def test_all_that_a_trainer_keeps_resumes_exactly():
     assert parts.metadata["agent"] == whole.metadata["agent"]
 
 
+def test_on_a_gpu_episodes_share_each_forward_pass_and_resume(gpu, monkeypatch):
+    batch_sizes = []
+    explore = Linear.explore
+
+    def counted_explore(self, pairs, mask):
+        batch_sizes.append(len(pairs))
+        return explore(self, pairs, mask)
+
+    monkeypatch.setattr(Linear, "explore", counted_explore)
+    settings = {"train.together": 3}
+    train("whole", episodes=6, settings=settings)
+    assert batch_sizes[0] == 3
+    assert gpu.count("to host") > 0
+    train("parts", episodes=3, settings=settings)
+    train("parts", episodes=6, settings=settings, resume=True)
+    whole, parts = (read_tensors(Path(out, "state.safetensors")).tensors for out in ("whole", "parts"))
+    torch.testing.assert_close(parts, whole, atol=0, rtol=0)
+
+
 @pytest.mark.parametrize("source", ["settled", "quoted"])
 def test_a_rollout_has_what_the_environment_gives_for_its_actions(monkeypatch, source):
     import gymnasium
