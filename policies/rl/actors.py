@@ -40,7 +40,7 @@ class RowActor:
         positions_by_network = defaultdict(list)
         for position, query in enumerate(queries):
             positions_by_network[query.network].append(position)
-        answers = {}
+        answers: dict[int, np.ndarray] = {}
         for name, positions in positions_by_network.items():
             outputs = self._forward(name, [queries[position] for position in positions])
             answers.update(zip(positions, outputs, strict=True))

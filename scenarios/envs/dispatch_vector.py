@@ -1,7 +1,6 @@
 """Many episodes of `waimai/Dispatch-v0` that step together, as a Gymnasium vector environment."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -52,7 +51,7 @@ class DispatchVectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[type-arg]
         nearest: int = 8,
         price_range: tuple[float, float] = PRICE_RANGE,
     ) -> None:
-        if not isinstance(num_envs, Integral) or num_envs < 1:
+        if not isinstance(num_envs, int | np.integer) or num_envs < 1:
             raise WaimaiError(f"DispatchVectorEnv, num_envs: give a whole number of 1 or more, not {num_envs!r}.")
         self.num_envs = num_envs
         self.metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}
@@ -129,11 +128,13 @@ class DispatchVectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[type-arg]
     def _seed_of_each_copy(self, seed: Any) -> list[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        seeds = list(seed + np.arange(self.num_envs)) if isinstance(seed, Integral) else np.ravel(seed).tolist()
-        are_valid = all(one is None or (isinstance(one, Integral) and one >= 0) for one in seeds)
+        seeds = np.ravel(seed).tolist()
+        if isinstance(seed, int | np.integer):
+            seeds = [seeds[0] + copy for copy in range(self.num_envs)]
+        are_valid = all(one is None or (isinstance(one, int) and one >= 0) for one in seeds)
         if len(seeds) != self.num_envs or not are_valid:
             raise WaimaiError(f"Give as the seed a whole number of 0 or more, or a list of {self.num_envs} such.")
-        return [None if one is None else int(one) for one in seeds]
+        return seeds
 
     def _reset_mask(self, options: Mapping[str, Any]) -> Bools:
         mask = np.asarray(options.get("reset_mask", np.ones(self.num_envs, bool)))
