@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 import waimai
-from waimai.scenarios.experiments.intervals import half_interval
+from waimai.scenarios.results.means import half_interval
 from waimai.scenarios.training.shifts import shift_settings
 
 SCENARIO = "futian-moving"

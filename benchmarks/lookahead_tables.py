@@ -14,7 +14,7 @@ import pandas as pd
 from policy_table import TUNED
 
 import waimai
-from waimai.scenarios.experiments.intervals import half_interval
+from waimai.scenarios.results.means import half_interval
 
 FIRST_SEED = 1000
 LOOKAHEAD = {"policy.name": "lookahead"}

@@ -15,8 +15,8 @@ from waimai.policies.rl.weights import read_tensors
 from waimai.policies.zones.reward_model import RewardEnsemble
 from waimai.policies.zones.settings import goal_weights
 from waimai.policies.zones.trainer import Rollout
-from waimai.scenarios.experiments.intervals import half_interval
 from waimai.scenarios.loading.scenario import LoadedScenario
+from waimai.scenarios.results.means import half_interval
 from waimai.scenarios.training.preferences import PreferenceDataset
 from waimai.scenarios.training.zones import play_episode
 

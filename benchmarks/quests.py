@@ -15,9 +15,9 @@ import waimai
 from waimai.model.config.quests.automaton import OUTCOMES
 from waimai.model.streams import stream
 from waimai.policies.rl.seeds import draw_seeds
-from waimai.scenarios.experiments.intervals import half_interval
 from waimai.scenarios.experiments.run import play
 from waimai.scenarios.loading.scenario import prepare_scenario
+from waimai.scenarios.results.means import half_interval
 
 QUESTS = ("quest-easy", "quest-medium", "quest-hard")
 BASELINE = "accept-all"

@@ -14,7 +14,9 @@ app = typer.Typer()
 
 @app.command()
 def report(
-    folder: Annotated[Path, typer.Argument(help="The folder of a run, a comparison, a study or a sweep.")],
+    folder: Annotated[
+        Path, typer.Argument(help="The folder of a run, a comparison, a study, a sweep or `train --seeds`.")
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default report.html in the folder; or an .xlsx.")
     ] = None,

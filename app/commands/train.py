@@ -9,14 +9,23 @@ from typing import Annotated, Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_answers
+from waimai.commands.common.descriptions import describe_answers, describe_map
 from waimai.commands.common.options import Cluster, Json, Overwrite, Policy, Scenario, Seed, Settings, Workers
-from waimai.commands.common.output import print_json, print_next_command, reserve_stdout
+from waimai.commands.common.output import print_json, print_next_command, print_text, reserve_stdout
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import Row, print_rows
+from waimai.commands.common.trainings import print_trainings
 from waimai.reports.words import number
 
 CHECKPOINT_TITLES = {"start": "Start", "warm_start": "Warm start", "best": "Best", "latest": "Latest"}
+WORLD_TITLES = {
+    "fleet": "Fleet",
+    "minutes": "Minutes",
+    "training": "Trains on",
+    "evaluation": "Evaluates on",
+    "afterwards": "Afterwards",
+    "test": "Tests on",
+}
 
 app = typer.Typer()
 
@@ -27,6 +36,12 @@ def train(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default named from the settings.")] = None,
     policy: Policy = None,
     seed: Seed = None,
+    seeds: Annotated[
+        int | None, typer.Option(help="Train so many times, from --seed upwards, and compare with best-rule.")
+    ] = None,
+    test_episodes: Annotated[
+        int | None, typer.Option(help="With --seeds, the fresh worlds that test each training; by default 10.")
+    ] = None,
     episodes: Annotated[int | None, typer.Option(help="After any warm start; by default train.episodes.")] = None,
     start_from: Annotated[
         str | None,
@@ -41,12 +56,14 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a dispatcher, a controller or a courier. Its folder is then a policy."""
-    with _reporting_interrupt(), reserve_stdout(as_json), progress_bar("episodes") as progress:
+    with _reporting_interrupt(), reserve_stdout(as_json), progress_bar("episodes", waits=True) as progress:
         evaluation = waimai.train(
             scenario,
             policy,
             out=out,
             seed=seed,
+            seeds=seeds,
+            test_episodes=test_episodes,
             episodes=episodes,
             start_from=start_from,
             device=device,
@@ -56,14 +73,28 @@ def train(
             workers=workers,
             cluster=cluster,
             progress=progress,
+            on_start=_print_worlds,
         )
     if as_json:
         print_json(evaluation)
+        return
+    if seeds:
+        print_trainings(evaluation)
+        print_next_command("report", evaluation["folder"])
         return
     print_rows(_evaluation_rows(evaluation))
     # The training folder's copy of the scenario has the `--set` overrides in it.
     trained_scenario = f"{evaluation['folder']}/scenario.toml" if settings else scenario
     print_next_command("run", trained_scenario, "--policy", evaluation["folder"])
+
+
+def _print_worlds(worlds: dict[str, Any]) -> None:
+    rows: list[Row] = [("Map", describe_map(worlds["map"]))]
+    for key, title in WORLD_TITLES.items():
+        if key in worlds:
+            rows.append((title, "\n".join(worlds[key])))
+    print_rows(rows)
+    print_text("")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write
+from waimai.policies.rl.metadata import SEED_PREFIX, STATE_FILE
 from waimai.reports.calibration import calibration_page
 from waimai.reports.comparison import comparison_page
 from waimai.reports.markup import GENERATOR_TAG
@@ -14,6 +15,7 @@ from waimai.reports.plotting import drawing
 from waimai.reports.run import run_page
 from waimai.reports.study import study_page
 from waimai.reports.sweep import sweep_page
+from waimai.reports.trainings import trainings_page
 from waimai.scenarios.experiments.calibration import Calibration
 from waimai.scenarios.experiments.calibration import calibrate as run_calibration
 from waimai.scenarios.experiments.comparison import Comparison, load_comparison
@@ -23,8 +25,9 @@ from waimai.scenarios.experiments.sweep.sweep import sweep as run_sweep
 from waimai.scenarios.experiments.sweep.tables import Sweep, load_sweep
 from waimai.scenarios.results.folders import REPORT
 from waimai.scenarios.results.result import Result, load_result
+from waimai.scenarios.training.seed_results import Trainings, load_trainings
 
-Results = Result | Comparison | Study | Sweep | Calibration
+Results = Result | Comparison | Study | Sweep | Calibration | Trainings
 Arguments = ParamSpec("Arguments")
 SomeResults = TypeVar("SomeResults", bound=Results)
 
@@ -34,6 +37,7 @@ LOADERS: dict[str, Callable[[Path], Results]] = {
     "comparison.json": load_comparison,
     "study.json": load_study,
     "sweep.json": load_sweep,
+    "trainings.json": load_trainings,
 }
 PAGES: dict[type, Callable[[Any], str]] = {
     Result: run_page,
@@ -41,6 +45,7 @@ PAGES: dict[type, Callable[[Any], str]] = {
     Study: study_page,
     Sweep: sweep_page,
     Calibration: calibration_page,
+    Trainings: trainings_page,
 }
 
 
@@ -48,7 +53,8 @@ def report(results: Results | str | Path, out: str | Path | None = None, *, over
     """Write results as one HTML page that needs no other file, or as an Excel workbook.
 
     Args:
-        results: A run, a comparison, a study or a sweep, or the folder of one; or a calibration.
+        results: A run, a comparison, a study or a sweep, or the folder of one; a calibration; or the folder
+            of trainings from several seeds.
         out: The file to write. One that ends in .xlsx gets the tables as a workbook. By default it is report.html
             in the results' folder, where it replaces an earlier report.
         overwrite: Whether any other file of that name may be replaced.
@@ -102,7 +108,11 @@ def _load_results(folder: Path) -> Results:
             return load(folder)
     if (folder / "cells").is_dir() or (folder / "stages").is_dir():
         raise WaimaiError(f"{folder} is unfinished. Run its sweep or study again; what is done is kept.")
-    raise WaimaiError(f"{folder} holds no results. Give a folder written by the --out of run, compare, study or sweep.")
+    if any(folder.glob(f"{SEED_PREFIX}*/{STATE_FILE}")):
+        raise WaimaiError(f"{folder} is unfinished. Run its train command again, with --resume.")
+    raise WaimaiError(
+        f"{folder} holds no results. Give a folder written by the --out of run, compare, study, sweep or train --seeds."
+    )
 
 
 def _with_report(experiment: Callable[Arguments, SomeResults]) -> Callable[Arguments, SomeResults]:

@@ -14,6 +14,7 @@ REASONS_LEFT_OUT = {
     "before_start": "before the start",
     "after_end": "after the end",
 }
+WHOLE_SCORES_FROM = 1000
 
 
 def number(value: float | None, style: str) -> str:
@@ -29,6 +30,20 @@ def interval(mean: float | None, high: float | None, style: str) -> str:
     if mean is None or high is None:
         return number(mean, style)
     return f"{number(mean, style)} ± {number(high - mean, style.removeprefix('+'))}"
+
+
+def score_style(figure: str, estimate: dict[str, Any]) -> str:
+    """The format of a training's scores. `estimate` is a mean `score` with its interval, from trainings.json."""
+    if figure == "completed":
+        return ".1%"
+    return ",.0f" if abs(estimate["score"]) >= WHOLE_SCORES_FROM else ",.2f"
+
+
+def describe_difference(estimate: dict[str, Any], style: str) -> tuple[str, str]:
+    """A `difference`, and its interval from `low` to `high`, as in "+18.0" and "+4.2 to +31.8"."""
+    signed = f"+{style}"
+    ends = f"{number(estimate['low'], signed)} to {number(estimate['high'], signed)}"
+    return number(estimate["difference"], signed), ends
 
 
 def clock(config: "SimulationConfig", minute: float) -> str:

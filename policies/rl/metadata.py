@@ -19,12 +19,25 @@ METADATA_KEY = "waimai"
 BEST_FILE = "best.safetensors"
 LATEST_FILE = "latest.safetensors"
 STATE_FILE = "state.safetensors"
+SEED_PREFIX = "seed-"
+"""With a seed after it, the name of each training's folder within that of `train --seeds`."""
 
 
 def best_weights_path(weights: str | Path) -> Path:
     """Return the best weights of a training folder. Any other path is returned as it is."""
     path = Path(weights)
-    return path / BEST_FILE if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    if not (path / BEST_FILE).is_file():
+        _refuse_several_trainings(path)
+    return path / BEST_FILE
+
+
+def _refuse_several_trainings(folder: Path) -> None:
+    """To take the best of them without a word would overstate what a training brings."""
+    weights = sorted(folder.glob(f"{SEED_PREFIX}*/{BEST_FILE}"))
+    if weights:
+        raise WaimaiError(f"{folder} holds a training for each seed. Name one of them, such as {weights[0].parent}.")
 
 
 def read_weights(path: Path, framework: str | None = None) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from waimai.model.errors import WaimaiError
 from waimai.policies.registry import PolicyKind, peek_entry
+from waimai.scenarios.config.demand_range import RangeSource, trace_demand_range
 from waimai.scenarios.config.layers import BUNDLED, Layer, bundled_names, file_layers, find_scenario
 from waimai.scenarios.config.merging import merge_layers
 from waimai.scenarios.config.mistakes import describe_mistake
@@ -43,16 +44,19 @@ def load_scenario(
         WaimaiError: A file is missing or a setting is wrong. The message names the file and the line.
     """
     near = near or Path.cwd()
+    overrides = _override_layers(policy, settings, seed, near)
     if isinstance(source, Scenario):
         layers = [Layer(source.to_dict(whole=True), "The scenario")]
         folder = source.folder
         replaced_before = source.replaced
+        range_source = trace_demand_range(source.range_source, [], overrides)
     else:
         path = find_scenario(str(source), near)
         layers = file_layers(path)
         folder = None if path.parent == BUNDLED else str(path.parent)
         replaced_before = []
-    layers += _override_layers(policy, settings, seed, near)
+        range_source = trace_demand_range(RangeSource(), layers, overrides)
+    layers += overrides
 
     merged, replaced = merge_layers(layers)
     if "map" not in merged:
@@ -61,7 +65,8 @@ def load_scenario(
         scenario = Scenario.model_validate(merged)
     except ValidationError as error:
         raise WaimaiError(describe_mistake(error, layers)) from None
-    return scenario.model_copy(update={"folder": folder, "replaced": replaced_before + replaced})
+    origins = {"folder": folder, "replaced": replaced_before + replaced, "range_source": range_source}
+    return scenario.model_copy(update=origins)
 
 
 def _override_layers(policy: str | None, settings: Overrides, seed: int | None, near: Path) -> list[Layer]:

@@ -2,7 +2,7 @@
 
 import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import tomlkit
 from pydantic import Field, field_validator
@@ -15,6 +15,7 @@ from waimai.policies.couriers.settings import AcceptanceConfig, ChoiceConfig
 from waimai.policies.registry import BEST_RULE, best_rule_keys
 from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.zones.settings import ControlConfig
+from waimai.scenarios.config.demand_range import RangeSource
 from waimai.scenarios.config.study import StudyConfig
 
 FORMAT = 1
@@ -40,6 +41,7 @@ class Scenario(SimulationConfig):
         provenance: In a result's scenario, the hashes of the input files that it was made from.
         folder: Where the scenario's file is, if a user wrote it.
         replaced: The `[policy]` as it stood before each change. A controller goes above the policy that it replaces.
+        range_source: Where `train.orders_per_hour` was set, and whether the scenario's own demand supersedes it.
     """
 
     format: int = FORMAT
@@ -57,6 +59,7 @@ class Scenario(SimulationConfig):
     provenance: dict[str, str] = Field(default={})
     folder: str | None = Field(default=None, exclude=True)
     replaced: list[dict[str, Any]] = Field(default=[], exclude=True)
+    range_source: RangeSource = Field(default=RangeSource(), exclude=True)
 
     @field_validator("policy")
     @classmethod
@@ -94,6 +97,15 @@ class Scenario(SimulationConfig):
             preset.pop("sharer_stake", None)  # No other pricer takes it.
         return preset | keys
 
+    def without_superseded_range(self) -> Self:
+        """The scenario without a `train.orders_per_hour` that it inherited from beneath its own demand.
+
+        Loading leaves such a range in place, because stored sweeps, studies and trainings are found by a hash with it.
+        """
+        if not self.range_source.is_superseded:
+            return self
+        return self.model_copy(update={"train": self.train.model_copy(update={"orders_per_hour": None})})
+
     def to_dict(self, *, whole: bool = False) -> dict[str, Any]:
         """Every setting that has a value, as plain tables.
 
@@ -115,8 +127,10 @@ class Scenario(SimulationConfig):
 
         Args:
             saved_in: The folder that the file is for. With it, the file finds its inputs when they move with it.
+                It then also lacks a superseded `train.orders_per_hour`, which would come back into force there.
         """
-        settings = self.to_dict(whole=True)
+        scenario = self.without_superseded_range() if saved_in else self
+        settings = scenario.to_dict(whole=True)
         if saved_in:
             settings["provenance"] |= {"saved_in": str(saved_in)}
         return tomlkit.dumps(settings)

@@ -24,13 +24,15 @@ from waimai.policies.couriers.quests.rollout import QuestRollout, all_traces, co
 from waimai.policies.couriers.quests.trainer import QuestTrainer
 from waimai.policies.registry import PolicyKind, find_entry
 from waimai.policies.rl.trainer import BaseTrainer
+from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.behaviours import need_quest, read_option_policy
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.training.factory import TrainerFactory, Weights
+from waimai.scenarios.training.factory import TrainerFactory, Variation, Weights
 from waimai.scenarios.training.quest_rules import write_rule
+from waimai.scenarios.training.scores import play_scores
 
 # Trained followers seldom lose, so an induced rule is also checked on days when followers act erratically.
 ERRATIC = FollowerExploration(epsilon=0.6, wander_share=0.3)
@@ -39,6 +41,11 @@ UNSEEN_DAYS_PER_ERRATIC_DAY = 3
 
 class CourierTrainerFactory(TrainerFactory):
     """Makes the trainer of the behaviours `options` and `flat-dqn`."""
+
+    score_figure = "completed"
+
+    def trained_name(self) -> str:
+        return self.loaded.scenario.quest.behaviour
 
     def folder_words(self) -> list[str]:
         scenario = self.loaded.scenario
@@ -73,12 +80,17 @@ class CourierTrainerFactory(TrainerFactory):
         context = self.context(folder, {"version": version("waimai")}, device)
         return QuestTrainer(context, policy, make_learner, self._collect_rollouts)
 
+    def variation(self) -> Variation:
+        unseen_days = self.loaded.scenario.options.unseen_episodes
+        followers = f"{self._unseen_follower_share():.1%} of the fleet follows the quest"
+        return Variation(afterwards=f"fresh seeds, {unseen_days:,} in all, on which {followers}")
+
     def final_evaluation(self, trainer: BaseTrainer, pool: Pool) -> dict[str, Any]:
         """Play the best policy on unseen days, write its rule into the folder, and check an induced rule."""
         scenario = self.loaded.scenario
         policy = OptionPolicy.read(trainer.folder)
         unseen_days = scenario.options.unseen_episodes
-        follower_share = max(scenario.options.unseen_followers, 1 / scenario.couriers.count)
+        follower_share = self._unseen_follower_share()
         jobs = [(self.loaded, policy, seed, follower_share) for seed in trainer.fixed_seeds("unseen", unseen_days)]
         unseen = self._runner.all(_play_unseen_episode, jobs)
         evaluation: dict[str, Any] = {
@@ -96,6 +108,17 @@ class CourierTrainerFactory(TrainerFactory):
                 **_agreement_by_outcome(policy.automaton, all_traces(unseen + erratic)),
             }
         return evaluation
+
+    def trained_scores(self, folder: Path, seeds: Sequence[int], pool: Pool) -> list[float]:
+        scenario = load_scenario(self.loaded.scenario, {"quest.behaviour": folder})
+        return play_scores(LoadedScenario(scenario), self.score_figure, seeds, pool)
+
+    def baseline_name(self) -> str:
+        return "accept-all"
+
+    def _unseen_follower_share(self) -> float:
+        scenario = self.loaded.scenario
+        return max(scenario.options.unseen_followers, 1 / scenario.couriers.count)
 
     def _collect_rollouts(
         self, policy: OptionPolicy, seeds: Sequence[int], exploration: FollowerExploration | None

@@ -11,7 +11,7 @@ import torch
 from waimai.model.errors import WaimaiError, plugin_error
 from waimai.model.memory import rare_collection
 from waimai.policies.dispatch.lookahead import values
-from waimai.policies.dispatch.lookahead.evolution import EvolutionTrainer, Trial
+from waimai.policies.dispatch.lookahead.evolution import VARIED_SHARE, EvolutionTrainer, Trial
 from waimai.policies.dispatch.neural.features import Frame
 from waimai.policies.dispatch.neural.loading import NetworkSpec, plan_network
 from waimai.policies.dispatch.neural.policy import Actor
@@ -27,7 +27,7 @@ from waimai.scenarios.execution.bundles import relocated
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
-from waimai.scenarios.training.factory import TrainerFactory, Weights, relative_reference
+from waimai.scenarios.training.factory import TrainerFactory, Variation, Weights, relative_reference
 
 
 class NetworkTrainerFactory(TrainerFactory):
@@ -60,6 +60,9 @@ class NetworkTrainerFactory(TrainerFactory):
 
         metadata = {"network": relative_reference(spec.name, folder), "keys": spec.keys, "version": version("waimai")}
         return NetworkTrainer(self.context(folder, metadata, actor.device), actor, run_tasks)
+
+    def variation(self) -> Variation:
+        return Variation(demand_share=1, mix_share=1)
 
     def _plan_network(self, weights: Weights) -> NetworkSpec:
         scenario = self.loaded.scenario
@@ -114,6 +117,12 @@ class LookaheadTrainerFactory(TrainerFactory):
 
         metadata = {"network": values.NAME, "version": version("waimai")}
         return EvolutionTrainer(self.context(folder, metadata, device), start, play)
+
+    def variation(self) -> Variation:
+        choice = self.loaded.scenario.choice
+        # A trial changes `privacy.withhold`, which counts only where nothing else says what couriers choose.
+        mix_share = 0 if choice.weights or choice.mixes else VARIED_SHARE
+        return Variation(VARIED_SHARE, mix_share, mix="a random share of those at work withholds")
 
 
 def play_trial(loaded: LoadedScenario, trial: Trial, policy: Any) -> tuple[float, float]:

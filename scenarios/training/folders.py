@@ -15,7 +15,7 @@ from waimai.model.errors import WaimaiError
 from waimai.model.storage import atomic_write
 from waimai.policies.rl.curves import PICTURE_FILE, TABLE_FILE
 from waimai.policies.rl.loop import Row
-from waimai.policies.rl.metadata import BEST_FILE, LATEST_FILE, STATE_FILE, read_weights
+from waimai.policies.rl.metadata import BEST_FILE, LATEST_FILE, SEED_PREFIX, STATE_FILE, read_weights
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import Source, load_scenario
 from waimai.scenarios.config.schema import Scenario, flattened
@@ -38,6 +38,18 @@ def default_name(source: Source, scenario: Scenario, words: list[str]) -> str:
     return "-".join([scenario_name, *words, f"seed{scenario.seed}", digest[:6]])
 
 
+def seed_folder(parent: Path, seed: int) -> Path:
+    """Return the folder of one of the trainings of `train --seeds`."""
+    return parent / f"{SEED_PREFIX}{seed}"
+
+
+def stored_seeds(parent: Path) -> list[int]:
+    """Return the seeds, in order, for which `train --seeds` has begun a training in `parent`."""
+    names = [file.parent.name for file in parent.glob(f"{SEED_PREFIX}*/{SETTINGS_FILE}")]
+    numbers = [name.removeprefix(SEED_PREFIX) for name in names]
+    return sorted(int(number) for number in numbers if number.isdecimal())
+
+
 def resumed_scenario(folder: Path, scenario: Scenario) -> Scenario:
     """Check that `scenario` is the one that `folder` was begun with, and give it the hashes recorded there."""
     recorded = load_scenario(folder / SCENARIO_FILE)
@@ -54,6 +66,9 @@ def resumed_scenario(folder: Path, scenario: Scenario) -> Scenario:
 
 def read_policy_name(folder: Path) -> str | None:
     """Return the reference to what is being trained in `folder`, or None if no training has a checkpoint there."""
+    seeds = stored_seeds(folder)
+    if seeds and not (folder / SETTINGS_FILE).is_file():
+        folder = seed_folder(folder, seeds[0])
     if not all((folder / name).is_file() for name in (SCENARIO_FILE, LATEST_FILE)):
         return None
     _, metadata = read_weights(folder / LATEST_FILE)
@@ -75,7 +90,7 @@ def remove_stale_files(folder: Path, *, keep_outputs: bool) -> None:
         path.unlink(missing_ok=True)
 
 
-def write_settings(loaded: LoadedScenario, trainer: BaseTrainer, start_from: Weights) -> None:
+def write_settings(loaded: LoadedScenario, trainer: BaseTrainer, start_from: Weights, worlds: dict[str, Any]) -> None:
     """Record what is trained and on what, in scenario.toml and settings.json."""
     folder = trainer.folder
     scenario = loaded.scenario.model_copy(update={"provenance": loaded.provenance()})
@@ -88,6 +103,7 @@ def write_settings(loaded: LoadedScenario, trainer: BaseTrainer, start_from: Wei
         "seed": trainer.seed,
         "from": str(start_from) if start_from else None,
         "train": trainer.settings.model_dump(),
+        "worlds": worlds,
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "threads": trainer.settings.threads or torch.get_num_threads(),
         "torch": torch.__version__,

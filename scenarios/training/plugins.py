@@ -9,6 +9,7 @@ import torch
 
 from waimai.model.errors import WaimaiError, plugin_error
 from waimai.policies.dispatch.agents.agent import DispatchAgent
+from waimai.policies.dispatch.agents.trainer import AgentTrainer
 from waimai.policies.dispatch.rule import PricedPlanner
 from waimai.policies.plugins import anchor, keys_of, source_hash
 from waimai.policies.registry import PolicyEntry, PolicyKind, load_policy
@@ -72,6 +73,10 @@ class PluginTrainerFactory(TrainerFactory):
             policy = self._users_part(dispatcher)
             with plugin_error(f"Trainer {self.trainer_class.__name__}, on being built,"):
                 return self.trainer_class(context, policy, PolicyEpisodes(self.loaded, pool, dispatcher, policy))
+
+    def evaluates_score(self) -> bool:
+        """A user's own `evaluate` may measure anything, on any seeds."""
+        return self.trainer_class.evaluate in (PolicyTrainer.evaluate, AgentTrainer.evaluate)
 
     def plugin_context(self, folder: Path, device: torch.device) -> TrainingContext:
         """Record the hash of the policy's code, and return a context whose metadata says how to rebuild the policy."""

@@ -1,32 +1,26 @@
 """Training any policy that has a trainer, on a scenario and into a folder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from inspect import isclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from waimai.model.config.quests.settings import USUAL
-from waimai.model.errors import WaimaiError, plugin_error, warn
+from waimai.model.errors import WaimaiError, warn
 from waimai.policies.dispatch.agents.trainer import AgentTrainer
 from waimai.policies.plugins import refuse_while_loading
 from waimai.policies.registry import DISPATCH_KINDS, ENTRIES, PolicyEntry, PolicyKind, find_entry, peek_entry
-from waimai.policies.rl.devices import find_device
-from waimai.policies.rl.metadata import LATEST_FILE, STATE_FILE
 from waimai.policies.rl.policy_trainer import PolicyTrainer
-from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import Source, load_scenario
 from waimai.scenarios.config.overrides import Overrides, parse_overrides
-from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
-from waimai.scenarios.results.folders import claim_folder
 from waimai.scenarios.training import folders
 from waimai.scenarios.training.agents import AgentTrainerFactory
 from waimai.scenarios.training.factory import TrainerFactory
 from waimai.scenarios.training.plugins import PluginTrainerFactory
+from waimai.scenarios.training.seeds import TEST_EPISODES, check_counts, train_seeds
+from waimai.scenarios.training.single import TrainingOptions, train_once
 
 
 def train(
@@ -35,6 +29,8 @@ def train(
     *,
     out: str | Path | None = None,
     seed: int | None = None,
+    seeds: int | None = None,
+    test_episodes: int | None = None,
     episodes: int | None = None,
     start_from: str | Path | None = None,
     device: str = "auto",
@@ -44,6 +40,7 @@ def train(
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
+    on_start: Callable[[dict[str, Any]], None] | None = None,
 ) -> dict[str, Any]:
     """Train a dispatch policy, a controller or a courier's behaviour. The folder that it writes is then a policy.
 
@@ -52,7 +49,10 @@ def train(
         policy: What to train: a name, `file.py:Class`, a class or a training folder. By default it is the scenario's
             `quest.behaviour` if that is set, and otherwise its policy. With `resume` it is the one that `out` records.
         out: The training folder. By default it is named from the settings.
-        seed: The seed of the training, in place of the scenario's.
+        seed: The seed of the training, in place of the scenario's. With `seeds` it is the first.
+        seeds: Train so many times, at least 2, each from its own seed and into its own subfolder of `out`, such as
+            seed-0. Those subfolders are then the policies.
+        test_episodes: With `seeds`, on how many fresh worlds each training's best weights are tested. By default 10.
         episodes: How many episodes to train for, after any warm start. By default `train.episodes`.
         start_from: The weights to start from: a training folder, a weights file or a shipped name.
         device: Where the updates are computed: "auto", "cpu", "cuda" or "cuda:N".
@@ -62,68 +62,37 @@ def train(
         workers: How many processes play the episodes.
         cluster: The address of a Dask scheduler, whose workers then play them.
         progress: Called with the episodes done, their total, and a line about the best evaluation.
+        on_start: Called before the first episode, with the worlds that are played: `worlds` of settings.json.
 
     Returns:
-        What evaluation.json holds, and the training folder as `folder`.
+        What evaluation.json holds, or with `seeds` what trainings.json holds, and the folder as `folder`.
     """
     refuse_while_loading()
+    check_counts(seeds, test_episodes)
     name, policy_class = name_policy(policy)
     if name is None and resume and out:
         name = folders.read_policy_name(Path(out).expanduser())
     overrides = dict(parse_overrides(settings))
     if episodes is not None:
         overrides["train.episodes"] = episodes
-    resolved = load_scenario(scenario, overrides, policy=name, seed=seed)
-    loaded = LoadedScenario(resolved, policy_class, with_policy=False)
-    entry = _entry_to_train(loaded, name)
-    factory = make_factory(entry, loaded)
+
+    def load_factory(training_seed: int | None) -> TrainerFactory:
+        resolved = load_scenario(scenario, overrides, policy=name, seed=training_seed)
+        loaded = LoadedScenario(resolved, policy_class, with_policy=False)
+        return make_factory(_entry_to_train(loaded, name), loaded)
+
+    factory = load_factory(seed)
+    resolved = factory.loaded.scenario
     if resolved.train.reward and not factory.uses_offer_rewards:
-        warn(f"train.reward is unused, as {entry.name} does not learn from the rewards of single offers.")
+        warn(f"train.reward is unused, as {factory.trained_name()} does not learn from the rewards of single offers.")
 
-    out = out or folders.default_name(scenario, loaded.scenario, factory.folder_words())
-    was_begun = resume and (Path(out).expanduser() / folders.SETTINGS_FILE).is_file()
-    folder = claim_folder(out, overwrite=overwrite or was_begun, flags="--resume or --overwrite")
-    start_from = start_from or factory.default_weights()
-    factory.prepare(start_from)
-    resuming = was_begun and (folder / STATE_FILE).is_file()
-    if resuming:
-        loaded.scenario = folders.resumed_scenario(folder, loaded.scenario)
-        start_from = folders.read_start_from(folder)
-    elif resume:
-        warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
-
-    torch_device = find_device(device)
-    with Pool(workers or _default_workers(factory, torch_device), cluster) as pool:
-        weights = folder / LATEST_FILE if resuming else start_from
-        trainer = factory.make_trainer(weights, folder, torch_device, pool)
-        if device != "auto" and trainer.device.type != torch_device.type:
-            warn(f"{entry.name} trains on the CPU, as its networks are too small for {device} to speed them up.")
-        with plugin_error(f"Training {resolved.policy_name}"):
-            if resuming:
-                trainer.resume()
-            else:
-                trainer.begin()
-            # Only now, with a policy that plays, is anything in the folder touched.
-            folders.remove_stale_files(folder, keep_outputs=resuming)
-            folders.write_settings(loaded, trainer, start_from)
-            with _noting_checkpoint(folder):
-                trainer.run(lambda trainer: _report(trainer, progress))
-                evaluation = folders.summarise(trainer) | factory.final_evaluation(trainer, pool)
-    if trainer.episodes_done and trainer.best["episode"] == 0:
-        warn(f"No evaluation beat the starting weights, which stay the best. {factory.advice}.")
-    folders.write_evaluation(folder, evaluation)
-    return {"folder": str(out)} | evaluation
-
-
-@contextmanager
-def _noting_checkpoint(folder: Path) -> Iterator[None]:
-    """Add a note to a Ctrl-C in the block, which says how to carry on."""
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        if (folder / STATE_FILE).is_file():
-            interrupt.add_note(f"The last checkpoint is in {folder}. The same command with --resume carries on.")
-        raise
+    words = factory.folder_words() if seeds is None else [*factory.folder_words(), "from"]
+    out = out or folders.default_name(scenario, resolved, words)
+    options = TrainingOptions(out, start_from, device, resume, overwrite, workers, cluster, progress, on_start)
+    if seeds is None:
+        return {"folder": str(out)} | train_once(factory, options)
+    seed_range = range(resolved.seed, resolved.seed + seeds)
+    return {"folder": str(out)} | train_seeds(load_factory, seed_range, test_episodes or TEST_EPISODES, options)
 
 
 def _entry_to_train(loaded: LoadedScenario, name: str | None) -> PolicyEntry:
@@ -167,15 +136,3 @@ def _suggest_trainable(kind: PolicyKind, loaded: LoadedScenario) -> str:
     if loaded.scenario.quest.edges:
         advice += f" For a courier who pursues the quest, use --policy {trainable(PolicyKind.BEHAVIOUR)}."
     return advice
-
-
-def _default_workers(factory: TrainerFactory, device: torch.device) -> int | None:
-    if factory.batches_on_gpu and device.type != "cpu":
-        return 1
-    return factory.loaded.scenario.train.threads
-
-
-def _report(trainer: BaseTrainer, progress: Progress | None) -> None:
-    if progress:
-        done = min(trainer.episodes_done, trainer.total_episodes)
-        progress(done, trainer.total_episodes, f"best {trainer.best['evaluation']:,.6g}")

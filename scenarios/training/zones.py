@@ -27,7 +27,7 @@ from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.loading.zone_task import ZoneTask
-from waimai.scenarios.training.factory import TrainerFactory, Weights
+from waimai.scenarios.training.factory import TrainerFactory, Variation, Weights
 from waimai.scenarios.training.shifts import load_shifted_scenarios
 
 SB3_ALGORITHMS = ("sac", "ppo")
@@ -62,6 +62,7 @@ class ControllerTrainerFactory(TrainerFactory):
         agent = make_agent(algorithm, task.context, start_tensors, device, scenario.seed)
         metadata = _weights_metadata(algorithm, task, folder)
         runner = TaskRunner(pool, [loaded])
+        self._algorithm = algorithm
         self._shifted = load_shifted_scenarios(scenario)
 
         def play(rollouts: Sequence[Rollout]) -> list[ZoneTransitions]:
@@ -76,6 +77,12 @@ class ControllerTrainerFactory(TrainerFactory):
         context = self.context(folder, metadata, device)
         return ControllerTrainer(context, scenario.control, agent, play, load_latest_reward)
 
+    def variation(self) -> Variation:
+        if not self._shifted:
+            return Variation()
+        count = self.loaded.scenario.control.shift_episodes
+        return Variation(afterwards=f"fresh seeds, {count:,} for each of: {', '.join(self._shifted)}")
+
     def final_evaluation(self, trainer: BaseTrainer, pool: Pool) -> dict[str, Any]:
         """Compare the best weights with the levers at rest, under each shift."""
         best_tensors, _ = read_tensors(best_weights_path(trainer.folder))
@@ -86,6 +93,27 @@ class ControllerTrainerFactory(TrainerFactory):
             seeds = trainer.fixed_seeds("shifts", loaded.scenario.control.shift_episodes)
             shifts[label] = _compare_with_rest(runner, loaded, trainer.metadata["controller"], best_tensors, seeds)
         return {"shifts": shifts, "answers": trainer.metadata["answers"]}
+
+    def trained_scores(self, folder: Path, seeds: Sequence[int], pool: Pool) -> list[float]:
+        best_tensors, _ = read_tensors(best_weights_path(folder))
+        return self._returns(best_tensors, seeds, pool)
+
+    def baseline_name(self) -> str:
+        return "the levers at rest"
+
+    def load_baseline(self) -> LoadedScenario:
+        """The controller's own dispatcher plays the baseline, so there is nothing more to load."""
+        return self.loaded
+
+    def baseline_scores(self, seeds: Sequence[int], pool: Pool) -> list[float]:
+        return self._returns(None, seeds, pool)
+
+    def _returns(self, tensors: dict[str, Tensor] | None, seeds: Sequence[int], pool: Pool) -> list[float]:
+        """Each seed's sum of the controller's rewards. Without `tensors` the levers stay at rest."""
+        jobs = [(self.loaded, self._algorithm, tensors, Rollout(seed)) for seed in seeds]
+        episodes = TaskRunner(pool, [self.loaded]).all(play_episode, jobs)
+        reward = load_reward(self.loaded.scenario.control)
+        return [float(reward(episode.market_goals().numpy()).sum()) for episode in episodes]
 
     def _policy_weights(self) -> Weights:
         """The scenario's policy, if that is a training folder or a weights file."""

@@ -7,11 +7,12 @@ from waimai.commands.common.output import make_console
 
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int, str], None]]:
+def progress_bar(unit: str, *, waits: bool = False) -> Iterator[Callable[[int, int, str], None]]:
     """Show a bar in a terminal. A log file gets a line for each tenth of the work instead.
 
     Args:
         unit: What is counted, such as "episodes".
+        waits: Whether the bar appears only at the first call, so that the command can print before that.
 
     Yields:
         The function to call with the number done, the total and a remark.
@@ -33,19 +34,24 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int, str], None]]:
     # The total is part of the key, as work that has several stages counts each from 0.
     logged: set[tuple[int, int]] = set()
 
-    with bar:
-        task = bar.add_task("", total=None)
+    task = bar.add_task("", total=None)
 
-        def update(done: int, total: int, remark: str) -> None:
-            bar.update(task, completed=done, total=total, description=remark)
-            if console.is_terminal or not remark:
-                return
-            tenth = 10 * done // max(total, 1)
-            if (total, tenth) not in logged:
-                logged.add((total, tenth))
-                console.print(f"{done}/{total} {unit}, {remark}")
+    def update(done: int, total: int, remark: str) -> None:
+        bar.start()  # It does nothing once the bar is shown.
+        bar.update(task, completed=done, total=total, description=remark)
+        if console.is_terminal or not remark:
+            return
+        tenth = 10 * done // max(total, 1)
+        if (total, tenth) not in logged:
+            logged.add((total, tenth))
+            console.print(f"{done}/{total} {unit}, {remark}")
 
+    if not waits:
+        bar.start()
+    try:
         yield update
+    finally:
+        bar.stop()
 
 
 def print_each_tenth(done: int, total: int, remark: str) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from waimai.model.arrays import Floats
-from waimai.scenarios.experiments.intervals import t_quantile
+from waimai.scenarios.results.means import t_quantile
 from waimai.scenarios.results.result import Result
 
 FEWEST_COURIERS = 3  # A slope that rests on fewer is left out.

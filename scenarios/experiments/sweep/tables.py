@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from waimai.model.storage import atomic_write
-from waimai.scenarios.experiments.intervals import half_interval
 from waimai.scenarios.results.folders import incomplete_folder_error
 from waimai.scenarios.results.formats import read_summary, records, write_csv, write_json
+from waimai.scenarios.results.means import half_interval
 
 TABLES = ("runs", "means", "failures")
 SUMMARY_FILE = "sweep.json"

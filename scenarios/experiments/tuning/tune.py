@@ -19,7 +19,6 @@ from waimai.policies.rl.seeds import draw_seeds
 from waimai.scenarios.config.loader import Overrides, Source, load_scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
-from waimai.scenarios.experiments.intervals import half_interval
 from waimai.scenarios.experiments.tuning.result import JOURNAL_FOLDER, Tuning, save_tuning
 from waimai.scenarios.experiments.tuning.sampler import propose_points
 from waimai.scenarios.experiments.tuning.space import SearchSpace
@@ -27,6 +26,7 @@ from waimai.scenarios.experiments.tuning.trials import TrialRunner, with_keys
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
 from waimai.scenarios.results.folders import claim_folder
 from waimai.scenarios.results.formats import records, summary_header
+from waimai.scenarios.results.means import half_interval
 
 CHALLENGERS = 4  # The best trials that meet the starting keys in the final.
 FINAL_SEEDS_FACTOR = 4  # The final has this many times the search's seeds.
