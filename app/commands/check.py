@@ -5,10 +5,11 @@ from typing import Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_inputs, describe_policy
+from waimai.commands.common.descriptions import describe_inputs
 from waimai.commands.common.options import Json, Policy, Scenario, Settings
 from waimai.commands.common.output import print_json, print_text, reserve_stdout
 from waimai.commands.common.tables import Row, print_rows
+from waimai.scenarios.results.words import describe_policy
 
 app = typer.Typer()
 

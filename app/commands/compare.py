@@ -1,6 +1,7 @@
 """`waimai compare`: policies, scenarios or settings side by side."""
 
-from typing import Annotated, Any
+from enum import StrEnum
+from typing import Annotated
 
 import typer
 
@@ -21,24 +22,13 @@ from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.report_option import choose_report_path
 from waimai.model.errors import WaimaiError
 
-# The metrics that fit a screen, with the formats of their numbers.
-METRIC_FORMATS = {
-    "reward": ",.0f",
-    "delivered": ",.1f",
-    "lost": ",.1f",
-    "late": ",.1f",
-    "refusals": ",.1f",
-    "pay": ",.0f",
-    "delivery_min": ".2f",
-}
-QUEST_METRIC_FORMATS = {
-    "quests_won": ",.1f",
-    "bonus": ",.0f",
-    "completed": ".1%",
-    "supply_hours": ",.1f",
-    "earnings_per_hour": ",.2f",
-    "follower_earnings_per_hour": ",.2f",
-}
+
+class TableFormat(StrEnum):
+    """What `--table` takes."""
+
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
 
 app = typer.Typer()
 
@@ -58,11 +48,16 @@ def compare(
     workers: Workers = None,
     cluster: Cluster = None,
     report: Report = False,
+    table: Annotated[
+        TableFormat | None, typer.Option(help="Print the table in this form, and nothing else, on standard output.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Compare policies, scenarios or settings on paired seeds."""
+    if table and as_json:
+        raise WaimaiError("--table and --json both ask for standard output. Leave one out; --out keeps them both.")
     report_path = choose_report_path(scenarios[0], out, overwrite) if report else None
-    with reserve_stdout(as_json), progress_bar("runs") as progress:
+    with reserve_stdout(as_json or table is not None), progress_bar("runs") as progress:
         comparison = waimai.compare(
             scenarios,
             policy,
@@ -80,18 +75,13 @@ def compare(
         waimai.report(comparison, report_path, overwrite=True)
     if as_json:
         print_json(comparison.summary)
-        return
-    arms = comparison.summary["arms"]
-    formats = METRIC_FORMATS
-    if any(_has_quest(compared_arm) for compared_arm in arms):
-        formats = METRIC_FORMATS | QUEST_METRIC_FORMATS
-    print_comparison(arms, comparison.summary["seeds"], formats)
-    print_locations(results=out, report=report_path)
-
-
-def _has_quest(arm: dict[str, Any]) -> bool:
-    metrics = arm["figures"]
-    return bool(metrics["quests_won"]["mean"] or metrics["follower_earnings_per_hour"]["mean"])
+    elif table is TableFormat.MARKDOWN:
+        print(comparison.to_markdown(), end="")
+    elif table is TableFormat.LATEX:
+        print(comparison.to_latex(), end="")
+    else:
+        print_comparison(comparison.summary["arms"], comparison.summary["seeds"])
+        print_locations(results=out, report=report_path)
 
 
 def _parse_arms(texts: list[str]) -> dict[str, list[str]]:

@@ -5,13 +5,13 @@ from typing import Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_inputs, describe_policy
+from waimai.commands.common.descriptions import describe_inputs
 from waimai.commands.common.options import Json, Out, Overwrite, Policy, Report, Scenario, Seed, Settings
 from waimai.commands.common.output import print_json, print_locations, reserve_stdout
 from waimai.commands.common.report_option import choose_report_path
 from waimai.commands.common.tables import Row, print_rows
 from waimai.model.memory import rare_collection
-from waimai.reports.words import number
+from waimai.scenarios.results.words import describe_policy, number
 
 app = typer.Typer()
 

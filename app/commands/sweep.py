@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_map
 from waimai.commands.common.options import Cluster, Json, Overwrite, Workers
 from waimai.commands.common.output import print_json, print_locations, print_text, reserve_stdout
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import print_frame
+from waimai.scenarios.results.words import describe_map
 
 MAX_FAILURES_SHOWN = 5
 

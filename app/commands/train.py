@@ -9,13 +9,13 @@ from typing import Annotated, Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_answers, describe_map
+from waimai.commands.common.descriptions import describe_answers
 from waimai.commands.common.options import Cluster, Json, Overwrite, Policy, Scenario, Seed, Settings, Workers
 from waimai.commands.common.output import print_json, print_next_command, print_text, reserve_stdout
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import Row, print_rows
 from waimai.commands.common.trainings import print_trainings
-from waimai.reports.words import number
+from waimai.scenarios.results.words import describe_map, number
 
 CHECKPOINT_TITLES = {"start": "Start", "warm_start": "Warm start", "best": "Best", "latest": "Latest"}
 WORLD_TITLES = {

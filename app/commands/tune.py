@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 
 import waimai
-from waimai.commands.common.descriptions import describe_map
 from waimai.commands.common.options import Cluster, Json, Out, Overwrite, Policy, Scenario, Settings, Workers
 from waimai.commands.common.output import print_json, print_locations, print_text, reserve_stdout
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import make_table, print_table
 from waimai.model.errors import WaimaiError
+from waimai.scenarios.results.words import describe_map
 
 app = typer.Typer()
 

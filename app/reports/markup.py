@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from waimai.reports.metric_labels import MetricLabel
-from waimai.reports.words import number
+from waimai.scenarios.results.words import number
 
 # Tells a report, which may be replaced, from a file of the user's.
 GENERATOR_TAG = '<meta name="generator" content="waimai">'

@@ -4,8 +4,9 @@ from waimai.model.metrics.inequality import gini
 from waimai.reports.markup import Tile, document, paragraph, tiles
 from waimai.reports.run_plots import hourly_pay, run_sections
 from waimai.reports.streets import map_name
-from waimai.reports.words import number, short_name
+from waimai.reports.words import short_name
 from waimai.scenarios.results.result import Result
+from waimai.scenarios.results.words import number
 
 
 def run_page(result: Result) -> str:

@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from waimai.scenarios.results.words import number
+
 if TYPE_CHECKING:
     from waimai.model.config.simulation import SimulationConfig
 
@@ -15,14 +17,6 @@ REASONS_LEFT_OUT = {
     "after_end": "after the end",
 }
 WHOLE_SCORES_FROM = 1000
-
-
-def number(value: float | None, style: str) -> str:
-    """Format a number by a format specification such as "+,.1f". None or NaN is a dash, and -0 has no minus."""
-    if value is None or math.isnan(value):
-        return "-"
-    sign = "+" if style.startswith("+") else ""
-    return format(value, f"{sign}z{style.removeprefix('+')}")
 
 
 def interval(mean: float | None, high: float | None, style: str) -> str:

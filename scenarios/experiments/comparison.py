@@ -10,6 +10,7 @@ import pandas as pd
 from waimai.model.storage import atomic_write
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.config.schema import Scenario
+from waimai.scenarios.experiments.comparison_table import latex_table, markdown_table, tabulate_arms
 from waimai.scenarios.experiments.intervals import paired_differences
 from waimai.scenarios.results.folders import REPORT, claim_folder, incomplete_folder_error
 from waimai.scenarios.results.formats import read_csv, read_summary, write_csv, write_json
@@ -41,12 +42,20 @@ class Comparison:
         rewards = self.differences[self.differences.figure == "reward"]
         return repr(rewards.set_index("arm"))
 
+    def to_markdown(self) -> str:
+        """Return the table that `waimai compare` prints, as Markdown."""
+        return markdown_table(tabulate_arms(self.summary["arms"], self.summary["seeds"]))
+
+    def to_latex(self) -> str:
+        """Return the table that `waimai compare` prints, as a LaTeX `table`. It needs the package booktabs."""
+        return latex_table(tabulate_arms(self.summary["arms"], self.summary["seeds"]))
+
     def save(self, out: str | Path, *, overwrite: bool = False) -> None:
         """Write the comparison's folder, whole or not at all.
 
         Args:
-            out: The folder. It gets runs.csv, differences.csv and comparison.json, and for the Nth arm its scenario
-                arm-N.toml and its first run's folder arm-N.
+            out: The folder. It gets runs.csv, differences.csv, table.md, table.tex and comparison.json, and for the
+                Nth arm its scenario arm-N.toml and its first run's folder arm-N.
             overwrite: Whether to replace results that are already there. Other files in the folder are kept.
 
         Raises:
@@ -57,6 +66,8 @@ class Comparison:
             draft.mkdir()
             write_csv(draft / "runs.csv", self.runs)
             write_csv(draft / "differences.csv", self.differences)
+            (draft / "table.md").write_text(self.to_markdown(), "utf-8")
+            (draft / "table.tex").write_text(self.to_latex(), "utf-8")
             for number, scenario in enumerate(self.scenarios.values(), 1):
                 (draft / f"arm-{number}.toml").write_text(scenario.to_toml(folder), "utf-8")
             for number, result in enumerate(self.first_runs.values(), 1):

@@ -1,28 +1,10 @@
-"""A line of text for each kind of input: a map, a user's table, or answers about preferences."""
+"""A line of text for the inputs of a run, and for answers about preferences."""
 
 from typing import Any
 
 from waimai.commands.common.tables import Row
 from waimai.reports.words import left_out
-
-
-def describe_policy(summary: dict[str, Any]) -> str:
-    """The policy's name, and the rule that `best-rule` ran if it was the policy or a controller's dispatcher."""
-    if "best_rule" not in summary:
-        return summary["policy"]
-    return f"{summary['policy']} (running {summary['best_rule']['name']})"
-
-
-def describe_map(map_summary: dict[str, Any]) -> str:
-    """The map's name and size, and how much of it was cut."""
-    name = map_summary["name"]
-    if not map_summary["edges"]:
-        return f"{name}, {map_summary['nodes']:,} places joined by straight lines"
-    size = f"{map_summary['nodes']:,} junctions, {map_summary['edges']:,} streets"
-    if map_summary["generated"]:
-        return f"a GENERATED city of {size}"
-    cut = f"{map_summary['cut_nodes']:,} and {map_summary['cut_edges']:,}"
-    return f"{name}, {size} (cut as closed or unreachable: {cut})"
+from waimai.scenarios.results.words import describe_map
 
 
 def describe_inputs(summary: dict[str, Any], *, with_columns: bool = False) -> list[Row]:

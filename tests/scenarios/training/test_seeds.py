@@ -136,3 +136,21 @@ def test_a_trainers_own_evaluation_is_not_set_against_the_rules_reward():
     summary = train(policy="own.py:LinearValue", episodes=0)
     assert (summary["start"]["score"], summary["start"]["difference"]) == (1, None)
     assert summary["test"]["difference"] is not None
+
+
+def test_the_command_prints_the_interval_and_the_report_has_it_too(cli, monkeypatch):
+    monkeypatch.setattr("waimai.reports.trainings.svg", lambda figure: f"<svg>{len(figure.axes)} panels</svg>")
+    settings = ("--set", "minutes=5", "--set", "best_rule.name=nearest", "--set", "train.evaluation_episodes=1")
+    counts = ("--seeds", 2, "--episodes", 0, "--test-episodes", 1)
+    status, printed, _ = cli("train", "tiny", "--policy", EXAMPLE, *settings, *counts, "--out", "all")
+    test = json.loads(Path("all/trainings.json").read_text())["test"]
+    interval = f"{test['low']:+,.2f} to {test['high']:+,.2f}"
+    assert status == 0
+    assert printed.count("Trains on") == 1
+    assert f"({interval}) against best-rule, on fresh worlds" in printed
+
+    page = waimai.report("all").read_text("utf-8")
+    assert interval in page
+    assert "2 panels" in page
+    in_workbook = pd.read_excel(waimai.report("all", "all.xlsx"), "tests", dtype={"test_seed": str})
+    assert in_workbook.test_seed.map(int).tolist() == pd.read_csv("all/tests.csv").test_seed.tolist()

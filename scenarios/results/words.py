@@ -1,0 +1,31 @@
+"""A number, a policy or a map of a summary as text, for saved tables, reports and the command line alike."""
+
+import math
+from typing import Any
+
+
+def number(value: float | None, style: str) -> str:
+    """Format a number by a format specification such as "+,.1f". None or NaN is a dash, and -0 has no minus."""
+    if value is None or math.isnan(value):
+        return "-"
+    sign = "+" if style.startswith("+") else ""
+    return format(value, f"{sign}z{style.removeprefix('+')}")
+
+
+def describe_policy(summary: dict[str, Any]) -> str:
+    """The policy's name, and the rule that `best-rule` ran if it was the policy or a controller's dispatcher."""
+    if "best_rule" not in summary:
+        return summary["policy"]
+    return f"{summary['policy']} (running {summary['best_rule']['name']})"
+
+
+def describe_map(map_summary: dict[str, Any]) -> str:
+    """The map's name and size, and how much of it was cut."""
+    name = map_summary["name"]
+    if not map_summary["edges"]:
+        return f"{name}, {map_summary['nodes']:,} places joined by straight lines"
+    size = f"{map_summary['nodes']:,} junctions, {map_summary['edges']:,} streets"
+    if map_summary["generated"]:
+        return f"a GENERATED city of {size}"
+    cut = f"{map_summary['cut_nodes']:,} and {map_summary['cut_edges']:,}"
+    return f"{name}, {size} (cut as closed or unreachable: {cut})"
