@@ -6,6 +6,7 @@ from statistics import fmean
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from release import cases
 from release.actions import stop_at
 from scipy import stats
@@ -17,7 +18,7 @@ from waimai.model.streams import stream
 from waimai.policies.rl.seeds import draw_seeds
 
 EXAMPLE = f"{ROOT / 'examples' / 'trainable_policy.py'}:LinearValue"
-QUICK = {"minutes": 5, "train": {"evaluation_episodes": 1, "evaluate_every": 2, "together": 2}}
+QUICK = {"minutes": 3, "train": {"evaluation_episodes": 1, "evaluate_every": 2, "together": 2}}
 WITH_RULE = QUICK | {"best_rule.name": "nearest"}
 
 pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
@@ -27,6 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
 def _without_pictures(monkeypatch):
     """Drawing the curves at each checkpoint takes longer than these trainings do."""
     monkeypatch.setattr("waimai.policies.rl.curves.Curves.write", lambda *_: None)
+    monkeypatch.setattr("waimai.scenarios.training.seed_results.draw_curves", lambda *_: Figure())
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: Path(path).touch())
 
 
@@ -36,7 +38,9 @@ def train(out="all", policy=EXAMPLE, **arguments):
 
 
 def reward(policy, seed):
-    return waimai.run("tiny", policy, seed=int(seed), settings=QUICK).summary["reward"]
+    model = waimai.make_model("tiny", policy, seed=int(seed), settings=QUICK)
+    model.run_model()
+    return model.ledger.reward()
 
 
 def evaluation_seed(training_seed):
@@ -64,19 +68,20 @@ def test_each_training_is_the_one_that_its_seed_gives_and_is_paired_with_the_rul
 
 def test_the_folder_resumes_as_a_whole_and_remembers_its_policy_and_its_start():
     waimai.train("tiny", EXAMPLE, out="start", episodes=2, settings=QUICK)
-    unbroken = train("unbroken", seeds=3, episodes=4, start_from="start")
+    unbroken = train("unbroken", episodes=4, start_from="start")
     with pytest.raises(KeyboardInterrupt):
-        train(seeds=2, episodes=4, start_from="start", progress=stop_at(6))
+        train(episodes=4, start_from="start", progress=stop_at(2))
     with pytest.raises(WaimaiError, match="is unfinished"):
         waimai.report("all")
     reported = []
-    resumed = train(policy=None, seeds=3, episodes=4, resume=True, progress=lambda done, *_: reported.append(done))
-    assert reported[:3] == [4, 6, 8]
+    resumed = train(policy=None, episodes=4, resume=True, progress=lambda done, *_: reported.append(done))
+    assert reported == [2, 4, 4, 6, 8]
     assert resumed | {"folder": None} == unbroken | {"folder": None}
 
 
 def test_no_seed_is_dropped_or_mixed_with_an_earlier_training():
-    train(seeds=3, episodes=0)
+    train(episodes=0)
+    train(seeds=3, episodes=0, resume=True)
     mistakes = {
         "--resume or --overwrite": {},
         "--seeds of at least 3": {"resume": True},
@@ -103,13 +108,14 @@ def test_no_seed_is_dropped_or_mixed_with_an_earlier_training():
 
 SMALL_TRAININGS = {
     "attention": cases.SMALL_ATTENTION | {"policy.value_scale": 2},
+    f"{ROOT / 'examples' / 'learner.py'}:Chooser": {},
     "lookahead": {"presets.lookahead.urgency": 8},
-    "dqn": cases.CONTROLLER | cases.MIXED_GOALS,
+    "dqn": cases.CONTROLLER | cases.MIXED_GOALS | {"minutes": 6},
     "options": cases.COURIER | {"minutes": 20},
 }
 
 
-@pytest.mark.parametrize("policy", SMALL_TRAININGS)
+@pytest.mark.parametrize("policy", SMALL_TRAININGS, ids=lambda policy: Path(policy).name)
 def test_every_kind_is_tested_in_the_unit_of_its_evaluations(policy, monkeypatch):
     """The test is given the evaluation's seeds here, so the two must agree."""
     monkeypatch.setattr(
@@ -119,6 +125,7 @@ def test_every_kind_is_tested_in_the_unit_of_its_evaluations(policy, monkeypatch
     summary = train(policy=policy, episodes=0, test_episodes=1, settings=settings)
     assert summary["test"]["baseline"] == pytest.approx(summary["start"]["baseline"])
     assert summary["test"]["score"] == pytest.approx(summary["start"]["score"], rel=1e-5)
+    assert summary["test"]["score"] or summary["test"]["baseline"]
     assert summary["baseline"] == {"dqn": "the levers at rest", "options": "accept-all"}.get(policy, "best-rule")
 
 
