@@ -30,6 +30,7 @@ nav:
       - policies.md
       - planners.md
       - training.md
+      - pricing.md
       - learners.md
       - control.md
       - stable-baselines3.md

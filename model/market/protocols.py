@@ -33,7 +33,11 @@ class Planner(Protocol):
 
 
 class Pricer(Protocol):
-    """The pricing half of a hand rule."""
+    """The pricing half of a hand rule.
+
+    One that remembers its offers may have two more methods. `observe_round(market)` is called at the start of every
+    round, and `record_offers(market, quotes, rows)` with the rows of the priced quotes that are offered.
+    """
 
     def price(self, market: "Market", quotes: "Quotes") -> Floats | float:
         """A multiplier on base pay for each quote, or one for all."""

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from waimai.model.errors import WaimaiError, suggest
 from waimai.policies.dispatch.pricers import PRICERS
+from waimai.policies.dispatch.pricing.pricer import Learned
 from waimai.policies.dispatch.rule import PricedMatcher, PricedPlanner
 from waimai.policies.plugins import PolicyFactory, build, find_class, keys_of, source_hash
 
@@ -45,7 +46,10 @@ def load_matcher(matcher_class: Any, keys: Mapping[str, Any], settings: type[Bas
         pricer = build(pricer_class, pricer_keys, "pricer", "price")
         return policy_class(matcher, pricer)
 
-    return PolicyFactory(make, {"policy": source_hash(matcher_class), "pricer": source_hash(pricer_class)})
+    hashes = {"policy": source_hash(matcher_class), "pricer": source_hash(pricer_class)}
+    if pricer_class is Learned:
+        hashes |= make().pricer.input_hashes
+    return PolicyFactory(make, hashes)
 
 
 def find_pricer(matcher_class: Any, keys: Mapping[str, Any]) -> Any:

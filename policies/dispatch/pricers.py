@@ -17,6 +17,7 @@ from waimai.model.config.simulation import SimulationConfig
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import LEAST_BASE_WAGE, Quotes
 from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, cost_of_pay, couriers_always_accept
+from waimai.policies.dispatch.pricing.pricer import Learned
 from waimai.policies.plugins.search_ranges import SearchRanges
 
 MAX_UNCERTAINTY = 0.5  # Of a sharer's estimated reservation value, as a share of it.
@@ -150,4 +151,4 @@ def _cheapest_wage(curve: Curve, low: float, high: float, refusal_cost: float) -
     return float(wages[np.argmin(wages + cost_of_refusals)])
 
 
-PRICERS = {"flat": Flat, "personal": Personal}
+PRICERS = {"flat": Flat, "personal": Personal, "learned": Learned}

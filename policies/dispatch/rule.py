@@ -1,14 +1,28 @@
 """Dispatch policies in two parts: a matcher or a planner says who is offered what, and a pricer says at what price."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Floats, Ints
 from waimai.model.errors import WaimaiError
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
 from waimai.model.market.protocols import Matcher, Planner, Pricer
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.matching import best_quotes
+
+
+class Proposal(NamedTuple):
+    """What a round has to price.
+
+    Attributes:
+        quotes: A matcher's candidates or a planner's offers, or None if there are none.
+        decisions: A planner's offers and moves.
+    """
+
+    quotes: Quotes | None
+    decisions: list[Offer | Move]
 
 
 class PricedMatcher:
@@ -24,11 +38,23 @@ class PricedMatcher:
 
     def dispatch(self, market: Market) -> list[Offer]:
         """This round's offers, each of one order."""
+        proposal = self.propose(market)
+        return self.decide(market, proposal, _price(self.pricer, market, proposal))
+
+    def propose(self, market: Market) -> Proposal:
+        """The part of `dispatch` before the pricer is asked."""
+        _observe(self.pricer, market)
         quotes = self.matcher.candidates(market) if hasattr(self.matcher, "candidates") else market.quotes()
-        if not len(quotes):
+        return Proposal(quotes if len(quotes) else None, [])
+
+    def decide(self, market: Market, proposal: Proposal, price: Floats) -> list[Offer]:
+        """The part of `dispatch` after the pricer has given a price for each of the proposal's quotes."""
+        quotes = proposal.quotes
+        if quotes is None:
             return []
-        score, price = self.rate(market, quotes)
+        score, price = self._score(market, quotes, price)
         best = best_quotes(quotes, score)
+        _tell_of_offers(self.pricer, market, quotes, best)
         couriers = market.couriers.id[quotes.courier_row[best]].tolist()
         single_orders = market.orders.id[quotes.order_row[best], None].tolist()
         return list(map(Offer, couriers, single_orders, price[best].tolist()))
@@ -36,6 +62,9 @@ class PricedMatcher:
     def rate(self, market: Market, quotes: Quotes) -> tuple[Floats, Floats]:
         """Each quote's score and price."""
         price = _checked(self.pricer.price(market, quotes), quotes, self.pricer, "price")
+        return self._score(market, quotes, price)
+
+    def _score(self, market: Market, quotes: Quotes, price: Floats) -> tuple[Floats, Floats]:
         if floor := market.regulation.price_floor:
             price = np.maximum(price, floor)  # The engine would raise it anyway, so score what will be paid.
         score = _checked(self.matcher.score(market, quotes, price), quotes, self.matcher, "score")
@@ -55,14 +84,44 @@ class PricedPlanner:
 
     def dispatch(self, market: Market) -> list[Offer | Move]:
         """This round's offers and moves."""
+        proposal = self.propose(market)
+        return self.decide(market, proposal, _price(self.pricer, market, proposal))
+
+    def propose(self, market: Market) -> Proposal:
+        """The part of `dispatch` before the pricer is asked."""
+        _observe(self.pricer, market)
         decisions = list(self.planner.propose(market))
-        offers = [decision for decision in decisions if isinstance(decision, Offer)]
-        if offers:
-            quotes = market.quote(offers)
-            prices = _checked(self.pricer.price(market, quotes), quotes, self.pricer, "price")
-            for offer, price in zip(offers, prices.tolist(), strict=True):
-                offer.price = price
-        return decisions
+        offers = _offers_among(decisions)
+        return Proposal(market.quote(offers) if offers else None, decisions)
+
+    def decide(self, market: Market, proposal: Proposal, price: Floats) -> list[Offer | Move]:
+        """The part of `dispatch` after the pricer has given a price for each of the proposal's quotes."""
+        if proposal.quotes is not None:
+            for offer, its_price in zip(_offers_among(proposal.decisions), price.tolist(), strict=True):
+                offer.price = its_price
+            _tell_of_offers(self.pricer, market, proposal.quotes, np.arange(len(price)))
+        return proposal.decisions
+
+
+def _offers_among(decisions: list[Offer | Move]) -> list[Offer]:
+    return [decision for decision in decisions if isinstance(decision, Offer)]
+
+
+def _price(pricer: Pricer, market: Market, proposal: Proposal) -> Floats:
+    if proposal.quotes is None:
+        return np.empty(0)
+    return _checked(pricer.price(market, proposal.quotes), proposal.quotes, pricer, "price")
+
+
+def _observe(pricer: Pricer, market: Market) -> None:
+    """A pricer with a memory must see every round, as each shows only the answers to the one before."""
+    if hasattr(pricer, "observe_round"):
+        pricer.observe_round(market)
+
+
+def _tell_of_offers(pricer: Pricer, market: Market, quotes: Quotes, rows: Ints) -> None:
+    if hasattr(pricer, "record_offers"):
+        pricer.record_offers(market, quotes, rows)
 
 
 def _reset(*parts: object) -> None:

@@ -20,7 +20,7 @@ LOOKAHEAD_TRAINER = "waimai.scenarios.training.dispatch:LookaheadTrainerFactory"
 CONTROLLER_TRAINER = "waimai.scenarios.training.zones:ControllerTrainerFactory"
 BEHAVIOUR_TRAINER = "waimai.scenarios.training.couriers:CourierTrainerFactory"
 
-MATCHER_FILES = {"pricer": PLUGIN}
+MATCHER_FILES = {"pricer": PLUGIN, "pricer_network": PLUGIN, "pricer_weights": WEIGHTS}
 NETWORK_FILES = {"weights": WEIGHTS}
 USUAL_FILES = MATCHER_FILES | NETWORK_FILES
 """The keys that name input files in any policy's table. A matcher's pricer may take `weights` too."""

@@ -83,11 +83,12 @@ class PolicyEntry:
     def with_trained_keys(self, keys: Mapping[str, Any]) -> dict[str, Any]:
         """The factory's keys. A trained policy gets those that it was trained with, and its file as `weights`.
 
-        `keys` are laid on top.
+        `keys` are laid on top. Where only a part of the policy was trained, the metadata names that part's key.
         """
         if self.weights is None:
             return dict(keys)
-        return {**self.metadata.get("keys", {}), "weights": str(self.weights), **keys}
+        weights_key = self.metadata.get("weights_key", "weights")
+        return {**self.metadata.get("keys", {}), weights_key: str(self.weights), **keys}
 
     def load_factory(self) -> Any:
         """Import the factory. Returns None if there is none."""

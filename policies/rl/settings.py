@@ -3,12 +3,12 @@
 "The study" is Zhao and Li (2025). Its value is noted where that is not the default.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from waimai.model.config.input_files import PolicyTable
-from waimai.model.config.sections import Amount, Count, Positive, Section, Share, Span, Whole
+from waimai.model.config.sections import Added, Amount, Count, Positive, Section, Share, Span, Whole
 
 RewardSource = Literal["quoted", "settled"]
 
@@ -111,6 +111,10 @@ class TrainingConfig(Section):
     """How far the weights are moved each way in a pair of episodes."""
     evolution_rate: Positive = 14.0
     """The step, for a difference in reward as large as all the run's costs."""
+
+    # The pricer `learned`.
+    pricer_variants: Added[list[dict[str, Any]]] = Field(default=[])
+    """More worlds to train in, by turns. Each is a table of changed settings, and may name another `scenario`."""
 
     evaluate_every: Count = 40
     """Episodes between evaluations, which are also the checkpoints."""

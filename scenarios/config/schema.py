@@ -20,6 +20,7 @@ from waimai.scenarios.config.study import StudyConfig
 
 FORMAT = 1
 DEFAULT_POLICY = "myopic"
+HAND_PRICER_KEYS = ("price", "stake", "markup")  # A preset may tune these, and the pricer `learned` has none of them.
 
 
 class Scenario(SimulationConfig):
@@ -95,6 +96,8 @@ class Scenario(SimulationConfig):
         usual_pricer = "flat" if "price" in keys else "personal"
         if keys.get("pricer", usual_pricer) != "personal":
             preset.pop("sharer_stake", None)  # No other pricer takes it.
+        if keys.get("pricer") == "learned":
+            preset = {key: value for key, value in preset.items() if key not in HAND_PRICER_KEYS}
         return preset | keys
 
     def without_superseded_range(self) -> Self:

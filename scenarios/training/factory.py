@@ -9,10 +9,12 @@ from typing import Any, ClassVar
 
 import torch
 
+from waimai.model.core.model import Model
 from waimai.policies.plugins import split_file
 from waimai.policies.registry import BEST_RULE
 from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
+from waimai.policies.rl.worlds import WorldDraw
 from waimai.scenarios.config.loader import load_scenario
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.loading.behaviours import find_behaviour
@@ -32,12 +34,14 @@ class Variation:
         mix_share: The share of them that draw who withholds or stays home, if `train.mixes` is true.
         mix: What such an episode draws, in words.
         afterwards: What the final evaluation plays, in words.
+        others: Any other worlds that it trains in, in words.
     """
 
     demand_share: float = 0.0
     mix_share: float = 0.0
     mix: str = "a random mix of sharing, withholding and staying home"
     afterwards: str = ""
+    others: str = ""
 
 
 class TrainerFactory(ABC):
@@ -45,7 +49,7 @@ class TrainerFactory(ABC):
 
     `train` calls the methods up to `final_evaluation` in the order in which they stand here. Nothing is written until
     the trainer has been made and has played, so a factory refuses whatever it can in `prepare` and `make_trainer`.
-    The methods about scores serve `train --seeds`. As they stand, they suit a dispatch policy with the key `weights`.
+    The methods about scores serve `train --seeds`. As they stand, they suit a dispatch policy with a key for its weights.
 
     Attributes:
         loaded: The scenario, loaded without its policy.
@@ -53,12 +57,14 @@ class TrainerFactory(ABC):
         batches_on_gpu: Whether a GPU plays a batch of episodes side by side, so that workers are off by default.
         uses_offer_rewards: Whether the trainer learns from each offer's reward, and so heeds `train.reward`.
         score_figure: What an episode is scored by.
+        weights_key: The policy's key that takes what is trained.
     """
 
     advice: ClassVar[str] = "Train longer"
     batches_on_gpu: ClassVar[bool] = False
     uses_offer_rewards: ClassVar[bool] = False
     score_figure: ClassVar[str] = "reward"
+    weights_key: ClassVar[str] = "weights"
 
     def __init__(self, loaded: LoadedScenario) -> None:
         self.loaded = loaded
@@ -107,7 +113,7 @@ class TrainerFactory(ABC):
 
     def trained_scores(self, folder: Path, seeds: Sequence[int], pool: Pool) -> list[float]:
         """Return the score of a training folder's best weights on each seed."""
-        scenario = load_scenario(self.loaded.scenario, {"policy.weights": best_weights_path(folder)})
+        scenario = load_scenario(self.loaded.scenario, {f"policy.{self.weights_key}": best_weights_path(folder)})
         return play_scores(LoadedScenario(scenario, self.loaded.policy_class), self.score_figure, seeds, pool)
 
     def baseline_name(self) -> str | None:
@@ -126,6 +132,14 @@ class TrainerFactory(ABC):
         """Return the first argument of a trainer, with the scenario's settings and seed."""
         scenario = self.loaded.scenario
         return TrainingContext(scenario.train, scenario.seed, folder, metadata, device)
+
+
+def drawn_episode(loaded: LoadedScenario, seed: int, world: WorldDraw) -> Model:
+    """Make the model of a training episode in the world that was drawn for it. The caller makes its decisions."""
+    if world.withhold is not None:
+        share_at_work = 1 - loaded.scenario.privacy.stay_home
+        loaded = loaded.varied("privacy", withhold=world.withhold * share_at_work)
+    return loaded.episode(seed, world.orders_per_hour)
 
 
 def relative_reference(reference: str, folder: Path) -> str:

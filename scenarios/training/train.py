@@ -19,6 +19,7 @@ from waimai.scenarios.training import folders
 from waimai.scenarios.training.agents import AgentTrainerFactory
 from waimai.scenarios.training.factory import TrainerFactory
 from waimai.scenarios.training.plugins import PluginTrainerFactory
+from waimai.scenarios.training.pricing import make_pricer_factory
 from waimai.scenarios.training.seeds import TEST_EPISODES, check_counts, train_seeds
 from waimai.scenarios.training.single import TrainingOptions, train_once
 
@@ -111,6 +112,8 @@ def _entry_to_train(loaded: LoadedScenario, name: str | None) -> PolicyEntry:
 def make_factory(entry: PolicyEntry, loaded: LoadedScenario) -> TrainerFactory:
     """Return what makes the trainer of an entry, which names a `TrainerFactory` or else a user's `PolicyTrainer`."""
     trainer_class = entry.load_trainer()
+    if trainer_class is None and (factory := make_pricer_factory(entry, loaded)):
+        return factory
     if trainer_class is None:
         raise WaimaiError(f"{entry.name} has nothing to train. {_suggest_trainable(entry.kind, loaded)}")
     if isclass(trainer_class) and issubclass(trainer_class, TrainerFactory):
@@ -133,6 +136,8 @@ def _suggest_trainable(kind: PolicyKind, loaded: LoadedScenario) -> str:
         "`waimai new policy NAME --template network` writes one. A policy of your own can also name a "
         "waimai.PolicyTrainer as its `trainer = ...`; docs/learners.md shows how."
     )
+    if kind is PolicyKind.MATCHER:
+        advice += " To train its pricer alone, add --set policy.pricer=learned."
     if loaded.scenario.quest.edges:
         advice += f" For a courier who pursues the quest, use --policy {trainable(PolicyKind.BEHAVIOUR)}."
     return advice

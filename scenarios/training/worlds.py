@@ -44,6 +44,8 @@ def describe_worlds(factory: TrainerFactory) -> dict[str, Any]:
         "training": [*_training_demand(loaded, variation), *_training_choices(scenario, variation)],
         "evaluation": [_demand(loaded), _choices(scenario), seeds],
     }
+    if variation.others:
+        worlds["training"] = [*worlds["training"], variation.others]
     if variation.afterwards:
         worlds["afterwards"] = [variation.afterwards]
     return worlds

@@ -21,6 +21,7 @@ GRID_SIZE = 6  # Prices that are tried first.
 HALVINGS = 4  # Of the step between them, about the best so far.
 TAIL_SCALES = 8.0  # So far above its midpoint, a logistic curve is within 1/3000 of 1.
 MOST_WAGE = 2.0  # As a multiple of the fleet's highest reservation value.
+LEAST_PRICE = 1e-3  # The search goes by ratios of prices.
 LEAST_WAGE = 1e-3  # In reference wages. It keeps the logarithm finite.
 EXPLORATION = 0.25  # The standard deviation of an explored log price, in the spread of the prior's curve.
 
@@ -58,9 +59,7 @@ class OfferCurves:
 
     def chance(self, price: ArrayLike) -> Floats:
         """The probability that each job is accepted at `price`, which is one for all or one for each."""
-        if couriers_always_accept(self.market):
-            return np.ones(len(self.quotes))
-        return self.parameters.chance(np, self._log_wage(price))
+        return self._chance(self._log_wage(price))
 
     def side_cost(self, price: ArrayLike, leaving_cost: ArrayLike = 0.0) -> Floats:
         """What each offer is expected to cost by making its courier log off, whether it is accepted or not.
@@ -72,10 +71,7 @@ class OfferCurves:
             price: One for all jobs, or one for each.
             leaving_cost: What losing the courier costs beyond `reward.logged_off`.
         """
-        if not self.market.prior.couriers_log_off:
-            return np.zeros(len(self.quotes), np.float32)
-        hazard = self.parameters.log_off_hazard(np, self._log_wage(price))
-        return hazard * np.add(leaving_cost, self.market.reward.logged_off, dtype=np.float32)
+        return self._side_cost(self._log_wage(price), leaving_cost)
 
     def pay_cost(self, price: ArrayLike) -> Floats:
         """What `price` takes from each job's reward: `quotes.reward(0) - quotes.reward(price)`."""
@@ -90,7 +86,8 @@ class OfferCurves:
         """What each offer is expected to bring at `price`. The other arguments are those of `best_price`."""
         refusal = self.market.reward.refusal
         if_accepted = gain + refusal - self.pay_cost(price)
-        return self.chance(price) * if_accepted - refusal - self.side_cost(price, leaving_cost)
+        log_wage = self._log_wage(price)
+        return self._chance(log_wage) * if_accepted - refusal - self._side_cost(log_wage, leaving_cost)
 
     def best_price(self, gain: ArrayLike, leaving_cost: ArrayLike = 0.0) -> BestPrice:
         """Find the lawful price of greatest expected value. Under equal pay it is one price for all the jobs.
@@ -117,15 +114,27 @@ class OfferCurves:
     def _log_wage(self, price: ArrayLike) -> Floats:
         return np.log(np.maximum(self.quotes.wage(np.asarray(price, np.float32)), LEAST_WAGE))
 
+    def _chance(self, log_wage: Floats) -> Floats:
+        if couriers_always_accept(self.market):
+            return np.ones(len(self.quotes))
+        return self.parameters.chance(np, log_wage)
+
+    def _side_cost(self, log_wage: Floats, leaving_cost: ArrayLike) -> Floats:
+        if not self.market.prior.couriers_log_off:
+            return np.zeros(len(self.quotes), np.float32)
+        hazard = self.parameters.log_off_hazard(np, log_wage)
+        return hazard * np.add(leaving_cost, self.market.reward.logged_off, dtype=np.float32)
+
     def _search(self, gain: Floats, leaving_cost: ArrayLike) -> Floats:
         """Try a grid of prices for each job, and then ever smaller steps to both sides of the best."""
         lowest, highest = self._price_range()
+        log_range = np.log(highest / lowest)
         equal_pay = self.market.regulation.equal_pay
         best_position = np.zeros(len(lowest), np.float32)
         best_value = np.full(len(lowest), -np.inf, np.float32)
 
         def price_at(position: Floats | float) -> Floats:
-            return lowest * (highest / lowest) ** position
+            return lowest * np.exp(position * log_range)
 
         def try_position(position: Floats | float) -> None:
             value = self.value(price_at(position), gain, leaving_cost)
@@ -156,7 +165,7 @@ class OfferCurves:
         top = np.maximum.reduce(tops).clip(None, most_log_wage)
         bottom = np.minimum.reduce([*bottoms, top])
 
-        least_price = max(self.market.regulation.price_floor, LEAST_WAGE)
+        least_price = max(self.market.regulation.price_floor, LEAST_PRICE)
         lowest = self.quotes.price_for(np.exp(bottom)).clip(least_price, None).astype(np.float32)
         highest = self.quotes.price_for(np.exp(top)).clip(least_price, None).astype(np.float32)
         if self.market.regulation.equal_pay:

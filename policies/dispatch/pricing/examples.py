@@ -12,6 +12,8 @@ from waimai.policies.dispatch.pricing.curves import LEAST_WAGE
 from waimai.policies.dispatch.pricing.features import COLUMN, FEATURES
 from waimai.policies.dispatch.pricing.history import OfferHistory, OfferRecord
 
+MOST_REFUSAL_SHARE = 1.5  # A small order that ends in a costly bundle must not decide a gradient step.
+
 
 class PricingExamples(NamedTuple):
     """A row for each offer, in single precision. A yes is 1 and a no is 0.
@@ -60,7 +62,7 @@ def pricing_examples(history: OfferHistory, model: Model) -> PricingExamples:
         accepted=offers.accepted[number].astype(float),
         logged_off=(side_cost[number] > 0).astype(float),
         log_off_known=np.full(len(number), float(model.config.reward.logged_off > 0)),
-        refusal_share=np.nan_to_num(refusal_share),
+        refusal_share=np.nan_to_num(refusal_share).clip(-MOST_REFUSAL_SHARE, MOST_REFUSAL_SHARE),
         refusal_known=np.isfinite(refusal_share).astype(float),
     )
     return PricingExamples(*(column.astype(np.float32) for column in columns))

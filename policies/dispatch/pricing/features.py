@@ -66,12 +66,13 @@ def job_features(history: OfferHistory, market: Market, quotes: Quotes) -> Float
     of_jobs = _work_features(history, market, quotes) | _risk_features(history, market, quotes, reservation)
     for name, values in (of_jobs | _market_features(market)).items():
         table[COLUMN[name]] = values
-    return np.ascontiguousarray(table.T)
+    return table.T
 
 
 def job_stake(market: Market, quotes: Quotes) -> Floats:
     """What the platform loses if each job's orders are lost: their revenue, and the penalty."""
-    return np.maximum(quotes.revenue + market.reward.lost * quotes._order_count, 1e-6)
+    penalty = np.multiply(market.reward.lost, quotes._order_count, dtype=np.float32)
+    return np.maximum(quotes.revenue + penalty, 1e-6)
 
 
 def _courier_features(history: OfferHistory, market: Market) -> dict[str, Floats]:

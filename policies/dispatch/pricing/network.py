@@ -14,10 +14,10 @@ class PricingNetwork(nn.Module):
     Its last layer starts at zero, so that an untrained network prices by the prior.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int = len(FEATURES), outputs: int = OUTPUTS) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(nn.Linear(len(FEATURES), WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
-        self.head = nn.Linear(WIDTH, OUTPUTS)
+        self.hidden = nn.Sequential(nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
+        self.head = nn.Linear(WIDTH, outputs)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 

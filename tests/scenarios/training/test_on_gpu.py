@@ -27,6 +27,7 @@ NETWORK = {"policy.width": 8, "train": {"warm_episodes": 2, "warm_passes": 1, "c
 # each setting that takes other code: the name is the policy's, and after a space anything.
 CASES = {name: {} for name, entry in ENTRIES.items() if entry.trainer} | {
     "attention": NETWORK,
+    "holding with the pricer learned": {"policy.pricer": "learned", "train.batch": 2048},
     "options tabular": {"options.form": "tabular"},
 }
 STAY_ON_THE_CPU = ("sac", "ppo")
