@@ -1,23 +1,60 @@
+import gc
+import io
 import os
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
-import pytest
-from support import DATA
+# Each core has a worker of pytest's, so further threads of torch or numpy would only spin. They read this on import.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A full collection goes through every object of every library that any test has imported, so make those rare.
+gc.set_threshold(50_000)
+
+import pytest  # noqa: E402
+from support import DATA  # noqa: E402
 
 STATUS = b"Connected as: 1\nCurrent time: now\nAnnounced endpoint: none\nRate limit: 2\n2 slots"
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _offline_with_its_own_cache(tmp_path_factory):
+def _offline_with_its_own_cache(tmp_path_factory, worker_id):
+    base = tmp_path_factory.getbasetemp()
+    shared_by_workers = base if worker_id == "master" else base.parent
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WAIMAI_OFFLINE", "1")
-        patch.setenv("WAIMAI_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("WAIMAI_CACHE", str(shared_by_workers / "cache"))
         patch.setenv("WAIMAI_MAPS", str(DATA / "maps"))
         patch.setenv("WAIMAI_WORKERS", "1")  # Tests of workers ask for them.
         patch.delenv("WAIMAI_DEBUG", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _curves_drawn_once():
+    """Draw a training's curves once for each set of columns. A picture takes longer than most tests' trainings do."""
+    if "torch" not in sys.modules:  # No test that was collected needs it, and it may not be installed.
+        yield
+        return
+    from matplotlib.figure import Figure
+
+    from waimai.policies.rl import curves
+
+    draw = curves._draw
+    savefig = Figure.savefig  # Some tests replace it.
+    pictures = {}
+
+    def draw_once(table):
+        kind = (tuple(table.columns), len(table) > curves.MAX_JOINED_POINTS)
+        if kind not in pictures:
+            pictures[kind] = io.BytesIO()
+            savefig(draw(table), pictures[kind], format="png")
+        return SimpleNamespace(savefig=lambda path, **_: Path(path).write_bytes(pictures[kind].getvalue()))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(curves, "_draw", draw_once)
         yield
 
 

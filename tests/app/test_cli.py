@@ -49,6 +49,8 @@ def test_what_new_writes_runs_as_it_says(cli, words):
         status, out, error = cli(*command)
         assert status == 0, error
         command = shlex.split(out.partition("Next: waimai ")[2])
+        if command[:1] == ["train"]:
+            command += ["--episodes", 4]  # test_training.py trains the same template in full.
     assert "delivered" in out
     assert "already exists" in cli("new", *words.split(), "my first-1")[2]
 

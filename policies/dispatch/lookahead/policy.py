@@ -120,7 +120,7 @@ class Lookahead(Rolling):
             busy_cost=problem.busy_cost + unit * (learned["busy"] + opportunity_cost),
             trip_cost=unit * learned["opening"],
             spare_credit=np.full(len(reservation), unit * learned["spare"]),
-            supply_weight=np.exp(learned["presence"].clip(-3, 3)),
+            supply_weight=np.exp(learned["presence"].clip(-3, 3)).astype(float),  # Or numba compiles anew.
         )
 
     def _select_offers(self, market: Market, problem: RoutingProblem, due_offers: list[Offer]) -> list[Offer]:

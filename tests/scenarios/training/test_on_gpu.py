@@ -79,12 +79,6 @@ class Mine:
 """
 
 
-@pytest.fixture(autouse=True)
-def _without_pictures(monkeypatch):
-    """Drawing the curves at each checkpoint takes longer than these trainings do."""
-    monkeypatch.setattr("waimai.policies.rl.curves.Curves.write", lambda *_: None)
-
-
 def train(case, out, world, **arguments):
     policy = case.split()[0]
     kind_settings = BY_KIND.get(ENTRIES[policy].kind, {})

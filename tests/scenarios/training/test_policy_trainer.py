@@ -17,11 +17,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:No evaluation beat")
 SETTINGS = {"minutes": 2, "train.evaluation_episodes": 1, "train.together": 2, "train.evaluate_every": 2}
 
 
-@pytest.fixture(autouse=True)
-def _without_pictures(monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: Path(path).touch())
-
-
 class Descent(waimai.PolicyTrainer):
     def setup(self):
         self.optimizer = torch.optim.Adam([self.policy.cost], lr=0.3)

@@ -25,12 +25,6 @@ QUOTED = [3 + 5 * 3 - 0.25 * 9, 3 + 5 * 1 - 0.25 * (11.5 + 12)]
 SETTLED = [3 + 5 * 3 - 0.25 * 21, 3 + 5 * 1 - 0.25 * 11.5]
 
 
-@pytest.fixture(autouse=True)
-def _without_pictures(monkeypatch):
-    """Drawing the curves at each checkpoint takes longer than these trainings do."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: Path(path).touch())
-
-
 def train_on_the_street(folder, policy, settings):
     """Train for that one episode, and return the checkpoint's tensors."""
     (folder / "couriers.csv").write_text(f"node\n{B}\n")
