@@ -18,7 +18,7 @@ from waimai.model.market.decisions import Move, Offer
 from waimai.model.streams import stream
 from waimai.policies.couriers.acceptance import SURPLUS_FEATURE, LearnedAcceptance, offer_features
 from waimai.policies.couriers.settings import AcceptanceConfig
-from waimai.policies.dispatch.neural.rollout import links
+from waimai.policies.dispatch.neural.paper.rollout import links
 from waimai.policies.rl.buffers import EpisodeReplayBuffer
 from waimai.policies.rl.loop import Row, TrainingLoop
 from waimai.policies.rl.optimizer import Optimizer

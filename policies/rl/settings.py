@@ -11,6 +11,7 @@ from waimai.model.config.input_files import PolicyTable
 from waimai.model.config.sections import Added, Amount, Count, Positive, Section, Share, Span, Whole
 
 RewardSource = Literal["quoted", "settled"]
+Algorithm = Literal["advantage", "paper"]
 
 
 class ActingConfig(Section):
@@ -42,13 +43,15 @@ class TrainingConfig(Section):
     mixes: bool = True
     """Draw who withholds and who stays home for each episode. Otherwise the scenario's shares are kept."""
     reward: RewardSource | None = None
-    """Which reward of each offer is learned from. Unset, it is "quoted" for a network and "settled" for a plugin."""
+    """Which reward of each offer is learned from. Unset, it is "settled", but "quoted" in the paper's algorithm."""
+    algorithm: Added[Algorithm | None] = None
+    """How a network learns. Unset, it follows from the starting weights, the network and the other keys."""
 
     # A network's warm start.
     warm_episodes: Whole = 0
     """Episodes of imitating `teacher`, before the others."""
     teacher: PolicyTable = Field(default={"name": "myopic"})
-    """A hand rule, written as a `[policy]` table."""
+    """Any dispatch policy, written as a `[policy]` table."""
     warm_rate: Positive = 3e-3
     """The peak of the learning rate."""
     warm_passes: Count = 1
@@ -58,9 +61,7 @@ class TrainingConfig(Section):
     top_k: Count = 5
     """How many of each courier's and each order's best pairs carry most of the loss."""
 
-    # A network's critics.
-    discount: Share = 0.9
-    """γ, per minute."""
+    # A network's updates, under either algorithm.
     batch: Count = 512
     """Offers in one gradient step."""
     replay: Count = 30_000
@@ -76,7 +77,25 @@ class TrainingConfig(Section):
     ramp_share: Share = 0.05
     """The share of the episodes over which the cosine schedule warms up."""
     target_step: Share = 0.05
-    """τ: the share of the way that the target network moves toward the network at each step. The study's is 0.005."""
+    """τ: the share of the way that the average of the weights moves toward them at each step. The study's is 0.005."""
+    freeze_encoders: bool = False
+    """Leave the submodules whose names end in `encoder` as they are."""
+
+    # The advantage algorithm.
+    baseline: Added[bool] = True
+    """Subtract the value of the courier left alone from the critics' targets."""
+    baseline_episodes: Added[Whole] = 4
+    """Episodes at the start in which only the baseline and the acceptance curve are fitted."""
+    return_lambda: Added[Share] = 0.8
+    """The λ of the returns, for each round in which the courier is a candidate."""
+    leave_alone: Added[Share] = 0.05
+    """The probability that exploration leaves a matched courier alone."""
+    steps: Added[Count] = 40
+    """Gradient steps for each episode."""
+
+    # The critics of the paper's algorithm.
+    discount: Share = 0.9
+    """γ, per minute."""
     step_every_min: Positive = 4.0
     """Simulated minutes for each gradient step."""
     epsilon: Share = 0.01
@@ -85,10 +104,8 @@ class TrainingConfig(Section):
     """The factor on `epsilon` after each critic episode. The study's is 0.99."""
     least_epsilon: Share = 0.0005
     """Where `epsilon` stops falling."""
-    freeze_encoders: bool = False
-    """Leave the submodules whose names end in `encoder` as they are."""
 
-    # A network's prices, which are learned by PPO.
+    # The prices of the paper's algorithm, which are learned by PPO.
     critic_episodes: Count = 3
     """Critic episodes before each pricing episode."""
     price_rate: Positive = 5e-5

@@ -1,101 +1,99 @@
 """Connecting the trainers of the dispatch policies, networks and `lookahead`, to a scenario and a pool of workers."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from waimai.model.errors import WaimaiError, plugin_error
+from waimai.model.errors import WaimaiError
+from waimai.model.market.protocols import Policy
 from waimai.model.memory import rare_collection
+from waimai.policies.dispatch.attention.network import AttentionNetwork
 from waimai.policies.dispatch.lookahead import values
 from waimai.policies.dispatch.lookahead.evolution import VARIED_SHARE, EvolutionTrainer, Trial
+from waimai.policies.dispatch.neural.actor import NETWORK, NetworkActor, scores_tables, to_device
+from waimai.policies.dispatch.neural.algorithms import ATTENTION_KEYS, TRAINERS, choose_algorithm
 from waimai.policies.dispatch.neural.features import Frame
 from waimai.policies.dispatch.neural.loading import NetworkSpec, plan_network
-from waimai.policies.dispatch.neural.policy import Actor
-from waimai.policies.dispatch.neural.trainer import NetworkTrainer
-from waimai.policies.dispatch.neural.worker import RolloutWorker, WorkerMethod, to_device
-from waimai.policies.dispatch.rule import PricedMatcher
+from waimai.policies.dispatch.neural.observations import Observer
+from waimai.policies.dispatch.neural.worker import PlayOne, RolloutWorker
 from waimai.policies.plugins import source_hash
-from waimai.policies.registry import find_entry, load_policy
-from waimai.policies.rl.devices import CPU, no_onednn, torch_threads
+from waimai.policies.registry import load_policy
+from waimai.policies.rl.queries import AnyAsking
 from waimai.policies.rl.trainer import BaseTrainer
 from waimai.scenarios.config.loader import load_scenario
-from waimai.scenarios.execution.bundles import relocated
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.tasks import TaskRunner
 from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.training.factory import TrainerFactory, Variation, Weights, relative_reference
+from waimai.scenarios.training.player import EpisodePlayer
 
 
 class NetworkTrainerFactory(TrainerFactory):
-    """Trains `attention`, or any network with `score` and `price`."""
+    """Trains `attention`, or any network with `score` and `price`.
+
+    Attributes:
+        player: Plays the episodes, once the trainer has been made.
+    """
 
     advice = "Train longer, or set train.warm_episodes"
-    batches_on_gpu = True
     uses_offer_rewards = True
 
     def make_trainer(self, weights: Weights, folder: Path, device: torch.device, pool: Pool) -> BaseTrainer:
         loaded = self.loaded
         spec = self._plan_network(weights)
+        is_attention = spec.network_class is AttentionNetwork
+        algorithm = choose_algorithm(loaded.scenario.train, spec.algorithm, is_attention)
+        if algorithm == "advantage" and is_attention and spec.weights is None:
+            spec = self._plan_network(weights, ATTENTION_KEYS)
+        _make_teacher(loaded)  # So that a mistake in it is found before any episode.
         loaded.hashes["policy"] = source_hash(spec.network_class)
-        actor = spec.actor(device, loaded.scenario.seed)
-        if actor.frame is None:
-            actor.frame = Frame.of(loaded.episode(0).roster())
-        runner = TaskRunner(pool, [loaded], spec.name)
-        local_worker = _make_worker(loaded, actor)
+        network = spec.build(device, loaded.scenario.seed)
+        observer = Observer(spec.acting, spec.frame or Frame.of(loaded.episode(0).roster()), scores_tables(network))
+        self.player = EpisodePlayer(loaded, pool, device, NetworkActor, files=[spec.name])
 
-        def run_tasks(method: WorkerMethod, tasks: Sequence[Any]) -> list[Any]:
-            """A GPU takes the episodes together. On CPUs each is played alone, so any workers give one result."""
-            if pool.workers is None and device != CPU:
-                return method(local_worker, tasks)
-            if pool.workers is None:
-                return [_run_alone(local_worker, method, task) for task in tasks]
-            tensors = {name: tensor.detach().cpu() for name, tensor in actor.network.state_dict().items()}
-            current = replace(spec, network_class=None, frame=actor.frame, weights=tensors)
-            results = runner.all(_run_in_worker, [(loaded, current, method, task) for task in tasks])
+        def play(play_one: PlayOne, tasks: Sequence[Any]) -> list[Any]:
+            results = self.player.play(partial(_play_network, observer, play_one), tasks, {NETWORK: network})
             return to_device(results, device)
 
-        metadata = {"network": relative_reference(spec.name, folder), "keys": spec.keys, "version": version("waimai")}
-        return NetworkTrainer(self.context(folder, metadata, actor.device), actor, run_tasks)
+        metadata = {
+            "network": relative_reference(spec.name, folder),
+            "keys": spec.keys,
+            "algorithm": algorithm,
+            "version": version("waimai"),
+        }
+        return TRAINERS[algorithm](self.context(folder, metadata, device), network, observer, play)
 
     def variation(self) -> Variation:
         return Variation(demand_share=1, mix_share=1)
 
-    def _plan_network(self, weights: Weights) -> NetworkSpec:
+    def _plan_network(self, weights: Weights, default_keys: Mapping[str, Any] | None = None) -> NetworkSpec:
         scenario = self.loaded.scenario
         entry = self.loaded.entry
-        keys = {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
+        keys = dict(default_keys or {})
+        keys |= {key: value for key, value in scenario.policy_keys.items() if key not in ("weights", "device")}
         if entry.weights:
             return plan_network(entry.name, None, keys, str(weights or entry.name))
         return plan_network(entry.name, entry.load_factory(), keys, str(weights) if weights else None)
 
 
-def _make_worker(loaded: LoadedScenario, actor: Actor) -> RolloutWorker:
+def _play_network(observer: Observer, play_one: PlayOne, loaded: LoadedScenario, task: Any) -> AnyAsking[Any]:
     scenario = loaded.scenario
-    teacher_keys = dict(scenario.train.teacher)
-    teacher_name = teacher_keys.pop("name", "myopic")
-    make_teacher: Any = load_policy(teacher_name, scenario.keys_for(teacher_name, teacher_keys)).make
-    if not isinstance(make_teacher(), PricedMatcher):
-        raise WaimaiError(
-            f"train.teacher: {teacher_name} does not score pairs. Name a matcher, such as myopic or holding."
-        )
-    return RolloutWorker(actor, loaded.episode, make_teacher, scenario.train, scenario.seed)
+    worker = RolloutWorker(observer, loaded.episode, partial(_make_teacher, loaded), scenario.train, scenario.seed)
+    return play_one(worker, task)
 
 
-def _run_alone(worker: RolloutWorker, method: WorkerMethod, task: Any) -> Any:
-    with torch_threads(1), no_onednn(), rare_collection():
-        return method(worker, [task])[0]
-
-
-def _run_in_worker(loaded: LoadedScenario, spec: NetworkSpec, method: WorkerMethod, task: Any) -> Any:
-    """Build the network again from its name, since a class that was read from a file cannot be sent."""
-    network_class = loaded.policy_class or find_entry(relocated(spec.name)).load_factory()
-    with plugin_error(f"Training {loaded.scenario.policy_name}"):
-        actor = replace(spec, network_class=network_class, keys=relocated(spec.keys)).actor(CPU, seed=0)
-        return _run_alone(_make_worker(loaded, actor), method, task)
+def _make_teacher(loaded: LoadedScenario) -> Policy:
+    scenario = loaded.scenario
+    keys = dict(scenario.train.teacher)
+    name = keys.pop("name", "myopic")
+    try:
+        return load_policy(name, scenario.keys_for(name, keys)).make()
+    except WaimaiError as error:
+        raise WaimaiError(f"train.teacher: {error}") from None
 
 
 class LookaheadTrainerFactory(TrainerFactory):

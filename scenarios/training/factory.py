@@ -49,19 +49,17 @@ class TrainerFactory(ABC):
 
     `train` calls the methods up to `final_evaluation` in the order in which they stand here. Nothing is written until
     the trainer has been made and has played, so a factory refuses whatever it can in `prepare` and `make_trainer`.
-    The methods about scores serve `train --seeds`. As they stand, they suit a dispatch policy with a key for its weights.
+    The methods about scores serve `train --seeds`. By default they suit a dispatch policy with a key for its weights.
 
     Attributes:
         loaded: The scenario, loaded without its policy.
         advice: What to tell a user whose training never beat its starting weights.
-        batches_on_gpu: Whether a GPU plays a batch of episodes side by side, so that workers are off by default.
         uses_offer_rewards: Whether the trainer learns from each offer's reward, and so heeds `train.reward`.
         score_figure: What an episode is scored by.
         weights_key: The policy's key that takes what is trained.
     """
 
     advice: ClassVar[str] = "Train longer"
-    batches_on_gpu: ClassVar[bool] = False
     uses_offer_rewards: ClassVar[bool] = False
     score_figure: ClassVar[str] = "reward"
     weights_key: ClassVar[str] = "weights"

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from waimai.model.errors import WaimaiError, plugin_error, warn
 from waimai.policies.rl.devices import find_device
 from waimai.policies.rl.metadata import LATEST_FILE, STATE_FILE
@@ -63,7 +61,7 @@ def train_once(
         warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 
     device = find_device(options.device)
-    with Pool(options.workers or _default_workers(factory, device), options.cluster) as pool:
+    with Pool(options.workers or loaded.scenario.train.threads, options.cluster) as pool:
         weights = folder / LATEST_FILE if resuming else start_from
         trainer = factory.make_trainer(weights, folder, device, pool)
         name = factory.trained_name()
@@ -101,12 +99,6 @@ def _noting_checkpoint(folder: Path) -> Iterator[None]:
         if (folder / STATE_FILE).is_file():
             interrupt.add_note(f"The last checkpoint is in {folder}. The same command with --resume carries on.")
         raise
-
-
-def _default_workers(factory: TrainerFactory, device: torch.device) -> int | None:
-    if factory.batches_on_gpu and device.type != "cpu":
-        return 1
-    return factory.loaded.scenario.train.threads
 
 
 def _report(trainer: BaseTrainer, progress: Progress | None) -> None:

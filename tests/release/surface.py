@@ -154,11 +154,13 @@ def _fields():
 
 
 def shipped_weights():
-    """The tensors and metadata of each file, by its name."""
+    """The tensors and metadata of each file of `attention` and `lookahead`, by its name."""
     source = Path(waimai.__file__).parent
     folders = [source, source.parent / "policies"]  # In a clone, the policies lie beside the package's own folder.
     found = {}
     for path in (path for folder in folders for path in folder.rglob("*.safetensors")):
+        if not {"attention", "lookahead"} & set(path.parts[-3:]):  # Later policies' files may have the same names.
+            continue
         arrays, metadata = actions.read_weights(path)
         shapes = {name: [str(array.dtype), *array.shape] for name, array in arrays.items()}
         found[path.name] = {"tensors": shapes, "metadata": metadata}

@@ -13,15 +13,18 @@ from torch.nn import functional
 from waimai.policies.dispatch.neural.pairs import (
     COURIER_FIELDS,
     ORDER_FIELDS,
+    QUOTE_FIELDS,
     STOP_FIELDS,
     SUMMARY_FIELDS,
     WITHHELD,
+    Candidates,
     Pairs,
     RoundFeatures,
 )
 
 WITHHOLDS_COLUMN = COURIER_FIELDS.index("withholds")
 PLANNED_COLUMN = STOP_FIELDS.index("planned")
+REWARD_COLUMN = QUOTE_FIELDS.index("reward")
 GOLDEN_ANGLE = 3 - math.sqrt(5)  # In half turns. Its multiples spread evenly around a circle.
 LONGEST_WAVE = 2  # In the map's radii.
 
@@ -184,8 +187,27 @@ class TwoScores(nn.Module):
         return self._by_score(by_head).transpose(1, 2).flatten(2)
 
 
+class QuoteScores(nn.Module):
+    """Two scores for a pair, from an MLP that reads its quote beside its courier and its order. Both start at 0."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        hidden = 2 * width
+        self.courier = nn.Linear(width, hidden, bias=False)
+        self.order = nn.Linear(width, hidden, bias=False)
+        self.quote = nn.Linear(len(QUOTE_FIELDS), hidden)
+        last = nn.Linear(width, 2)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        self.layers = nn.Sequential(nn.LeakyReLU(), nn.Linear(hidden, width), nn.LeakyReLU(), last)
+
+    def forward(self, couriers: Tensor, orders: Tensor, quote: Tensor) -> Tensor:
+        """Return [pair, 2], for encoded couriers and orders that are paired row by row."""
+        return self.layers(self.courier(couriers) + self.order(orders) + self.quote(quote))
+
+
 class AttentionNetwork(nn.Module):
-    """Scores and prices pairs from places and times alone: it reads no quote.
+    """Scores and prices pairs from places and times, and with `quotes` from their quotes too.
 
     The network of Zhao and Li (2025) is `waves=0, context=False`.
 
@@ -196,6 +218,7 @@ class AttentionNetwork(nn.Module):
         waves: How many plane waves give Fourier features of each position.
         shortest_wave: The shortest of their wavelengths, in the map's radii.
         context: Also read each trip's length, each place's detours, and the share of couriers who are working.
+        quotes: Also read each pair's quote. A critic is then the quoted reward plus a correction, which starts at 0.
     """
 
     def __init__(
@@ -206,6 +229,7 @@ class AttentionNetwork(nn.Module):
         waves: int = 16,
         shortest_wave: float = 0.2,
         context: bool = True,
+        quotes: bool = False,
     ) -> None:
         super().__init__()
         if min(width, heads) < 1 or waves < 0 or shortest_wave <= 0:
@@ -226,17 +250,36 @@ class AttentionNetwork(nn.Module):
         self.order_encoder = OrderEncoder(inputs(ORDER_FIELDS), inputs(SUMMARY_FIELDS), width)
         self.critics = TwoScores(heads, width)
         self.pricing = TwoScores(heads, width)
+        self.reads_quotes = quotes
+        if quotes:
+            self.quote_critics = QuoteScores(width)
+            self.quote_pricing = QuoteScores(width)
+            nn.init.zeros_(self.critics.query.second)
+            nn.init.zeros_(self.pricing.query.second)
 
     def score(self, pairs: Pairs) -> Tensor:
         """Return the two critics' values, as [pair, 2]."""
-        return self.critics(*self._encode(pairs))
+        couriers, orders = self._encode(pairs)
+        values = self.critics(couriers, orders)
+        return values + self._quote_values(couriers, orders, pairs.quote) if self.reads_quotes else values
 
     def price(self, pairs: Pairs) -> Tensor:
         """Return the price's mean and deviation before their sigmoid, as [pair, 2]."""
-        return self.pricing(*self._encode(pairs))
+        couriers, orders = self._encode(pairs)
+        outputs = self.pricing(couriers, orders)
+        return outputs + self.quote_pricing(couriers, orders, pairs.quote) if self.reads_quotes else outputs
+
+    def score_candidates(self, candidates: Candidates) -> Tensor:
+        """With `quotes`, return what `score` would, while encoding each courier and each order only once."""
+        rows = candidates.rows
+        columns = candidates.columns
+        couriers, orders = self._encode(candidates.sides)
+        left, right, offset = self.critics.factors(couriers, orders)
+        table = torch.baddbmm(offset, left, right.mT)
+        return table[:, rows, columns].T + self._quote_values(couriers[rows], orders[columns], candidates.quote)
 
     def critic_tables(self, rounds: Sequence[RoundFeatures]) -> list[Tensor]:
-        """Return [critic, courier, order] for each of several rounds, from one pass through the encoders."""
+        """Without `quotes`, return [critic, courier, order] for several rounds, from one pass through the encoders."""
         left, right, offset = self.critics.factors(*self._encode(RoundFeatures.join(rounds)))
         courier_counts = [len(sides.courier) for sides in rounds]
         order_counts = [len(sides.order) for sides in rounds]
@@ -254,6 +297,9 @@ class AttentionNetwork(nn.Module):
             if len(rows):
                 encoded[rows] = encoder(courier[rows], stops[rows])
         return encoded
+
+    def _quote_values(self, couriers: Tensor, orders: Tensor, quote: Tensor) -> Tensor:
+        return quote[:, REWARD_COLUMN, None] + self.quote_critics(couriers, orders, quote)
 
     def _encode(self, features: Pairs | RoundFeatures) -> tuple[Tensor, Tensor]:
         couriers = self.encode_couriers(features.courier, features.stops)

@@ -11,12 +11,14 @@ from pydantic import ValidationError
 from waimai.model.config.sections import explain
 from waimai.model.errors import WaimaiError, suggest, warn
 from waimai.model.storage import file_hash
+from waimai.policies.dispatch.neural.actor import scores_tables
 from waimai.policies.dispatch.neural.features import Frame
-from waimai.policies.dispatch.neural.policy import Actor, NetworkPolicy
+from waimai.policies.dispatch.neural.observations import Observer
+from waimai.policies.dispatch.neural.policy import NetworkPolicy
 from waimai.policies.plugins import PolicyFactory, anchor, build, find_policy_class, keys_of, source_hash
 from waimai.policies.rl.devices import find_device, torch_seed
 from waimai.policies.rl.metadata import best_weights_path
-from waimai.policies.rl.settings import ActingConfig
+from waimai.policies.rl.settings import ActingConfig, Algorithm
 from waimai.policies.rl.weights import read_tensors
 
 SHIPPED = Path(__file__).parents[1] / "attention" / "weights"
@@ -36,6 +38,7 @@ class NetworkSpec:
         frame: How positions were scaled when the weights were trained.
         weights: The weights, or None for fresh ones.
         path: The file that they came from.
+        algorithm: The algorithm that trained them.
     """
 
     name: str
@@ -45,8 +48,9 @@ class NetworkSpec:
     frame: Frame | None = None
     weights: dict[str, torch.Tensor] | None = None
     path: Path | None = None
+    algorithm: Algorithm | None = None
 
-    def actor(self, device: torch.device, seed: int) -> Actor:
+    def build(self, device: torch.device, seed: int) -> torch.nn.Module:
         """Build the network on `device`. The `seed` decides fresh weights."""
         with torch_seed(seed):
             network = build(self.network_class, self.keys, "network", "score")
@@ -63,7 +67,7 @@ class NetworkSpec:
                     f"The weights {self.path} do not fit {self.name}: {first_mismatch[:200]} "
                     "Restore the class and keys that they were trained with, or train again."
                 ) from error
-        return Actor(network.to(device).eval(), self.acting, self.frame)
+        return network.to(device).eval()
 
 
 def plan_network(name: str, network_class: Any, keys: Mapping[str, Any], weights: str | None) -> NetworkSpec:
@@ -92,7 +96,8 @@ def plan_network(name: str, network_class: Any, keys: Mapping[str, Any], weights
         network_class = find_policy_class(name, BUILT_IN_NETWORKS)
     _refuse_unknown_keys(name, network_class, keys)
     network_keys, acting = _split_keys({**metadata["keys"], **metadata["acting"], **keys})
-    return NetworkSpec(name, network_class, network_keys, acting, Frame(**metadata["frame"]), tensors, path)
+    algorithm = metadata.get("algorithm", "paper")  # The first release had no other.
+    return NetworkSpec(name, network_class, network_keys, acting, Frame(**metadata["frame"]), tensors, path, algorithm)
 
 
 def find_weights(weights: str) -> Path:
@@ -120,10 +125,11 @@ def load_learned(name: str, network_class: Any, keys: Mapping[str, Any]) -> Poli
         warn(
             f"{name} is untrained, so its scores are random. Train it: waimai train SCENARIO --policy {name} --out DIR"
         )
-    actor = spec.actor(device, seed=0)
+    network = spec.build(device, seed=0)
+    observer = Observer(spec.acting, spec.frame, scores_tables(network))
     hashes = {"policy": source_hash(spec.network_class), "weights": file_hash(spec.path) if spec.path else None}
-    trained_at = (actor.frame.lon, actor.frame.lat) if actor.frame else None
-    return PolicyFactory(lambda: NetworkPolicy(actor), hashes, spec.path, trained_at)
+    trained_at = (spec.frame.lon, spec.frame.lat) if spec.frame else None
+    return PolicyFactory(lambda: NetworkPolicy(network, observer), hashes, spec.path, trained_at)
 
 
 def _refuse_unknown_keys(name: str, network_class: Any, keys: Mapping[str, Any]) -> None:

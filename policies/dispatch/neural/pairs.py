@@ -79,12 +79,6 @@ class Pairs(_PairTensors):
         return Pairs(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def split_pairs(pairs: Pairs, size: int) -> list[Pairs]:
-    """Cut the pairs into runs of at most `size` rows."""
-    chunks_by_tensor = [tensor.split(size) for tensor in pairs]
-    return [Pairs(*chunk) for chunk in zip(*chunks_by_tensor, strict=True)]
-
-
 class RoundFeatures(NamedTuple):
     """A round's features before any pairing. `courier` and `stops` have a row a courier, and the others an order."""
 
@@ -103,13 +97,54 @@ class RoundFeatures(NamedTuple):
         return RoundFeatures(*map(torch.cat, zip(*parts, strict=True)))
 
 
+class Candidates(NamedTuple):
+    """Some pairs of a round, with each courier's and each order's features held only once.
+
+    Attributes:
+        sides: The features of the couriers and the orders.
+        rows: Each pair's courier, as a row of those.
+        columns: Each pair's order, likewise.
+        quote: Each pair's quote, as [pair, field].
+    """
+
+    sides: RoundFeatures
+    rows: Tensor
+    columns: Tensor
+    quote: Tensor
+
+    def pairs(self) -> Pairs:
+        """Return the same pairs, with all features in every row."""
+        return Pairs(*self.sides.take(self.rows, self.columns), self.quote)
+
+    def split(self, size: int) -> list["Candidates"]:
+        """Cut the pairs into runs of at most `size`."""
+        chunks = zip(self.rows.split(size), self.columns.split(size), self.quote.split(size), strict=True)
+        return [Candidates(self.sides, *chunk) for chunk in chunks]
+
+    @staticmethod
+    def join(parts: Sequence["Candidates"]) -> "Candidates":
+        """Return several rounds' candidates as one."""
+        rows = []
+        columns = []
+        couriers_before = 0
+        orders_before = 0
+        for part in parts:
+            rows.append(part.rows + couriers_before)
+            columns.append(part.columns + orders_before)
+            couriers_before += len(part.sides.courier)
+            orders_before += len(part.sides.order)
+        sides = RoundFeatures.join([part.sides for part in parts])
+        return Candidates(sides, torch.cat(rows), torch.cat(columns), torch.cat([part.quote for part in parts]))
+
+
 class PairNetwork(Protocol):
     """A `torch.nn.Module` with these two methods can be trained and run.
 
     Three things are optional:
 
     - `critic_tables(rounds: list[RoundFeatures]) -> list[Tensor]` gives each round's scores as [2, courier, order],
-      without building its pairs.
+      without building its pairs. Where such a network's `reads_quotes` is true, `score_candidates(candidates)` is
+      called instead, and returns what `score` would.
     - `encode_couriers(courier, stops)` gives the vectors by which a training mix clusters the couriers.
     - Submodules whose names end in `encoder` are the ones that `train.freeze_encoders` freezes.
     """

@@ -21,11 +21,24 @@ TOP_PAIRS_WEIGHT = 0.8
 ALL_PAIRS_WEIGHT = 0.2
 IMITATION_HUBER_BETA = 0.2
 
+TAUGHT_DEVIATION = 0.02  # Where the price is regressed on a target, its deviation is regressed on this.
+PRICE_HUBER_BETA = 0.02
+SINKHORN_STEPS = 10
+IMPOSSIBLE_LOGIT = -1e4  # Finite, as -inf would make gradients NaN.
+
 
 def price_distribution(outputs: Tensor, price_range: Range, deviation_range: Range) -> tuple[Tensor, Tensor]:
     """Turn the [pair, 2] of a network's `price` into the mean and standard deviation of each pair's price."""
     shares = outputs.sigmoid()
     return _within(price_range, shares[:, 0]), _within(deviation_range, shares[:, 1])
+
+
+def price_loss(outputs: Tensor, prices: Tensor, price_range: Range, deviation_range: Range) -> Tensor:
+    """Return the loss of regressing the [pair, 2] of a network's `price` on given prices."""
+    mean, deviation = price_distribution(outputs, price_range, deviation_range)
+    target_deviation = torch.full_like(deviation, TAUGHT_DEVIATION)
+    mean_loss = functional.smooth_l1_loss(mean, prices.clamp(*price_range), beta=PRICE_HUBER_BETA)
+    return mean_loss + functional.smooth_l1_loss(deviation, target_deviation, beta=PRICE_HUBER_BETA)
 
 
 def _within(bounds: Range, share: Tensor) -> Tensor:
@@ -148,6 +161,32 @@ def imitation_loss(critics: Tensor, teacher_values: Tensor, top_k: int) -> Tenso
     targets = teacher_values.masked_fill(~is_scored, 0).expand_as(critics)
     errors = functional.smooth_l1_loss(critics, targets, reduction="none", beta=IMITATION_HUBER_BETA)
     return (weight * errors.mean(dim=0)).sum()
+
+
+def matching_loss(logits: Tensor, is_candidate: Tensor, offered: Tensor) -> Tensor:
+    """Return the cross-entropy, for each offer, of a teacher's matching under the network's soft matching.
+
+    In a soft matching, each courier's probabilities of each order and of none sum to 1, and so do each order's.
+    Sinkhorn's iteration finds it. A courier who is passed over because a better one was there thus costs nothing.
+
+    Args:
+        logits: The network's scores, as [critic, courier, order]. Staying unmatched has the logit 0.
+        is_candidate: Which pairs may be matched, as [courier, order].
+        offered: Which of them the teacher matched.
+    """
+    logits = logits.masked_fill(~is_candidate, IMPOSSIBLE_LOGIT)
+    # The logarithms of the probabilities of staying unmatched.
+    order_unmatched = torch.zeros_like(logits[:, :1])
+    for _ in range(SINKHORN_STEPS):
+        courier_unmatched = -functional.softplus((logits + order_unmatched).logsumexp(dim=2, keepdim=True))
+        order_unmatched = -functional.softplus((logits + courier_unmatched).logsumexp(dim=1, keepdim=True))
+    matched = logits + courier_unmatched + order_unmatched
+    log_likelihood = (
+        (matched * offered).sum()
+        + (courier_unmatched * ~offered.any(dim=1, keepdim=True)).sum()
+        + (order_unmatched * ~offered.any(dim=0, keepdim=True)).sum()
+    )
+    return -log_likelihood / (len(logits) * offered.sum())
 
 
 def top_k_agreement(network_scores: np.ndarray, teacher_scores: np.ndarray, top_k: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from support import FULLER, assert_same_tables
 import waimai
 from waimai import WaimaiError
 from waimai.policies.dispatch.neural.mixes import draw_mix
-from waimai.policies.dispatch.neural.rollout import links, play_together
+from waimai.policies.dispatch.neural.paper.rollout import links
 from waimai.policies.rl.weights import read_tensors
 
 QUICK = [
@@ -103,13 +103,6 @@ def test_a_users_network_learns_and_its_folder_moves_with_it():
     before = waimai.run("tiny", "project/trained")
     shutil.move("project", "moved")
     assert_same_tables(waimai.run("tiny", "moved/trained"), before)
-
-
-def test_episodes_played_together_go_as_they_do_alone(trained):
-    alone = [waimai.run("tiny", trained, seed=seed).summary["reward"] for seed in range(3)]
-    models = [waimai.make_model("tiny", trained, seed=seed) for seed in range(3)]
-    episodes = play_together(models[0].policy.actor, models, [None] * 3)
-    assert [episode.reward for episode in episodes] == pytest.approx(alone, rel=0.01)
 
 
 def test_a_withholders_offers_are_linked_after_the_episode():

@@ -26,7 +26,8 @@ NETWORK = {"policy.width": 8, "train": {"warm_episodes": 2, "warm_passes": 1, "c
 # A trainer of the registry is tested whether it is listed here or not. List it to make it quick, and once more for
 # each setting that takes other code: the name is the policy's, and after a space anything.
 CASES = {name: {} for name, entry in ENTRIES.items() if entry.trainer} | {
-    "attention": NETWORK,
+    "attention": {"policy.width": 8, "train": {"baseline_episodes": 1, "steps": 2, "batch": 64, "epsilon": 0.01}},
+    "attention by the paper's algorithm": NETWORK,
     "holding with the pricer learned": {"policy.pricer": "learned", "train.batch": 2048},
     "options tabular": {"options.form": "tabular"},
 }

@@ -1,41 +1,39 @@
-"""Everything that changes while a network trains, and the updates that change it."""
+"""Everything that changes while a network trains by the paper's algorithm, and the updates that change it."""
 
 import copy
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
-from waimai.model.errors import WaimaiError
-from waimai.policies.dispatch.neural.imitation import Demonstration, demonstration_loss
-from waimai.policies.dispatch.neural.policy import Actor
-from waimai.policies.dispatch.neural.rollout import Episode, links
+from waimai.policies.dispatch.neural.demonstrations import Demonstration
+from waimai.policies.dispatch.neural.imitation import imitate
+from waimai.policies.dispatch.neural.paper.rollout import Episode, links
 from waimai.policies.dispatch.neural.transitions import OfferTransitions
 from waimai.policies.dispatch.neural.updates import PriceBatch, PriceObjective, critic_loss, estimate_advantages
 from waimai.policies.rl.buffers import ReplayBuffer, sample_rows
 from waimai.policies.rl.loop import Row
 from waimai.policies.rl.optimizer import Optimizer
-from waimai.policies.rl.settings import TrainingConfig
+from waimai.policies.rl.settings import ActingConfig, TrainingConfig
 from waimai.policies.rl.targets import polyak_update
 from waimai.policies.rl.weights import Checkpoint, merge_groups, select_group
 
 
-class Learner:
+class PaperLearner:
     """Holds the target network, the replay buffer and an optimizer for each of the three kinds of update.
 
     Each update takes a learning rate and a random generator, and returns figures for the episode's row.
     """
 
-    def __init__(self, actor: Actor, settings: TrainingConfig) -> None:
-        self.actor = actor
+    def __init__(self, network: Any, acting: ActingConfig, settings: TrainingConfig) -> None:
+        self.network = network
+        self.acting = acting
         self.settings = settings
-        self.network = actor.network
-        if settings.freeze_encoders:
-            _freeze_encoders(self.network)
+        self.device = next(network.parameters()).device
         # Moving the copy lays its LSTMs' weights out as cuDNN wants them.
-        self.target = copy.deepcopy(self.network).to(actor.device).requires_grad_(False)
+        self.target = copy.deepcopy(self.network).to(self.device).requires_grad_(False)
         trainable = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
         self.optimizers = {
             "warm": Optimizer(trainable, muon=True),
@@ -50,18 +48,10 @@ class Learner:
         return sum(optimizer.skipped for optimizer in self.optimizers.values())
 
     def imitate(self, demonstrations: Sequence[Demonstration], rate: float, rng: np.random.Generator) -> Row:
-        """Regress the critics and the price on the teacher's, and then copy the network to the target."""
-        settings = self.settings
-        losses = []
-        for _ in range(settings.warm_passes):
-            shuffled = [demonstrations[index] for index in rng.permutation(len(demonstrations))]
-            for first in range(0, len(shuffled), settings.warm_rounds):
-                batch = shuffled[first : first + settings.warm_rounds]
-                loss = demonstration_loss(self.actor, batch, settings.top_k)
-                self.optimizers["warm"].step(loss, rate)
-                losses.append(loss.item())
+        """Learn from the teacher, and then copy the network to the target."""
+        row = imitate(self.network, self.optimizers["warm"], demonstrations, self.acting, self.settings, rate, rng)
         self.target.load_state_dict(self.network.state_dict())
-        return {"imitation_loss": fmean(losses)} if losses else {}
+        return row
 
     def learn_values(self, episode: Episode, rate: float, rng: np.random.Generator) -> Row:
         """Add the episode to the replay buffer, and step the critics on samples from it."""
@@ -86,13 +76,13 @@ class Learner:
         if not episode.actions or not settings.price_steps:
             return {}
         offers = self._price_batch(episode)
-        acting = self.actor.acting
+        acting = self.acting
         objective = PriceObjective(
             acting.price_range, acting.deviation_range, settings.clip, settings.entropy, settings.kl_weight
         )
         steps = []
         for _ in range(settings.price_steps):
-            rows = sample_rows(len(offers.advantage), settings.batch, rng, self.actor.device, replace=False)
+            rows = sample_rows(len(offers.advantage), settings.batch, rng, self.device, replace=False)
             step = objective.step(self.network, self.optimizers["price"], offers.take(rows), rate, settings.most_kl)
             steps.append(step)
         return {
@@ -114,13 +104,13 @@ class Learner:
         tensors = checkpoint.tensors
         self.network.load_state_dict(select_group(tensors, "network"))
         self.target.load_state_dict(select_group(tensors, "target"))
-        self.replay_buffer.load_state_dict(select_group(tensors, "replay"), self.actor.device)
+        self.replay_buffer.load_state_dict(select_group(tensors, "replay"), self.device)
         for name, optimizer in self.optimizers.items():
             optimizer.load_state_dict(select_group(tensors, name))
             optimizer.skipped = checkpoint.metadata["skipped"][name]
 
     def _transitions(self, episode: Episode) -> OfferTransitions:
-        return episode.transitions(self.settings.discount, self.actor.acting.value_scale)
+        return episode.transitions(self.settings.discount, self.acting.value_scale)
 
     def _price_batch(self, episode: Episode) -> PriceBatch:
         """All of the episode's offers, with their advantages normalised."""
@@ -135,11 +125,3 @@ class Learner:
             drawn=torch.cat([action.drawn for action in episode.actions]),
             advantage=(advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8),
         )
-
-
-def _freeze_encoders(network: nn.Module) -> None:
-    encoders = [module for name, module in network.named_children() if name.endswith("encoder")]
-    if not encoders:
-        raise WaimaiError("train.freeze_encoders: no submodule's name ends in `encoder`. Rename one, or unset it.")
-    for encoder in encoders:
-        encoder.requires_grad_(False)

@@ -1,6 +1,5 @@
-"""Playing several episodes side by side, and linking each courier's offers once an episode is over."""
+"""Playing a training episode, and linking each courier's offers once it is over."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +7,13 @@ import torch
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.core.log import Offers
-from waimai.model.core.model import Model
+from waimai.model.streams import stream
 from waimai.policies.dispatch.neural.pairs import Pairs
-from waimai.policies.dispatch.neural.policy import Action, Actor, OfferExploration
+from waimai.policies.dispatch.neural.policy import OfferExploration, PricedPairs, ask_action
 from waimai.policies.dispatch.neural.transitions import OfferTransitions
+from waimai.policies.dispatch.neural.worker import RolloutWorker
+from waimai.policies.rl.queries import AnyAsking
 from waimai.policies.rl.rewards import offer_rewards
-from waimai.policies.rl.settings import RewardSource
 
 
 @dataclass
@@ -25,14 +25,14 @@ class Episode:
         reward: The run's reward.
         offers: The log of its offers.
         offer_rewards: The reward that is learned from, for each offer.
-        actions: The action of each round that had offers. It is empty unless the episode explored.
+        actions: The offers of each round that had any, as the network saw and priced them.
     """
 
     minutes: float
     reward: float
     offers: Offers
     offer_rewards: Floats
-    actions: list[Action]
+    actions: list[PricedPairs]
 
     def transitions(self, discount: float, value_scale: float) -> OfferTransitions:
         """Return a transition for each offer.
@@ -62,28 +62,17 @@ def links(offers: Offers) -> tuple[Ints, Floats]:
     return next_row, minutes_until
 
 
-def play_together(
-    actor: Actor,
-    models: Sequence[Model],
-    explorations: Sequence[OfferExploration | None],
-    reward_source: RewardSource = "quoted",
-) -> list[Episode]:
-    """Play the models to their ends, with one forward pass a round for all of them."""
-    kept: list[list[Action]] = [[] for _ in models]
-    while running := [index for index, model in enumerate(models) if model.running]:
-        markets = [models[index].observe() for index in running]
-        actions = actor.act(markets, [explorations[index] for index in running])
-        for index, action in zip(running, actions, strict=True):
-            models[index].apply(action.offers if action else [])
-            if action and explorations[index]:
-                kept[index].append(action._replace(offers=[]))  # The log has the offers, as columns.
-    return [
-        Episode(
-            model.config.end_min,
-            model.ledger.reward(),
-            model.log.offers(),
-            offer_rewards(model, reward_source),
-            actions,
-        )
-        for model, actions in zip(models, kept, strict=True)
-    ]
+def explore(worker: RolloutWorker, task: tuple[int, float]) -> AnyAsking[Episode]:
+    """Play a training episode. The task is its number and its ε."""
+    number, epsilon = task
+    observer = worker.observer
+    exploration = OfferExploration(stream(worker.seed, "noise", number), epsilon)
+    model = yield from worker.training_model(number)
+    actions = []
+    while model.running:
+        action = yield from ask_action(observer, observer.observe(model.observe()), exploration)
+        model.apply(action.offers if action else [])
+        if action:
+            actions.append(action.priced)
+    rewards = offer_rewards(model, worker.settings.reward or "quoted")
+    return Episode(model.config.end_min, model.ledger.reward(), model.log.offers(), rewards, actions)
