@@ -34,7 +34,7 @@ class PricedMatcher:
 
     def reset(self) -> None:
         """Reset each part that has a `reset` of its own."""
-        _reset(self.matcher, self.pricer)
+        reset_parts(self.matcher, self.pricer)
 
     def dispatch(self, market: Market) -> list[Offer]:
         """This round's offers, each of one order."""
@@ -43,7 +43,7 @@ class PricedMatcher:
 
     def propose(self, market: Market) -> Proposal:
         """The part of `dispatch` before the pricer is asked."""
-        _observe(self.pricer, market)
+        show_round(self.pricer, market)
         quotes = self.matcher.candidates(market) if hasattr(self.matcher, "candidates") else market.quotes()
         return Proposal(quotes if len(quotes) else None, [])
 
@@ -54,14 +54,14 @@ class PricedMatcher:
             return []
         score, price = self._score(market, quotes, price)
         best = best_quotes(quotes, score)
-        _tell_of_offers(self.pricer, market, quotes, best)
+        tell_of_offers(self.pricer, market, quotes, best)
         couriers = market.couriers.id[quotes.courier_row[best]].tolist()
         single_orders = market.orders.id[quotes.order_row[best], None].tolist()
         return list(map(Offer, couriers, single_orders, price[best].tolist()))
 
     def rate(self, market: Market, quotes: Quotes) -> tuple[Floats, Floats]:
         """Each quote's score and price."""
-        price = _checked(self.pricer.price(market, quotes), quotes, self.pricer, "price")
+        price = checked_prices(self.pricer, market, quotes)
         return self._score(market, quotes, price)
 
     def _score(self, market: Market, quotes: Quotes, price: Floats) -> tuple[Floats, Floats]:
@@ -80,7 +80,7 @@ class PricedPlanner:
 
     def reset(self) -> None:
         """Reset each part that has a `reset` of its own."""
-        _reset(self.planner, self.pricer)
+        reset_parts(self.planner, self.pricer)
 
     def dispatch(self, market: Market) -> list[Offer | Move]:
         """This round's offers and moves."""
@@ -89,7 +89,7 @@ class PricedPlanner:
 
     def propose(self, market: Market) -> Proposal:
         """The part of `dispatch` before the pricer is asked."""
-        _observe(self.pricer, market)
+        show_round(self.pricer, market)
         decisions = list(self.planner.propose(market))
         offers = _offers_among(decisions)
         return Proposal(market.quote(offers) if offers else None, decisions)
@@ -99,7 +99,7 @@ class PricedPlanner:
         if proposal.quotes is not None:
             for offer, its_price in zip(_offers_among(proposal.decisions), price.tolist(), strict=True):
                 offer.price = its_price
-            _tell_of_offers(self.pricer, market, proposal.quotes, np.arange(len(price)))
+            tell_of_offers(self.pricer, market, proposal.quotes, np.arange(len(price)))
         return proposal.decisions
 
 
@@ -110,21 +110,28 @@ def _offers_among(decisions: list[Offer | Move]) -> list[Offer]:
 def _price(pricer: Pricer, market: Market, proposal: Proposal) -> Floats:
     if proposal.quotes is None:
         return np.empty(0)
-    return _checked(pricer.price(market, proposal.quotes), proposal.quotes, pricer, "price")
+    return checked_prices(pricer, market, proposal.quotes)
 
 
-def _observe(pricer: Pricer, market: Market) -> None:
+def checked_prices(pricer: Pricer, market: Market, quotes: Quotes) -> Floats:
+    """A pricer's price for each quote."""
+    return _checked(pricer.price(market, quotes), quotes, pricer, "price")
+
+
+def show_round(pricer: Pricer | None, market: Market) -> None:
     """A pricer with a memory must see every round, as each shows only the answers to the one before."""
     if hasattr(pricer, "observe_round"):
         pricer.observe_round(market)
 
 
-def _tell_of_offers(pricer: Pricer, market: Market, quotes: Quotes, rows: Ints) -> None:
+def tell_of_offers(pricer: Pricer | None, market: Market, quotes: Quotes, rows: Ints) -> None:
+    """Tell a pricer with a memory which of the quotes that it last priced are offered."""
     if hasattr(pricer, "record_offers"):
         pricer.record_offers(market, quotes, rows)
 
 
-def _reset(*parts: object) -> None:
+def reset_parts(*parts: object) -> None:
+    """Reset each part that has a `reset` of its own."""
     for part in parts:
         if hasattr(part, "reset"):
             part.reset()

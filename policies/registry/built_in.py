@@ -79,6 +79,15 @@ _ENTRIES = (
         loader="waimai.policies.dispatch.lookahead.loading:load_lookahead",
         shares_pricer=False,
     ),
+    PolicyEntry(
+        "value",
+        "Assigns and prices by learned values, with shipped weights for any city.",
+        PolicyKind.DISPATCHER,
+        factory="waimai.policies.dispatch.value.settings:ValueSettings",
+        trainer="waimai.scenarios.training.value:ValueTrainerFactory",
+        files=USUAL_FILES,
+        loader="waimai.policies.dispatch.value.loading:load_value",
+    ),
     _network(
         "attention",
         "waimai.policies.dispatch.attention.network:AttentionNetwork",

@@ -133,6 +133,9 @@ class TrainingConfig(Section):
     pricer_variants: Added[list[dict[str, Any]]] = Field(default=[])
     """More worlds to train in, by turns. Each is a table of changed settings, and may name another `scenario`."""
 
+    return_lambda: Added[Share] = 0.8
+    """The λ of the returns, for each round."""
+
     evaluate_every: Count = 40
     """Episodes between evaluations, which are also the checkpoints."""
     evaluation_episodes: Count = 4

@@ -1,0 +1,167 @@
+"""From a scenario's keys to the policy `value`, with its networks."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch import nn
+
+from waimai.model.errors import WaimaiError, suggest
+from waimai.model.market.decisions import Move, Offer
+from waimai.model.market.market import Market
+from waimai.model.market.protocols import Pricer
+from waimai.model.storage import file_hash
+from waimai.policies.dispatch.pairing import find_pricer
+from waimai.policies.dispatch.pricing import loading as pricing
+from waimai.policies.dispatch.pricing.curves import NETWORK as PRICING_NETWORK
+from waimai.policies.dispatch.pricing.pricer import Learned
+from waimai.policies.dispatch.value.courier_values import COURIER_FEATURES, COURIER_NETWORK
+from waimai.policies.dispatch.value.network import ValueNetwork
+from waimai.policies.dispatch.value.order_values import ORDER_FEATURES, ORDER_NETWORK
+from waimai.policies.dispatch.value.policy import ValueDispatcher
+from waimai.policies.dispatch.value.settings import ValueSettings
+from waimai.policies.plugins import PolicyFactory, build, keys_of, source_hash
+from waimai.policies.rl.actors import Networks, RowActor
+from waimai.policies.rl.devices import CPU, no_onednn, torch_seed, torch_threads
+from waimai.policies.rl.metadata import best_weights_path
+from waimai.policies.rl.queries import answer_alone
+from waimai.policies.rl.weights import read_tensors, select_group
+
+NAME = "value"
+SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.safetensors" for name in ("futian", "study")}
+WIDTH = 64
+
+
+class ValueParts(NamedTuple):
+    """A policy's keys, divided between it and its pricer.
+
+    Attributes:
+        settings: Its own.
+        pricer_class: The pricer, or None for the pricing network.
+        pricer_keys: That pricer's.
+    """
+
+    settings: ValueSettings
+    pricer_class: Any
+    pricer_keys: dict[str, Any]
+
+    def make_pricer(self) -> Pricer | None:
+        return self.pricer_class and build(self.pricer_class, self.pricer_keys, "pricer", "price")
+
+
+class Trained(NamedTuple):
+    """One set of weights: its networks, and the policy's keys with the `lateness` that they are to run with."""
+
+    settings: ValueSettings
+    networks: Networks
+
+
+class ValuePolicy:
+    """`value` in an ordinary run, where its networks answer in this process.
+
+    Args:
+        pricer: What sets the prices, or None for the pricing network.
+        usual: The weights to use.
+        under_study_rules: Those to use where `rules.route` is "pickup-first". Those rules fix every route, which
+            makes a courier's value quite another thing.
+    """
+
+    def __init__(self, pricer: Pricer | None, usual: Trained, under_study_rules: Trained) -> None:
+        self._pricer = pricer
+        self._usual = usual
+        self._under_study_rules = under_study_rules
+        self._dispatcher: ValueDispatcher | None = None
+
+    def reset(self) -> None:
+        """Forget the last run."""
+        self._dispatcher = None
+
+    def dispatch(self, market: Market) -> list[Offer | Move]:
+        """This round's offers and moves."""
+        if not len(market.couriers):
+            return []
+        trained = self._under_study_rules if market.rules.route == "pickup-first" else self._usual
+        self._dispatcher = self._dispatcher or ValueDispatcher(trained.settings, self._pricer, market)
+        with torch_threads(1), no_onednn():
+            decided = answer_alone(self._dispatcher.decide(market), RowActor(trained.networks, CPU))
+        return decided.decisions(market)
+
+
+def load_value(_: Any, keys: Mapping[str, Any]) -> PolicyFactory:
+    """The registry's loader."""
+    parts = split_keys(keys)
+    settings = parts.settings
+    hashes: dict[str, str | None] = {}
+    if "training" in settings.without:
+        usual = under_study_rules = load_trained(None, settings)
+    elif settings.weights:
+        usual = under_study_rules = load_trained(settings.weights, settings)
+        hashes["weights"] = file_hash(locate(settings.weights))
+    else:
+        usual = load_trained("futian", settings)
+        under_study_rules = load_trained("study", settings)
+        hashes = {f"weights.{name}": file_hash(path) for name, path in SHIPPED.items()}
+
+    if parts.pricer_class:
+        hashes["pricer"] = source_hash(parts.pricer_class)
+    if settings.pricer_weights:
+        hashes |= pricing.load_network(settings.pricer_weights).hashes
+    return PolicyFactory(lambda: ValuePolicy(parts.make_pricer(), usual, under_study_rules), hashes)
+
+
+def split_keys(keys: Mapping[str, Any]) -> ValueParts:
+    """Check a policy's keys. As with a matcher, `price` alone asks for the pricer `flat`."""
+    own_keys = dict(keys)
+    pricer_class = find_pricer(ValueSettings, keys) if {"pricer", "price"} & keys.keys() else Learned
+    if pricer_class is Learned:
+        return ValueParts(_checked(own_keys), None, {})
+
+    pricers_keys = [key for key in keys_of(pricer_class) or () if key != "weights"]
+    pricer_keys = {key: own_keys.pop(key) for key in pricers_keys if key in own_keys}
+    if "least_price" in own_keys:
+        raise WaimaiError(f"policy.least_price is for the pricer learned, not {pricer_class.__name__}. Leave it out.")
+    return ValueParts(_checked(own_keys), pricer_class, pricer_keys)
+
+
+def load_trained(weights: str | Path | None, settings: ValueSettings, seed: int = 0) -> Trained:
+    """Build the three networks on the CPU, and give them their weights.
+
+    Args:
+        weights: As the key `weights`, but None leaves them untrained.
+        settings: The policy's keys, which may leave a value network untrained or name other weights for pricing.
+        seed: Decides untrained weights.
+    """
+    with torch_seed(seed):
+        networks: dict[str, nn.Module] = {
+            COURIER_NETWORK: ValueNetwork(COURIER_FEATURES, WIDTH),
+            ORDER_NETWORK: ValueNetwork(ORDER_FEATURES, 64),
+        }
+    path = locate(weights) if weights else None
+    if path:
+        tensors, metadata = read_tensors(path)
+        if metadata.get("network") != NAME:
+            raise WaimaiError(f"{path} holds another network's weights, not value's. Name its folder as the policy.")
+        for name, network in networks.items():
+            if f"{name} values" not in settings.without:
+                network.load_state_dict(select_group(tensors, name))
+        if "lateness" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"lateness": metadata["keys"]["lateness"]})
+    pricing_weights = settings.pricer_weights or path or pricing.UNTRAINED
+    networks[PRICING_NETWORK] = pricing.load_network(pricing_weights, seed=seed).network
+    return Trained(settings, networks)
+
+
+def locate(weights: str | Path) -> Path:
+    """The file that the key `weights` names."""
+    path = SHIPPED.get(str(weights)) or best_weights_path(weights)
+    if not path.is_file():
+        raise WaimaiError(
+            f"policy.weights: there are no weights at {path}. Give a folder written by `waimai train`, a .safetensors "
+            f"file from one, or a shipped name. {suggest(str(weights), SHIPPED)}"
+        )
+    return path
+
+
+def _checked(keys: Mapping[str, Any]) -> ValueSettings:
+    settings: ValueSettings = build(ValueSettings, keys, "policy", "model_dump")
+    return settings

@@ -1,0 +1,139 @@
+"""W: what an open order will add to the reward, if it gets no courier in this round."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from waimai.model.arrays import Floats, Ints
+from waimai.model.market.market import Market
+from waimai.policies.dispatch.value.courier_values import (
+    MARKET_FEATURES,
+    SAVING_UNIT_MIN,
+    market_features,
+    value_unit,
+)
+from waimai.policies.dispatch.value.densities import DENSITIES, Densities
+from waimai.policies.dispatch.value.gains import JobGains
+from waimai.policies.dispatch.value.partners import PARTNERS, Partners
+from waimai.policies.dispatch.value.ranking import best_in_groups
+from waimai.policies.rl.queries import Asking, Query
+
+ORDER_NETWORK = "order"
+
+JOBS_SHOWN = 3
+JOB_FEATURES = 7
+ORDER_FEATURES = 9 + PARTNERS + 2 * len(DENSITIES) + MARKET_FEATURES + JOBS_SHOWN * JOB_FEATURES
+
+FIRST_GUESS = -0.3  # Of W less the best job's gain, in `value_unit`s. So an untrained policy never waits.
+NO_JOB = np.array([-2.5, *[0] * (JOB_FEATURES - 1)])  # Its features.
+
+AS_IT_IS, WITHOUT_BEST = range(2)
+"""The first axis of `OrderValues`: with all the order's couriers, and once the best has refused it for good."""
+
+
+class OrderValues(NamedTuple):
+    """What the open orders are worth if they wait. The first three are [`AS_IT_IS` or `WITHOUT_BEST`, order].
+
+    Attributes:
+        features: What the network was told.
+        outputs: Its answers.
+        value: W, in the unit of the reward.
+        best_courier: The row of the courier whose job with the order gains most, or -1.
+        tries_left: How many rounds there are after this one, before the order is lost.
+    """
+
+    features: Floats
+    outputs: Floats
+    value: Floats
+    best_courier: Ints
+    tries_left: Floats
+
+    def of_jobs(self, order_rows: Ints) -> Floats:
+        """What each job's orders are worth if they wait."""
+        return np.append(self.value[AS_IT_IS], 0)[order_rows].sum(axis=1)  # The padding, -1, finds the 0.
+
+    def lost_with_courier(self, courier_row: Ints, order_rows: Ints) -> Floats:
+        """How much of that they would lose if the job's courier could not have them later."""
+        loss = np.maximum(self.value[AS_IT_IS] - self.value[WITHOUT_BEST], 0)
+        is_best = (self.best_courier[order_rows] == courier_row[:, None]) & (order_rows >= 0)
+        return (loss[order_rows] * is_best).sum(axis=1)
+
+
+def ask_order_values(
+    market: Market, densities: Densities, partners: Partners, singles: JobGains
+) -> Asking[OrderValues]:
+    """Ask the order network about every open order, given what its jobs of one order would gain now.
+
+    The network gives only the difference from the best of those gains, since that job is often still there next round.
+    """
+    orders = market.orders
+    unit = value_unit(market)
+    lost = -market.reward.lost
+    tries_left = np.ceil((orders.expires_min - market.minute) / market.rules.dispatch_every - 1e-9) - 1
+    best = best_in_groups(singles.jobs.order_rows[:, 0], singles.gain, len(orders), JOBS_SHOWN + 1)
+
+    # The padding, -1, finds what is appended.
+    of_jobs = np.vstack([_job_features(market, singles), NO_JOB])[best]
+    best_gain = np.append(singles.gain.clip(lost, None), lost)[best[:, :2].T]
+    best_courier = np.append(singles.jobs.courier_row, -1)[best[:, 0]]
+
+    of_orders = _order_features(market, densities, partners, tries_left)
+    features = np.stack([_with_jobs(of_orders, of_jobs[:, first : first + JOBS_SHOWN]) for first in range(2)])
+    outputs = yield Query(ORDER_NETWORK, (features.reshape(-1, ORDER_FEATURES),))
+    outputs = outputs.reshape(2, -1)
+    value = np.maximum(best_gain + unit * (FIRST_GUESS + outputs), lost)
+    value[:, tries_left <= 0] = lost
+    outputs = (value - best_gain) / unit - FIRST_GUESS  # As they would have to be, to give the bounded value.
+    return OrderValues(features, outputs, value, best_courier, tries_left)
+
+
+def _order_features(market: Market, densities: Densities, partners: Partners, tries_left: Floats) -> Floats:
+    orders = market.orders
+    pickup, dropoff = market._quoter.order_node.T
+    ready_min = orders.ready_min - market.minute
+    slack_min = orders.due_min - market.minute - np.maximum(ready_min, 0) - orders.direct_min
+    columns = [
+        np.minimum(tries_left * market.rules.dispatch_every, 10) / 5,
+        tries_left == 1,
+        tries_left == 2,
+        tries_left == 3,
+        np.clip(ready_min / 10, -2, 4),
+        np.clip(slack_min / 15, -2, 3),
+        orders.direct_min / 10,
+        orders.revenue / value_unit(market) / 5,
+        np.log1p(market.minute - orders.placed_min) / 2,
+        partners.saving_min[:-1] / SAVING_UNIT_MIN,
+        densities.table[pickup],
+        densities.table[dropoff],
+        np.broadcast_to(market_features(market, densities), (len(orders), MARKET_FEATURES)),
+    ]
+    return np.column_stack(columns)
+
+
+def _job_features(market: Market, singles: JobGains) -> Floats:
+    """[job, feature]. The first is the job's gain less its revenue."""
+    courier_row = singles.jobs.courier_row
+    unit = value_unit(market)
+    gain = singles.gain
+
+    # A courier who has a better job elsewhere is unlikely to be had.
+    first, second = best_in_groups(courier_row, gain, len(market.couriers), 2)[courier_row].T
+    best_other = np.where(first == np.arange(len(gain)), second, first)
+    other_gain = np.append(gain, -market.reward.lost)[best_other]
+    columns = [
+        np.maximum((gain - singles.quotes.revenue) / unit / 5, -4),
+        singles.quotes.wait_min / 5,
+        singles.quotes.pickup_min / 5,
+        singles.quotes.work_min / 15,
+        np.tanh((other_gain - gain) / unit / 3),
+        market.couriers.idle[courier_row],
+        market.couriers.stops.is_pickup.any(axis=1)[courier_row],
+    ]
+    return np.column_stack(columns)
+
+
+def _with_jobs(of_orders: Floats, of_jobs: Floats) -> Floats:
+    """Join each order's features to those of its jobs, of which all but the first show how far behind it they are."""
+    of_jobs = of_jobs.copy()
+    of_jobs[:, 1:, 0] = np.tanh(2 * (of_jobs[:, :1, 0] - of_jobs[:, 1:, 0]))
+    return np.concatenate([of_orders, of_jobs.reshape(len(of_orders), -1)], axis=1, dtype=np.float32)

@@ -1,0 +1,134 @@
+"""Pricing a round's jobs and moves, and scoring them against leaving their couriers and orders as they are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from waimai.model.arrays import Floats
+from waimai.model.market.market import Market
+from waimai.model.market.protocols import Pricer
+from waimai.model.market.quotes import Quotes
+from waimai.policies.dispatch.estimates import cost_of_pay, couriers_always_accept, expected_reservation
+from waimai.policies.dispatch.pricing.curves import OfferCurves, ask_curves
+from waimai.policies.dispatch.pricing.history import OfferHistory
+from waimai.policies.dispatch.rule import checked_prices
+from waimai.policies.dispatch.value.candidates import Jobs, Moves
+from waimai.policies.dispatch.value.courier_values import CourierValuer, CourierValues, value_unit
+from waimai.policies.dispatch.value.gains import JobGains
+from waimai.policies.dispatch.value.order_values import OrderValues
+from waimai.policies.dispatch.value.settings import ValueSettings
+from waimai.policies.rl.queries import Asking
+
+USUAL_MARKUP = 1.03  # Of the wage over the reservation value, until the pricing network has been asked.
+PRICED_WITHIN = 0.5  # A job is priced if it is no further than this from being worth offering, in `value_unit`s.
+SPARE_SHARE = 0.2  # So many of the couriers are taken to be worth nothing to the platform.
+
+
+class ScoredJobs(NamedTuple):
+    """The jobs that may be offered, a row each.
+
+    Attributes:
+        jobs: The jobs.
+        curves: How their couriers would answer. It holds their quotes.
+        after: The courier, just after accepting.
+        unpaid_reward: The job's own expected reward at a price of 0.
+        price: The price to offer it at.
+        score: What offering it is expected to add to the reward.
+        lost_with_courier: As `OrderValues` gives it.
+    """
+
+    jobs: Jobs
+    curves: OfferCurves
+    after: CourierValues
+    unpaid_reward: Floats
+    price: Floats
+    score: Floats
+    lost_with_courier: Floats
+
+
+class ScoredMoves(NamedTuple):
+    """The moves that may be made, a row each. `reward` is the move's own, and the rest are as in `ScoredJobs`."""
+
+    moves: Moves
+    after: CourierValues
+    reward: Floats
+    price: Floats
+    score: Floats
+
+
+class JobScorer:
+    """Scores one round's jobs.
+
+    Args:
+        market: The round.
+        history: The platform's memory of its offers, up to date with that round.
+        settings: The policy's.
+        pricer: What sets the prices, or None for the pricing network.
+    """
+
+    def __init__(self, market: Market, history: OfferHistory, settings: ValueSettings, pricer: Pricer | None) -> None:
+        self.market = market
+        self.history = history
+        self.settings = settings
+        self.pricer = pricer
+
+    def usual_price(self, quotes: Quotes) -> Floats:
+        """The price that each job is expected to have, before the pricing network is asked."""
+        market = self.market
+        if self.pricer is not None:
+            price = checked_prices(self.pricer, market, quotes)
+        elif couriers_always_accept(market):
+            price = np.ones(len(quotes))
+        else:
+            wage = USUAL_MARKUP * quotes.by_courier(expected_reservation(market))
+            price = np.maximum(quotes.price_for(wage), self.settings.least_price)
+        return np.maximum(price, market.regulation.price_floor)
+
+    def score(self, gains: list[JobGains], alone: CourierValues, waiting: OrderValues) -> Asking[ScoredJobs | None]:
+        """Price and score the jobs that could be worth offering, if there are any.
+
+        Args:
+            gains: The jobs of each size.
+            alone: Each courier of the market, if left alone.
+            waiting: Each open order, if it waits.
+        """
+        market = self.market
+        jobs, after, unpaid_reward = _promising(gains, waiting, PRICED_WITHIN * value_unit(market))
+        if not len(unpaid_reward):
+            return None
+        curves = yield from ask_curves(self.history, market, jobs.quotes(market))
+
+        lost_with_courier = waiting.lost_with_courier(jobs.courier_row, jobs.order_rows)
+        lost_by_refusal = lost_with_courier * (not market.rules.offer_again)
+        if_refused = alone.value[jobs.courier_row] + waiting.of_jobs(jobs.order_rows) - lost_by_refusal
+        gain = unpaid_reward + after.value - if_refused
+
+        courier_worth = np.maximum(after.value - np.quantile(alone.value, SPARE_SHARE), 0)
+        leaving_cost = courier_worth + cost_of_pay(market, self.settings.leaving_min * market.prior.reference_wage)
+        if self.pricer is None:
+            price = np.maximum(curves.best_price(gain, leaving_cost).price, self.settings.least_price)
+        else:
+            price = self.usual_price(curves.quotes)
+        score = curves.value(price, gain, leaving_cost) - lost_by_refusal
+        return ScoredJobs(jobs, curves, after, unpaid_reward, price, score, lost_with_courier)
+
+
+def score_moves(valuer: CourierValuer, alone: CourierValues, moves: Moves) -> Asking[ScoredMoves]:
+    """Score moves by the change in their courier's value. One that may be refused pays the reservation value."""
+    market = valuer.market
+    price = np.zeros(len(moves.courier_row))
+    if market.rules.refusable_moves and not couriers_always_accept(market):
+        price = expected_reservation(market)[moves.courier_row]
+    reward = -cost_of_pay(market, market.prior.reference_wage) * price * moves.ride_min
+    after = yield from valuer.after_moves(moves)
+    return ScoredMoves(moves, after, reward, price, reward + after.value - alone.value[moves.courier_row])
+
+
+def _promising(gains: list[JobGains], waiting: OrderValues, margin: float) -> tuple[Jobs, CourierValues, Floats]:
+    """The jobs whose gain comes within `margin` of what waiting is worth, with their `after` and `unpaid_reward`."""
+    kept = []
+    for part in gains:
+        rows = np.flatnonzero(part.gain - waiting.of_jobs(part.jobs.order_rows) > -margin)
+        kept.append([column[rows] for column in (*part.jobs, *part.after, part.unpaid_reward)])
+    courier_row, order_rows, routes, features, value, unpaid_reward = map(np.concatenate, zip(*kept, strict=True))
+    return Jobs(courier_row, order_rows, routes), CourierValues(features, value), unpaid_reward
