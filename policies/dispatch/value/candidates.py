@@ -10,7 +10,7 @@ from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.estimates import expected_reservation
 from waimai.policies.dispatch.planning.problem import expected_pay_cost
-from waimai.policies.dispatch.value.insertion import insert_last_orders
+from waimai.policies.dispatch.value.insertion import RouteCosts, insert_last_orders
 from waimai.policies.dispatch.value.partners import Partners
 from waimai.policies.dispatch.value.ranking import best_in_groups
 from waimai.policies.dispatch.value.routes import RoundArrays
@@ -138,8 +138,8 @@ def _routed(market: Market, jobs: Jobs, lateness: float) -> Jobs:
     """Give the jobs their routes, which so far lack each one's last order. Those that have none are left out."""
     if market.rules.route == "flexible":
         rates = market.reward
-        costs = (expected_pay_cost(market), float(rates.delay), float(lateness * rates.late))
-        insert_last_orders(RoundArrays.of(market), *jobs, *costs)
+        costs = RouteCosts(expected_pay_cost(market), float(rates.delay), float(lateness * rates.late))
+        insert_last_orders(RoundArrays.of(market), market.couriers.stops.dropoff, costs, *jobs)
         return jobs
     jobs.routes[:] = -1
     return jobs.take(np.flatnonzero(jobs.quotes(market).work_min < IMPOSSIBLE_MIN))

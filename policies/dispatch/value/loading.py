@@ -29,7 +29,7 @@ from waimai.policies.rl.weights import read_tensors, select_group
 
 NAME = "value"
 SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.safetensors" for name in ("futian", "study")}
-WIDTH = 64
+WIDTH = 128
 
 
 class ValueParts(NamedTuple):

@@ -31,7 +31,7 @@ class ValueSettings(Section):
     pricer_weights: str | None = None
     without: list[Part] = Field(default=[])
     lateness: Amount = 1.0
-    nearest: Count = 50
+    nearest: Count = 100
     shortlist: Count = 10
-    leaving_min: Amount = 5.0
+    leaving_min: Amount = 12.0
     least_price: Amount = 0.8

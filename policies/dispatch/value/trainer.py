@@ -28,7 +28,7 @@ from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
 from waimai.policies.rl.weights import Checkpoint, merge_groups, select_group
 
 ORDER_LAMBDA = 0.5  # An order waits only a few rounds, so its returns need look less far.
-DRAWS_PER_EXAMPLE = 4  # An episode earns the gradient steps that draw so many examples for each of its own.
+DRAWS_PER_EXAMPLE = 6  # An episode earns the gradient steps that draw so many examples for each of its own.
 FINAL_RATE = 0.03  # The learning rate falls in a straight line, to this share of where it began.
 
 
@@ -60,7 +60,7 @@ def return_targets(trace: Trace, return_lambda: float, device: torch.device, *, 
         centred: Whether each step's mean is taken off. What all couriers have in common decides nothing, and would
             take up most of the network.
     """
-    outputs, errors, is_known, cells = (torch.from_numpy(table).to(device) for table in trace[:4])
+    outputs, errors, is_known, cells = (torch.from_numpy(table).to(device) for table in trace[:-1])
     targets = outputs + lambda_returns(errors, torch.zeros_like(errors), return_lambda)
     if centred:
         counts = is_known.sum(dim=1, keepdim=True).clamp(min=1)
@@ -75,7 +75,7 @@ class ValueLearner:
         self.network = network.to(device)
         self.device = device
         self.buffer = ReplayBuffer(replay)
-        self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=None)
+        self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=None, muon=True)
 
     def add(self, trace: Trace, return_lambda: float, *, centred: bool) -> None:
         """Keep an episode's examples. The arguments are those of `return_targets`."""
