@@ -172,13 +172,14 @@ def build_problem(
     )
 
 
-def expected_pay_cost(market: Market) -> Floats:
-    """For each courier, what a paid minute takes from the reward, as near as the platform can tell."""
+def expected_pay_cost(market: Market, reservation: Floats | None = None) -> Floats:
+    """For each courier, what a paid minute takes from the reward, by `reservation` or else by their price means."""
     if couriers_always_accept(market):
         typical_pay = market.base_pay(TYPICAL_WORK_MIN, TYPICAL_KM)
         pay_per_min = market.base_pay(TYPICAL_WORK_MIN + 1, TYPICAL_KM) - typical_pay
         return np.full(len(market.couriers), cost_of_pay(market, pay_per_min))
-    wage = np.maximum(expected_reservation(market), market.regulation.price_floor)
+    reservation = expected_reservation(market) if reservation is None else reservation
+    wage = np.maximum(reservation, market.regulation.price_floor)
     return cost_of_pay(market, market.prior.reference_wage) * wage
 
 

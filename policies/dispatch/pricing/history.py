@@ -10,6 +10,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Outcomes
+from waimai.policies.dispatch.estimates import expected_reservation
 from waimai.policies.dispatch.posterior import ReservationPosterior
 
 NEAREST_RESTAURANTS = 10  # A door's remoteness is its mean distance to so many.
@@ -121,6 +122,12 @@ class OfferHistory:
         if market.regulation.equal_pay:
             return np.full(len(market.couriers), len(self.couriers) - 1)
         return self.posterior.rows(market.couriers)
+
+    def reservation(self, market: Market) -> Floats:
+        """What each courier is expected to ask, in reference wages. For one with a record, it is the posterior mean."""
+        rows = self.rows(market)
+        posterior_mean = (self.posterior.probability @ self.posterior.grid)[rows]
+        return np.where(rows < market.summary.fleet, posterior_mean, expected_reservation(market))
 
     def _take_answers(self, market: Market) -> Outcomes:
         """Add sharers' answers to their records, and return those answers for the posterior."""

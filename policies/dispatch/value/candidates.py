@@ -8,7 +8,6 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.market.decisions import Offer, Stop
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
-from waimai.policies.dispatch.estimates import expected_reservation
 from waimai.policies.dispatch.planning.problem import expected_pay_cost
 from waimai.policies.dispatch.value.insertion import RouteCosts, insert_last_orders
 from waimai.policies.dispatch.value.partners import Partners
@@ -82,10 +81,16 @@ def as_they_are(market: Market, courier_row: Ints) -> Jobs:
     return Jobs(courier_row, np.full((len(courier_row), market.rules.bundle), -1), routes)
 
 
-def single_jobs(market: Market, settings: ValueSettings) -> Jobs:
+def route_costs(market: Market, reservation: Floats, lateness: float) -> RouteCosts:
+    """What routes are chosen by, given what each courier is expected to ask and the policy's key `lateness`."""
+    rates = market.reward
+    return RouteCosts(expected_pay_cost(market, reservation), float(rates.delay), float(lateness * rates.late))
+
+
+def single_jobs(market: Market, settings: ValueSettings, reservation: Floats) -> Jobs:
     """Jobs of one order: each order's cheapest couriers, and where couriers are scarce, each one's best orders."""
     quotes = market.quotes(nearest=settings.nearest)
-    paid_min = quotes.work_min * quotes.by_courier(expected_reservation(market))
+    paid_min = quotes.work_min * quotes.by_courier(reservation)
     cost_min = paid_min + DELAY_WEIGHT * quotes.delay_min + LATE_MIN * quotes.late
     best = best_in_groups(quotes.order_row, -cost_min, len(market.orders), settings.shortlist).ravel()
     if market.couriers.available.sum() < ORDERS_A_COURIER * len(market.orders):
@@ -97,10 +102,10 @@ def single_jobs(market: Market, settings: ValueSettings) -> Jobs:
 
     jobs = as_they_are(market, quotes.courier_row[rows])
     jobs.order_rows[:, 0] = quotes.order_row[rows]
-    return _routed(market, jobs, settings.lateness)
+    return _routed(market, jobs, route_costs(market, reservation, settings.lateness))
 
 
-def larger_jobs(market: Market, jobs: Jobs, size: int, partners: Partners, lateness: float) -> Jobs:
+def larger_jobs(market: Market, jobs: Jobs, size: int, partners: Partners, costs: RouteCosts) -> Jobs:
     """Bundles of `size` orders: each of `jobs`, which have one fewer, with each partner of its last order."""
     partner = partners.order_row[jobs.order_rows[:, size - 2]]
     is_new = (partner[:, :, None] != jobs.order_rows[:, None, :]).all(axis=2) & (partner >= 0)
@@ -114,7 +119,7 @@ def larger_jobs(market: Market, jobs: Jobs, size: int, partners: Partners, laten
     courier_ids = market.couriers.id[bundles.courier_row[distinct]]
     partner_ids = market.orders.id[bundles.order_rows[distinct, size - 1]]
     is_open = ~market.closed.holds(courier_ids, partner_ids)
-    return _routed(market, bundles.take(distinct[is_open]), lateness)
+    return _routed(market, bundles.take(distinct[is_open]), costs)
 
 
 def possible_moves(market: Market) -> Moves:
@@ -134,11 +139,9 @@ def possible_moves(market: Market) -> Moves:
     return Moves(courier_row[rows], order_row[rows], ride_min[rows].astype(float))
 
 
-def _routed(market: Market, jobs: Jobs, lateness: float) -> Jobs:
+def _routed(market: Market, jobs: Jobs, costs: RouteCosts) -> Jobs:
     """Give the jobs their routes, which so far lack each one's last order. Those that have none are left out."""
     if market.rules.route == "flexible":
-        rates = market.reward
-        costs = RouteCosts(expected_pay_cost(market), float(rates.delay), float(lateness * rates.late))
         insert_last_orders(RoundArrays.of(market), market.couriers.stops.dropoff, costs, *jobs)
         return jobs
     jobs.routes[:] = -1

@@ -7,7 +7,7 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints, frozen
 from waimai.model.market.kernel import CourierStates
 from waimai.model.market.market import Market
-from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, expected_reservation, mean_reservation
+from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, mean_reservation
 from waimai.policies.dispatch.value.candidates import Jobs, Moves, as_they_are
 from waimai.policies.dispatch.value.densities import SAME_RESTAURANT, Densities
 from waimai.policies.dispatch.value.partners import PARTNERS, Partners
@@ -78,15 +78,17 @@ class CourierValuer:
     Args:
         market: The round, which must have couriers.
         densities: Up to date with it.
+        reservation: What each courier is expected to ask, in reference wages.
     """
 
-    def __init__(self, market: Market, densities: Densities) -> None:
+    def __init__(self, market: Market, densities: Densities, reservation: Floats) -> None:
         self.market = market
         self.densities = densities
+        self.reservation = reservation
         self._arrays = RoundArrays.of(market)
         self._unit = value_unit(market)
         self._market_features = market_features(market, densities)
-        self._traits = _traits(market)
+        self._traits = _traits(market, reservation)
 
     def left_alone(self) -> Asking[CourierValues]:
         """Each courier of the market, if they get nothing in this round."""
@@ -143,10 +145,10 @@ def job_sizes(order_rows: Ints) -> Ints:
     return (order_rows >= 0) @ np.ones(order_rows.shape[1], int)  # Quicker than a sum along rows.
 
 
-def _traits(market: Market) -> Floats:
+def _traits(market: Market, reservation: Floats) -> Floats:
     """[courier, 5]: what does not depend on the route. Of a withholder, nothing but that they withhold."""
     couriers = market.couriers
-    relative_reservation = expected_reservation(market) / max(mean_reservation(market), 1e-6)
+    relative_reservation = reservation / max(mean_reservation(market), 1e-6)
     shift_left_min = np.fmin(couriers.off_min - market.minute, FORESIGHT_MIN)
     traits = [
         np.clip(6 * (relative_reservation - 1), -2, 2),

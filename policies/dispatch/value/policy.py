@@ -16,7 +16,7 @@ from waimai.model.market.protocols import Pricer
 from waimai.policies.dispatch.pricing.history import OfferHistory
 from waimai.policies.dispatch.rule import reset_parts, show_round, tell_of_offers
 from waimai.policies.dispatch.value.assignment import Options, choose
-from waimai.policies.dispatch.value.candidates import Jobs, larger_jobs, possible_moves, single_jobs
+from waimai.policies.dispatch.value.candidates import Jobs, larger_jobs, possible_moves, route_costs, single_jobs
 from waimai.policies.dispatch.value.courier_values import CourierValuer, CourierValues, value_unit
 from waimai.policies.dispatch.value.densities import Densities
 from waimai.policies.dispatch.value.gains import JobGains, ask_gains
@@ -115,7 +115,7 @@ class ValueDispatcher:
         self.history.update(market)
         self._densities.update(market)
         show_round(self.pricer, market)
-        valuer = CourierValuer(market, self._densities)
+        valuer = CourierValuer(market, self._densities, self.history.reservation(market))
         alone = yield from valuer.left_alone()
         if not len(market.orders) or not market.couriers.available.any():
             return Round(alone)
@@ -131,7 +131,7 @@ class ValueDispatcher:
     ) -> Asking[tuple[OrderValues | None, ScoredJobs | None]]:
         market = valuer.market
         settings = self.settings
-        singles = single_jobs(market, settings)
+        singles = single_jobs(market, settings, valuer.reservation)
         if not len(singles.courier_row):
             return None, None
         scorer = JobScorer(market, self.history, settings, self.pricer)
@@ -144,9 +144,10 @@ class ValueDispatcher:
         waiting = yield from ask_order_values(market, self._densities, partners, gains[0])
 
         largest = 1 if "bundles" in settings.without else min(market.rules.bundle, LARGEST_BUNDLE)
+        costs = route_costs(market, valuer.reservation, settings.lateness)
         for size in range(2, largest + 1):
             smaller = _worth_growing(market, gains[-1], waiting)
-            bundles = larger_jobs(market, smaller, size, partners, settings.lateness)
+            bundles = larger_jobs(market, smaller, size, partners, costs)
             if not len(bundles.courier_row):
                 break
             gains.append((yield from gains_of(bundles)))

@@ -8,7 +8,7 @@ from waimai.model.arrays import Floats
 from waimai.model.market.market import Market
 from waimai.model.market.protocols import Pricer
 from waimai.model.market.quotes import Quotes
-from waimai.policies.dispatch.estimates import cost_of_pay, couriers_always_accept, expected_reservation
+from waimai.policies.dispatch.estimates import cost_of_pay, couriers_always_accept
 from waimai.policies.dispatch.pricing.curves import OfferCurves, ask_curves
 from waimai.policies.dispatch.pricing.history import OfferHistory
 from waimai.policies.dispatch.rule import checked_prices
@@ -71,6 +71,7 @@ class JobScorer:
         self.history = history
         self.settings = settings
         self.pricer = pricer
+        self._reservation = history.reservation(market)
 
     def usual_price(self, quotes: Quotes) -> Floats:
         """The price that each job is expected to have, before the pricing network is asked."""
@@ -80,7 +81,7 @@ class JobScorer:
         elif couriers_always_accept(market):
             price = np.ones(len(quotes))
         else:
-            wage = USUAL_MARKUP * quotes.by_courier(expected_reservation(market))
+            wage = USUAL_MARKUP * quotes.by_courier(self._reservation)
             price = np.maximum(quotes.price_for(wage), self.settings.least_price)
         return np.maximum(price, market.regulation.price_floor)
 
@@ -118,7 +119,7 @@ def score_moves(valuer: CourierValuer, alone: CourierValues, moves: Moves) -> As
     market = valuer.market
     price = np.zeros(len(moves.courier_row))
     if market.rules.refusable_moves and not couriers_always_accept(market):
-        price = expected_reservation(market)[moves.courier_row]
+        price = valuer.reservation[moves.courier_row]
     reward = -cost_of_pay(market, market.prior.reference_wage) * price * moves.ride_min
     after = yield from valuer.after_moves(moves)
     return ScoredMoves(moves, after, reward, price, reward + after.value - alone.value[moves.courier_row])

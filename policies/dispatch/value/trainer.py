@@ -29,6 +29,7 @@ from waimai.policies.rl.weights import Checkpoint, merge_groups, select_group
 
 ORDER_LAMBDA = 0.5  # An order waits only a few rounds, so its returns need look less far.
 DRAWS_PER_EXAMPLE = 6  # An episode earns the gradient steps that draw so many examples for each of its own.
+LEAST_ERROR = 0.02  # Added to a mean squared error, so that no episode has an unbounded weight.
 FINAL_RATE = 0.03  # The learning rate falls in a straight line, to this share of where it began.
 
 
@@ -78,16 +79,23 @@ class ValueLearner:
         self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=None, muon=True)
 
     def add(self, trace: Trace, return_lambda: float, *, centred: bool) -> None:
-        """Keep an episode's examples. The arguments are those of `return_targets`."""
+        """Keep an episode's examples. The arguments are those of `return_targets`.
+
+        They are weighted by the inverse of their mean squared error. Otherwise an overloaded market, whose returns
+        vary far more, would drown out the others.
+        """
         features = torch.from_numpy(trace.features).to(self.device)
-        self.buffer.add([features, return_targets(trace, return_lambda, self.device, centred=centred)])
+        targets = return_targets(trace, return_lambda, self.device, centred=centred)
+        with torch.no_grad():
+            squared_error = functional.mse_loss(self.network(features), targets)
+        self.buffer.add([features, targets, (1 / (squared_error + LEAST_ERROR)).expand(len(targets))])
 
     def update(self, steps: int, rate: float, rng: np.random.Generator, batch: int) -> float:
         """Take gradient steps on batches from the buffer, and return their mean squared error."""
         total = torch.zeros((), device=self.device)
         for _ in range(steps):
-            features, targets = self.buffer.sample(batch, rng)
-            loss = functional.mse_loss(self.network(features), targets)
+            features, targets, weights = self.buffer.sample(batch, rng)
+            loss = (weights * (self.network(features) - targets) ** 2).sum() / weights.sum()
             self.optimizer.step(loss, rate)
             total += loss.detach()
         return total.item() / max(steps, 1)
