@@ -28,6 +28,7 @@ nav:
       - futian.md
   - Policies:
       - policies.md
+      - value.md
       - planners.md
       - training.md
       - pricing.md

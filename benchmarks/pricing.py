@@ -36,6 +36,16 @@ def table_row(arm: dict[str, Any], first_pay: float) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def print_table(comparison: waimai.Comparison, header: str) -> None:
+    """Print a row for each arm, against the first. `header` is that of the labels' column."""
+    arms = comparison.summary["arms"]
+    rival = arms[0]["label"]
+    print(f"| {header} | Reward | Against {rival} (95%) | In its pay | Pay | Refused | Lost | Late | Logged off |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    for arm in arms:
+        print(table_row(arm, first_pay=arms[0]["figures"]["pay"]["mean"]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenario")
@@ -47,11 +57,7 @@ def main() -> None:
     comparison = waimai.compare(
         arguments.scenario, arms=arms, settings=arguments.set, seeds=arguments.seeds, seed=FIRST_SEED
     )
-    results = comparison.summary["arms"]
-    print("| Pricer | Reward | Against `personal` (95%) | In its pay | Pay | Refused | Lost | Late | Logged off |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
-    for arm in results:
-        print(table_row(arm, first_pay=results[0]["figures"]["pay"]["mean"]))
+    print_table(comparison, "Pricer")
 
 
 if __name__ == "__main__":

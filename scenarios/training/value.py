@@ -25,7 +25,7 @@ from waimai.scenarios.loading.scenario import LoadedScenario
 from waimai.scenarios.training.factory import TrainerFactory, Variation, Weights, relative_reference
 from waimai.scenarios.training.player import EpisodePlayer
 
-DEFAULTS = {"episodes": 200, "together": 2, "rate": 0.004, "replay": 80_000, "evaluate_every": 50}
+DEFAULTS = {"episodes": 60, "together": 2, "rate": 0.004, "replay": 80_000, "evaluate_every": 30}
 """Where a scenario does not set them. The defaults of `[train]` itself were chosen for `attention`."""
 
 

@@ -82,6 +82,7 @@ def test_list_and_check(cli):
         "holding",
         "rolling",
         "lookahead",
+        "value",
         "attention",
         "best-rule",
     }

@@ -25,7 +25,7 @@ from waimai.scenarios.experiments.sweep.grid import Grid
 SHELL_OPERATORS = {"|", ">", ">>", "<", "&&", "||", ";"}
 # Each group is a test file of its own, so that parallel workers share the pages. Any other page is in "usage".
 GROUPS = {
-    "learning": ["control", "learners", "planners", "pricing", "quests", "training"],
+    "learning": ["control", "learners", "planners", "pricing", "quests", "training", "value"],
     "studies": ["audit", "findings", "performance", "study"],
     "inputs": ["grubhub", "guide", "maps", "sweeps", "tables"],
 }

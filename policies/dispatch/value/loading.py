@@ -93,6 +93,10 @@ def load_value(_: Any, keys: Mapping[str, Any]) -> PolicyFactory:
     settings = parts.settings
     hashes: dict[str, str | None] = {}
     if "training" in settings.without:
+        if settings.weights:
+            raise WaimaiError(
+                'policy.weights names trained networks, but policy.without has "training". Leave one out.'
+            )
         usual = under_study_rules = load_trained(None, settings)
     elif settings.weights:
         usual = under_study_rules = load_trained(settings.weights, settings)
@@ -118,8 +122,8 @@ def split_keys(keys: Mapping[str, Any]) -> ValueParts:
 
     pricers_keys = [key for key in keys_of(pricer_class) or () if key != "weights"]
     pricer_keys = {key: own_keys.pop(key) for key in pricers_keys if key in own_keys}
-    if "least_price" in own_keys:
-        raise WaimaiError(f"policy.least_price is for the pricer learned, not {pricer_class.__name__}. Leave it out.")
+    for key in own_keys.keys() & {"least_price", "pricer_weights"}:
+        raise WaimaiError(f"policy.{key} is for the pricer learned, not {pricer_class.__name__}. Leave it out.")
     return ValueParts(_checked(own_keys), pricer_class, pricer_keys)
 
 

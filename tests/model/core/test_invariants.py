@@ -13,12 +13,14 @@ import waimai
 from waimai.model.core.orders import Order
 
 
-@pytest.fixture(scope="module", params=range(56))
+@pytest.fixture(scope="module", params=range(64))
 def result(request):
     seed = request.param
     if seed < 24:
         policy = [Wild, "myopic", "holding", Wild, "random", "nearest"][seed // 2 % 6]
         return waimai.run("tiny", policy, settings=random_settings(seed))
+    if seed >= 56:
+        return waimai.run("tiny", "value", settings=lifelike_settings(seed))
     policy = [Wild, "myopic", "holding", "rolling", Wild, "lookahead", "attention", Wild][seed // 2 % 8]
     return waimai.run("tiny", policy, settings=lifelike_settings(seed))
 

@@ -52,7 +52,7 @@ def test_a_hot_spot_gets_enough_couriers_and_a_quiet_one_few():
     assert len(model.decide()) == 151
 
 
-@pytest.mark.parametrize("policy", ["holding", "lookahead"])
+@pytest.mark.parametrize("policy", ["holding", "lookahead", "value"])
 def test_other_policies_do_about_as_well_at_city_scale(policy):
     busy = FULLER | {"couriers.count": 150, "demand.orders_per_hour": 900, "privacy.withhold": 0.3}
     exact, pruned = (waimai.run("tiny", policy, settings=busy | scale) for scale in ({}, CITY))
