@@ -118,13 +118,13 @@ def checked_prices(pricer: Pricer, market: Market, quotes: Quotes) -> Floats:
     return _checked(pricer.price(market, quotes), quotes, pricer, "price")
 
 
-def show_round(pricer: Pricer | None, market: Market) -> None:
+def show_round(pricer: object, market: Market) -> None:
     """A pricer with a memory must see every round, as each shows only the answers to the one before."""
     if hasattr(pricer, "observe_round"):
         pricer.observe_round(market)
 
 
-def tell_of_offers(pricer: Pricer | None, market: Market, quotes: Quotes, rows: Ints) -> None:
+def tell_of_offers(pricer: object, market: Market, quotes: Quotes, rows: Ints) -> None:
     """Tell a pricer with a memory which of the quotes that it last priced are offered."""
     if hasattr(pricer, "record_offers"):
         pricer.record_offers(market, quotes, rows)

@@ -87,7 +87,7 @@ class TrainingConfig(Section):
     baseline_episodes: Added[Whole] = 4
     """Episodes at the start in which only the baseline and the acceptance curve are fitted."""
     return_lambda: Added[Share] = 0.8
-    """The λ of the returns, for each round in which the courier is a candidate."""
+    """The λ of the returns, for each round in which the courier is a candidate. For `value`, for every round."""
     leave_alone: Added[Share] = 0.05
     """The probability that exploration leaves a matched courier alone."""
     steps: Added[Count] = 40
@@ -132,9 +132,6 @@ class TrainingConfig(Section):
     # The pricer `learned`.
     pricer_variants: Added[list[dict[str, Any]]] = Field(default=[])
     """More worlds to train in, by turns. Each is a table of changed settings, and may name another `scenario`."""
-
-    return_lambda: Added[Share] = 0.8
-    """The λ of the returns, for each round."""
 
     evaluate_every: Count = 40
     """Episodes between evaluations, which are also the checkpoints."""

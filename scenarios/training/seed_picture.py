@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -37,11 +38,13 @@ def draw_curves(curves: pd.DataFrame, evaluations: pd.DataFrame, summary: dict[s
         axes.set_xlabel("episode")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.spines[["top", "right"]].set_visible(False)
-    by_label = {}
+    by_label: dict[str, Artist] = {}
     for axes in panels:
         handles, labels = axes.get_legend_handles_labels()
         by_label.update(zip(labels, handles, strict=True))
-    figure.legend(by_label.values(), by_label, loc="outside lower center", ncols=len(by_label), frameon=False)
+    figure.legend(
+        list(by_label.values()), list(by_label), loc="outside lower center", ncols=len(by_label), frameon=False
+    )
     return figure
 
 

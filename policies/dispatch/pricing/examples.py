@@ -51,7 +51,7 @@ def pricing_examples(history: OfferHistory, model: Model) -> PricingExamples:
 
     entries = model.ledger.booked()
     log_offs = entries[(entries["kind"] == model.ledger.kinds.index("logged_off")) & (entries["offer"] >= 0)]
-    side_cost = np.bincount(log_offs["offer"], -log_offs["amount"], len(offers.minute))
+    side_cost = np.bincount(log_offs["offer"], -log_offs["amount"], len(offers.minute)).astype(float)
 
     later_cost, stake = _costs_after_refusal(model, offers, side_cost)
     gain = later_cost[number] - recorded.unpaid_cost[was_made]

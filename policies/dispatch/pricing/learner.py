@@ -1,6 +1,7 @@
 """Fitting the pricing network to labelled offers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,8 +20,9 @@ REFUSAL_WEIGHT = 10.0  # Brings the squared error of a share of the stake to the
 LOSSES = ("acceptance_loss", "log_off_loss", "refusal_loss")
 
 
-def pricing_losses(network: nn.Module, batch: PricingExamples) -> Tensor:
-    """The `LOSSES` of a batch of tensors: two negative log-likelihoods and a squared error, each a mean over offers."""
+def pricing_losses(network: nn.Module, columns: Sequence[Tensor]) -> Tensor:
+    """The `LOSSES` of some `PricingExamples`: the means of two negative log-likelihoods and of a squared error."""
+    batch: Any = PricingExamples._make(columns)  # Its fields are tensors here.
     parameters = curve_parameters(torch, batch.features, network(batch.features))
     chance = parameters.chance(torch, batch.log_wage)
     answer_probability = torch.where(batch.accepted > 0, chance, 1 - chance)
@@ -66,7 +68,7 @@ class PricingLearner:
             return {}
         total = torch.zeros(len(LOSSES), device=self.device)
         for _ in range(steps):
-            losses = pricing_losses(self.network, PricingExamples._make(self.buffer.sample(batch, rng)))
+            losses = pricing_losses(self.network, self.buffer.sample(batch, rng))
             self.optimizer.step(losses.sum(), rate)
             total += losses.detach()
         return dict(zip(LOSSES, (total / steps).tolist(), strict=True))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
+from waimai.model.arrays import Floats
 from waimai.model.core.model import Model
 from waimai.model.streams import stream
 from waimai.policies.dispatch.pricing.curves import NETWORK
@@ -61,7 +62,7 @@ def play_episode(model: Model, policy: PricedMatcher | PricedPlanner, task: Pric
     while model.running:
         market = model.observe()
         proposal = policy.propose(market)
-        price = np.empty(0)
+        price: Floats = np.empty(0)
         if proposal.quotes is not None:
             price = yield from pricer.ask_prices(market, proposal.quotes)
         model.apply(policy.decide(market, proposal, price))

@@ -28,6 +28,10 @@ class Options(NamedTuple):
     items: Ints
     score: Floats
 
+    def is_single(self) -> Bools:
+        """Whether each uses up only one item."""
+        return np.count_nonzero(self.items >= 0, axis=1) == 1
+
 
 class Contributions(NamedTuple):
     """How much lower the best total score would be without each courier, and without each item."""
@@ -42,10 +46,9 @@ def choose(options: Options, item_count: int) -> Ints:
     chosen = lots.rows[match_sparse(*lots.edges)]
 
     # A lot that lost its bundle's courier to another has had one order served at most, so the rest try again.
-    is_single = (options.items[:, 1:] < 0).all(axis=1)
     is_free = ~np.isin(options.courier_row, options.courier_row[chosen])
     is_unserved = ~np.isin(options.items[:, 0], options.items[chosen])
-    rest = np.flatnonzero(is_single & is_free & is_unserved)
+    rest = np.flatnonzero(options.is_single() & is_free & is_unserved)
     return np.append(chosen, rest[match_sparse(options.courier_row[rest], options.items[rest, 0], options.score[rest])])
 
 
@@ -89,7 +92,7 @@ class _Lots:
 
     def __init__(self, options: Options, item_count: int) -> None:
         self._options = options
-        self._is_single = (options.items[:, 1:] < 0).all(axis=1)
+        self._is_single = options.is_single()
         self.best_single = np.zeros(item_count)
         np.maximum.at(self.best_single, options.items[self._is_single, 0], options.score[self._is_single])
 

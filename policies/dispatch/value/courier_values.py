@@ -142,7 +142,7 @@ class CourierValuer:
 
 def job_sizes(order_rows: Ints) -> Ints:
     """How many orders each job has."""
-    return (order_rows >= 0) @ np.ones(order_rows.shape[1], int)  # Quicker than a sum along rows.
+    return np.dot(order_rows >= 0, np.ones(order_rows.shape[1], int))  # Quicker than a sum along rows.
 
 
 def _traits(market: Market, reservation: Floats) -> Floats:

@@ -1,18 +1,16 @@
 """Playing one episode of `value` for its trainer. The networks are asked by queries, so this can run in any process."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from waimai.model.core.model import Model
 from waimai.model.market.protocols import Pricer
 from waimai.policies.dispatch.pricing.examples import PricingExamples, pricing_examples
 from waimai.policies.dispatch.value.experience import Answers, CourierRecorder, OrderRecorder, Trace, credit_of
 from waimai.policies.dispatch.value.policy import Round, ValueDispatcher
 from waimai.policies.dispatch.value.settings import ValueSettings
 from waimai.policies.rl.queries import Asking
-
-if TYPE_CHECKING:
-    from waimai.model.core.model import Model
 
 
 class Experience(NamedTuple):
@@ -31,7 +29,7 @@ class Episode(NamedTuple):
 
 
 def play_episode(
-    model: "Model", settings: ValueSettings, pricer: Pricer | None, exploration: np.random.Generator | None
+    model: Model, settings: ValueSettings, pricer: Pricer | None, exploration: np.random.Generator | None
 ) -> Asking[Episode]:
     """Play a new model to its end.
 
@@ -67,7 +65,7 @@ def play_episode(
     return Episode(model.ledger.reward(), experience)
 
 
-def _answers(model: "Model", decided: Round) -> Answers:
+def _answers(model: Model, decided: Round) -> Answers:
     """The log has a round's offers and moves in the order in which they were made, and nothing for a round without."""
     none = np.empty(0, bool)
     accepted = model.log.rounds[-1].accepted if len(decided.offered) else none

@@ -5,20 +5,18 @@ A courier also gets whatever the ledger settles beyond what was expected of thei
 count exactly as the ledger booked them, in the warm-up and the cool-down too.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.core.model import Model
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.value.assignment import Contributions, contributions
 from waimai.policies.dispatch.value.courier_values import COURIER_FEATURES, value_unit
 from waimai.policies.dispatch.value.gains import planned_costs
 from waimai.policies.dispatch.value.order_values import AS_IT_IS, ORDER_FEATURES, WITHOUT_BEST
 from waimai.policies.dispatch.value.policy import Round
-
-if TYPE_CHECKING:
-    from waimai.model.core.model import Model
 
 DISCOUNT = 0.99  # For each minute. It keeps values bounded in a run of any length.
 UNCHANGED_A_JOB = 3  # For each courier who takes a job, so many of the others become examples,
@@ -48,7 +46,7 @@ class Trace(NamedTuple):
 class CourierRecorder:
     """Follows every courier through an episode. It knows who is behind a withholder's id, which the policy does not."""
 
-    def __init__(self, model: "Model", lateness: float, rng: np.random.Generator) -> None:
+    def __init__(self, model: Model, lateness: float, rng: np.random.Generator) -> None:
         self._model = model
         self._lateness = lateness
         self._rng = rng

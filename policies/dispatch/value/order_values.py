@@ -127,7 +127,7 @@ def _job_features(market: Market, singles: JobGains) -> Floats:
         singles.quotes.work_min / 15,
         np.tanh((other_gain - gain) / unit / 3),
         market.couriers.idle[courier_row],
-        market.couriers.stops.is_pickup.any(axis=1)[courier_row],
+        market.couriers.stops.is_pickup[courier_row].any(axis=1),
     ]
     return np.column_stack(columns)
 

@@ -21,7 +21,7 @@ from waimai.policies.dispatch.value.courier_values import CourierValuer, Courier
 from waimai.policies.dispatch.value.densities import Densities
 from waimai.policies.dispatch.value.gains import JobGains, ask_gains
 from waimai.policies.dispatch.value.order_values import OrderValues, ask_order_values
-from waimai.policies.dispatch.value.partners import Partners, find_partners
+from waimai.policies.dispatch.value.partners import find_partners
 from waimai.policies.dispatch.value.ranking import best_in_groups
 from waimai.policies.dispatch.value.scores import JobScorer, ScoredJobs, ScoredMoves, score_moves
 from waimai.policies.dispatch.value.settings import ValueSettings

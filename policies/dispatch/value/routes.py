@@ -143,7 +143,7 @@ def describe_routes(
 @inlined
 def _summarise(
     arrays: RoundArrays, courier: int, order_rows: Ints, routes: Ints, job: int, densities: Floats, xy_km: Floats
-) -> tuple[RouteSummary, int, int]:
+) -> tuple[RouteSummary, np.int64, np.int64]:
     """Follow one route. Returns its summary, and the nodes of its last pickup and of its end."""
     couriers = arrays.couriers
     half_counter = arrays.counter_min / 2

@@ -117,7 +117,7 @@ class JobScorer:
 def score_moves(valuer: CourierValuer, alone: CourierValues, moves: Moves) -> Asking[ScoredMoves]:
     """Score moves by the change in their courier's value. One that may be refused pays the reservation value."""
     market = valuer.market
-    price = np.zeros(len(moves.courier_row))
+    price: Floats = np.zeros(len(moves.courier_row))
     if market.rules.refusable_moves and not couriers_always_accept(market):
         price = valuer.reservation[moves.courier_row]
     reward = -cost_of_pay(market, market.prior.reference_wage) * price * moves.ride_min
