@@ -84,18 +84,27 @@ def test_one_seed_gives_one_result():
     assert_same_tables(*results)
 
 
-def test_it_offers_bundles_and_lets_orders_wait():
-    def bundles(result):
-        return result.offers.orders.str.contains(" ").sum()
-
-    whole = run()
-    assert bundles(whole) > 0
-    assert bundles(run(without=["bundles"])) == 0
+def test_in_a_small_futian_it_bundles_and_waits_and_earns_more_than_untrained():
+    small = {
+        "map": {"generated": True, "extent": [114.04, 22.52, 114.07, 22.545]},
+        "minutes": 20,
+        "warmup_minutes": 0,
+        "cooldown_minutes": 0,
+        "demand": {"orders_per_hour": 600, "restaurants": 20},
+        "couriers.count": 200,
+    }
+    whole, unbundled, untrained = (
+        waimai.run("futian", "value", settings=small | {"policy.without": without})
+        for without in ([], ["bundles"], ["training"])
+    )
+    assert whole.offers.orders.str.contains(" ").any()
+    assert not unbundled.offers.orders.str.contains(" ").any()
 
     def wait_min(result):
         return (result.orders.accepted_min - result.orders.placed_min).mean()
 
-    assert wait_min(whole) > wait_min(run(without=["training"])) + 0.5
+    assert wait_min(whole) > wait_min(untrained) + 0.5
+    assert whole.summary["reward"] > untrained.summary["reward"]
 
 
 def test_it_takes_any_pricer():
