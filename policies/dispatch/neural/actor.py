@@ -57,7 +57,7 @@ class NetworkActor:
         positions_by_output = defaultdict(list)
         for position, query in enumerate(queries):
             positions_by_output[query.output].append(position)
-        answers = {}
+        answers: dict[int, Any] = {}
         for output, positions in positions_by_output.items():
             results = methods[output]([queries[position].inputs for position in positions])
             answers.update(zip(positions, results, strict=True))
