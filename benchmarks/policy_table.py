@@ -48,6 +48,8 @@ def built_in_arms(scenario: str) -> Arms:
         for matcher, keys in TUNED.items():
             arms[f"`{matcher}`, `personal`, tuned"] = {"policy": {"name": matcher, **keys}}
     arms["`attention`, shipped"] = {"policy.name": "attention"}
+    if scenario == "study-peak":
+        arms["`attention`, `study-rl`"] = {"policy": {"name": "attention", "weights": "study-rl"}}
     arms["`rolling`, `personal`"] = {"policy.name": "rolling"}
     arms["`lookahead`"] = {"policy.name": "lookahead"}
     return arms

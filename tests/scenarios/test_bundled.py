@@ -37,6 +37,14 @@ def test_the_shipped_weights_beat_nearest_where_couriers_are_scarce():
     assert comparison.summary["arms"][1]["figures"]["reward"]["difference"] > 0
 
 
+@needs_data
+def test_the_weights_from_reinforcement_learning_beat_the_best_rule():
+    settings = {"couriers.count": 500}
+    learned = waimai.run("study-peak", seed=50, settings=settings | {"policy.weights": "study-rl"})
+    rule = waimai.run("study-peak", "best-rule", seed=50, settings=settings)
+    assert learned.summary["reward"] > rule.summary["reward"]
+
+
 def test_demand_follows_the_hours():
     by_hour = [0] * 12 + [1, 4] + [0] * 10
     settings = {"minutes": 180, "demand.by_hour": by_hour, "demand.orders_per_hour": 2000, "couriers.count": 0}

@@ -17,6 +17,7 @@ from waimai.policies.dispatch.neural.advantage.learner import AdvantageLearner, 
 from waimai.policies.dispatch.neural.advantage.networks import AcceptanceCurve
 from waimai.policies.dispatch.neural.advantage.samples import Samples
 from waimai.policies.dispatch.neural.algorithms import choose_algorithm
+from waimai.policies.dispatch.neural.loading import find_weights
 from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, Candidates, Pairs, RoundFeatures
 from waimai.policies.dispatch.neural.updates import matching_loss
 from waimai.policies.rl.settings import ActingConfig, TrainingConfig
@@ -137,6 +138,14 @@ def test_attention_learns_by_advantages_with_quotes_and_resumes_exactly():
     assert latest("whole").metadata["keys"]["quotes"]
     torch.testing.assert_close(latest("parts").tensors, latest("whole").tensors, atol=0, rtol=0)
     assert not halfway["quote_critics.quote.weight"].equal(latest("parts").tensors["quote_critics.quote.weight"])
+
+
+def test_a_training_from_study_rl_starts_at_those_weights_and_keeps_their_algorithm():
+    scenario = waimai.load_scenario("tiny", BRIEF)
+    waimai.train(scenario, "attention", out="tuned", start_from="study-rl", episodes=2, device="cpu")
+    assert phases("tuned") == ["baseline", "baseline"]
+    shipped = read_tensors(find_weights("study-rl")).tensors
+    torch.testing.assert_close(latest("tuned").tensors, shipped, atol=0, rtol=0, check_dtype=False)
 
 
 def test_a_folder_that_names_no_algorithm_resumes_under_the_papers():

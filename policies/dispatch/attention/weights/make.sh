@@ -15,5 +15,8 @@ write_tensors(Path(sys.argv[2]), {name: tensor.half() for name, tensor in tensor
 PACK
 }
 
-train study study-peak --set couriers.count=500 --set train.warm_episodes=400 --episodes 40 --set train.rate=5e-5
-train shenzhen shenzhen --set policy.value_scale=4 --set train.warm_episodes=240 --episodes 0
+train study-rl study-peak --set couriers.count=500 --episodes 120
+
+paper=(--set train.algorithm=paper)
+train study study-peak "${paper[@]}" --set couriers.count=500 --set train.warm_episodes=400 --episodes 40 --set train.rate=5e-5
+train shenzhen shenzhen "${paper[@]}" --set policy.value_scale=4 --set train.warm_episodes=240 --episodes 0
