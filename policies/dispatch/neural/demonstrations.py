@@ -44,6 +44,7 @@ class Demonstration:
         prices: The teacher's price for each of those.
         values: A matcher's table of values in the critics' units, with -inf for pairs that it did not score.
         offered: For any other teacher, a table of the pairs that it offered.
+        order_ids: With `offered`, the order of each column.
     """
 
     candidates: Candidates
@@ -53,6 +54,7 @@ class Demonstration:
     prices: Tensor
     values: Tensor | None = None
     offered: Tensor | None = None
+    order_ids: Ints | None = None
 
 
 class _Part(NamedTuple):
@@ -71,6 +73,7 @@ def collect_demonstrations(
     """Let the teacher play an episode, and return a demonstration for each round that has something to show."""
     model.policy = teacher
     demonstrations = []
+    offered_ids: list[int] = []
     while model.running:
         observation = observer.observe(model.observe())
         if not observation.has_pairs:
@@ -79,8 +82,11 @@ def collect_demonstrations(
             demonstrations.append(_show_scores(observer, observation, teacher, rng))
             model.step()
         else:
-            demonstrations.append(_show_offers(observer, observation, _play_round(model, observation), rng))
-    return [demonstration for demonstration in demonstrations if demonstration]
+            prices = _play_round(model, observation)
+            offered_rows = observation.order_row[np.isfinite(prices).any(axis=0)]
+            offered_ids += observation.market.orders.id[offered_rows].tolist()
+            demonstrations.append(_show_offers(observer, observation, prices, rng))
+    return [_without_waiting(demonstration, offered_ids) for demonstration in demonstrations if demonstration]
 
 
 def measure_agreement(
@@ -177,7 +183,21 @@ def _show_offers(
     offered_rows, offered_columns = offered.nonzero()
     priced_cells = _sample_cells((offered_rows, offered_columns), rng)
     demonstration = _demonstration(observer, observation, part, part.of(is_candidate), part.of(prices), priced_cells)
-    return replace(demonstration, offered=torch.from_numpy(offered))
+    order_ids = observation.market.orders.id[observation.order_row[part.columns]]
+    return replace(demonstration, offered=torch.from_numpy(offered), order_ids=order_ids)
+
+
+def _without_waiting(demonstration: Demonstration, offered_ids: list[int]) -> Demonstration:
+    """Leave out the orders that the teacher offers in another round.
+
+    A planner lets an order wait in most rounds. A network that imitated that would find an offer the less likely
+    choice in every round, and never make one.
+    """
+    if demonstration.offered is None or demonstration.order_ids is None:
+        return demonstration
+    is_ever_offered = torch.from_numpy(np.isin(demonstration.order_ids, offered_ids))
+    waits = is_ever_offered & ~demonstration.offered.any(dim=0)
+    return replace(demonstration, is_candidate=demonstration.is_candidate & ~waits)
 
 
 def _part_with_whole_offers(is_offered: Bools, is_shown: Bools, rng: np.random.Generator) -> _Part:

@@ -215,6 +215,12 @@ def test_a_policy_that_only_makes_offers_can_teach():
     assert waimai.run("tiny", "far/latest.safetensors", settings={"minutes": 4}).offers.price.mean() > 1.1
 
 
+def test_a_teacher_that_lets_orders_wait_does_not_teach_a_network_to_offer_nothing():
+    settings = {"train.teacher.name": "rolling", "train.warm_episodes": 3, "train.warm_rate": 0.03, "minutes": 10}
+    found = train("patient", settings, episodes=0)
+    assert found["warm_start"]["reward"] > 0.8 * found["start"]["reward"] > 0
+
+
 def test_a_wrong_teacher_is_named_before_any_episode():
     with pytest.raises(WaimaiError, match=r"train.teacher: .*Did you mean 'rolling'"):
         train("out", {"train.teacher.name": "roling"})
