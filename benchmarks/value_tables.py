@@ -25,6 +25,7 @@ PARTS: Arms = {
     "Without W": VALUE | {"policy.without": ["order values"]},
 }
 FUTIAN: Arms = PARTS | {
+    "`value`, untrained": VALUE | {"policy.without": ["training"], "policy.lateness": 1.6},  # As the shipped weights.
     "Without bundles": VALUE | {"policy.without": ["bundles"]},
     "With the pricer `personal`": VALUE | {"policy.pricer": "personal"},
     "`lookahead`": {"policy.name": "lookahead"},

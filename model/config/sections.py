@@ -85,5 +85,7 @@ def explain(error: ValidationError) -> tuple[str, str]:
     if mistake["type"] == "value_error":
         sentence = str(mistake["ctx"]["error"])
         return key, sentence if sentence.endswith((".", "?")) else f"{sentence}."
+    if mistake["type"] == "list_type" and isinstance(mistake["input"], str):
+        return key, f"""{mistake["input"]!r} will not do: it must be a valid list, with any text quoted, as in ["a"]."""
     wanted = re.sub(r"^\w+ should", "it must", mistake["msg"]).replace("dictionary or instance", "table")
     return key, f"{mistake['input']!r} will not do: {wanted}."

@@ -1,6 +1,7 @@
 """Making a whole policy of a matcher, by joining it to a pricer and dividing the scenario's keys between the two."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from waimai.policies.dispatch.pricers import PRICERS
 from waimai.policies.dispatch.pricing.pricer import Learned
 from waimai.policies.dispatch.rule import PricedMatcher, PricedPlanner
 from waimai.policies.plugins import PolicyFactory, build, find_class, keys_of, source_hash
+from waimai.policies.rl.metadata import BEST_FILE
 
 PRICED_POLICIES: dict[str, Any] = {"score": PricedMatcher, "propose": PricedPlanner}
 """The policy that a matcher runs in, by the method that it decides in. Both forms are of the kind `matcher`."""
@@ -40,6 +42,8 @@ def load_matcher(matcher_class: Any, keys: Mapping[str, Any], settings: type[Bas
     matcher_keys = {key: value for key, value in keys.items() if key != "pricer"}
     pricer_keys = {key: matcher_keys.pop(key) for key in keys_of(pricer_class) or () if key in matcher_keys}
     _refuse_unknown_keys(matcher_class, pricer_class, matcher_keys)
+    if pricer_keys.get("weights") and Path(str(pricer_keys["weights"]), BEST_FILE).is_file():
+        pricer_keys["weights"] = str(Path(pricer_keys["weights"], BEST_FILE))
 
     def make() -> Any:
         matcher = build(matcher_class, matcher_keys, "matcher", method, settings)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from waimai.model.config.input_files import InputFile
-from waimai.policies.plugins import find_class
+from waimai.policies.plugins import anchor, find_class
 
 Lazy = str | Callable[..., Any]
 """A class or a function, or else its "module:name", which is imported only when it is used."""
@@ -88,7 +88,10 @@ class PolicyEntry:
         if self.weights is None:
             return dict(keys)
         weights_key = self.metadata.get("weights_key", "weights")
-        return {**self.metadata.get("keys", {}), weights_key: str(self.weights), **keys}
+        trained_keys = dict(self.metadata.get("keys", {}))
+        if isinstance(trained_keys.get("pricer"), str):
+            trained_keys["pricer"] = anchor(trained_keys["pricer"], self.weights.parent)
+        return {**trained_keys, weights_key: str(self.weights), **keys}
 
     def load_factory(self) -> Any:
         """Import the factory. Returns None if there is none."""

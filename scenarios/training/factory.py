@@ -24,6 +24,12 @@ from waimai.scenarios.training.scores import play_scores
 Weights = str | Path | None
 """A training folder, a weights file or a shipped name. None stands for fresh weights."""
 
+COMMON_SETTINGS = (
+    *("episodes", "together", "threads", "evaluate_every", "evaluation_episodes"),
+    *("orders_per_hour", "mixes", "reward", "warm_episodes"),
+)
+"""The keys of `[train]` that every trainer either follows or objects to."""
+
 
 @dataclass(frozen=True)
 class Variation:
@@ -57,12 +63,14 @@ class TrainerFactory(ABC):
         uses_offer_rewards: Whether the trainer learns from each offer's reward, and so heeds `train.reward`.
         score_figure: What an episode is scored by.
         weights_key: The policy's key that takes what is trained.
+        own_settings: The keys of `[train]` that the trainer reads beside `COMMON_SETTINGS`, or None if it may read any.
     """
 
     advice: ClassVar[str] = "Train longer"
     uses_offer_rewards: ClassVar[bool] = False
     score_figure: ClassVar[str] = "reward"
     weights_key: ClassVar[str] = "weights"
+    own_settings: ClassVar[tuple[str, ...] | None] = None
 
     def __init__(self, loaded: LoadedScenario) -> None:
         self.loaded = loaded

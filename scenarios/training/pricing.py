@@ -91,6 +91,7 @@ class LearnedPricerTrainerFactory(TrainerFactory):
     """
 
     weights_key = WEIGHTS_KEY
+    own_settings = ("batch", "rate", "schedule", "decay", "decay_every", "ramp_share", "pricer_variants")
 
     def __init__(self, loaded: LoadedScenario, rule: PricedRule) -> None:
         super().__init__(loaded)

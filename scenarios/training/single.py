@@ -57,6 +57,8 @@ def train_once(
     if resuming:
         loaded.scenario = folders.resumed_scenario(folder, loaded.scenario)
         start_from = folders.read_start_from(folder)
+        if options.start_from and str(options.start_from) != start_from:
+            warn(f"{options.start_from} is unused, as the training in {out} carries on from its own checkpoint.")
     elif options.resume:
         warn(f"{out} holds no checkpoint to resume from, so the training begins anew.")
 

@@ -1,6 +1,6 @@
 """Training any policy that has a trainer, on a scenario and into a folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import isclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario, PolicyName, name_policy
 from waimai.scenarios.training import folders
 from waimai.scenarios.training.agents import AgentTrainerFactory
-from waimai.scenarios.training.factory import TrainerFactory
+from waimai.scenarios.training.factory import COMMON_SETTINGS, TrainerFactory
 from waimai.scenarios.training.plugins import PluginTrainerFactory
 from waimai.scenarios.training.pricing import make_pricer_factory
 from waimai.scenarios.training.seeds import TEST_EPISODES, check_counts, train_seeds
@@ -84,8 +84,7 @@ def train(
 
     factory = load_factory(seed)
     resolved = factory.loaded.scenario
-    if resolved.train.reward and not factory.uses_offer_rewards:
-        warn(f"train.reward is unused, as {factory.trained_name()} does not learn from the rewards of single offers.")
+    _warn_of_unused_settings(factory, overrides)
 
     words = factory.folder_words() if seeds is None else [*factory.folder_words(), "from"]
     out = out or folders.default_name(scenario, resolved, words)
@@ -94,6 +93,19 @@ def train(
         return {"folder": str(out)} | train_once(factory, options)
     seed_range = range(resolved.seed, resolved.seed + seeds)
     return {"folder": str(out)} | train_seeds(load_factory, seed_range, test_episodes or TEST_EPISODES, options)
+
+
+def _warn_of_unused_settings(factory: TrainerFactory, overrides: Iterable[str]) -> None:
+    """A scenario's `[train]` table serves all trainers, so only the caller's own changes must suit this one."""
+    name = factory.trained_name()
+    if factory.loaded.scenario.train.reward and not factory.uses_offer_rewards:
+        warn(f"train.reward is unused, as {name} does not learn from the rewards of single offers.")
+    if factory.own_settings is None:
+        return
+    changed = {key.split(".")[1] for key in overrides if key.startswith("train.")}
+    if unused := sorted(changed - {*COMMON_SETTINGS, *factory.own_settings}):
+        named = ", ".join(f"train.{key}" for key in unused)
+        warn(f"This training of {name} does not read {named}.")
 
 
 def _entry_to_train(loaded: LoadedScenario, name: str | None) -> PolicyEntry:

@@ -12,6 +12,7 @@ from waimai.model.errors import WaimaiError
 from waimai.model.streams import stream
 from waimai.policies.dispatch.neural.mixes import draw_mix
 from waimai.policies.dispatch.pricing.curves import NETWORK as PRICING_NETWORK
+from waimai.policies.dispatch.pricing.loading import CLASS_KEY
 from waimai.policies.dispatch.value.courier_values import COURIER_NETWORK
 from waimai.policies.dispatch.value.episodes import Episode, play_episode
 from waimai.policies.dispatch.value.loading import NAME, ValueParts, load_trained, split_keys
@@ -36,6 +37,8 @@ class ValueTrainerFactory(TrainerFactory):
         player: What plays the episodes, once the trainer is made.
     """
 
+    own_settings = ("batch", "replay", "rate", "return_lambda")
+
     def default_weights(self) -> Weights:
         return super().default_weights() or self.loaded.entry.weights
 
@@ -53,17 +56,21 @@ class ValueTrainerFactory(TrainerFactory):
         loaded = self.loaded
         parts = _parts(loaded)
         parts.make_pricer()  # A mistake in its keys should not wait for a worker.
-        settings, networks = load_trained(weights, parts.settings, loaded.scenario.seed)
+        settings, networks, pricing_class = load_trained(weights, parts.settings, loaded.scenario.seed)
         frozen = [name for name in (COURIER_NETWORK, ORDER_NETWORK) if f"{name} values" in settings.without]
         if settings.pricer_weights:
             frozen.append(PRICING_NETWORK)
 
         keys = loaded.entry.with_trained_keys(loaded.scenario.policy_keys)
-        keys = {key: value for key, value in keys.items() if key not in ("weights", "pricer_weights")}
+        keys.pop("weights", None)
+        if not parts.pricer_class:
+            keys.pop("pricer_weights", None)  # Those are saved with the others.
         keys["lateness"] = settings.lateness
         if "pricer" in keys:
             keys["pricer"] = relative_reference(keys["pricer"], folder)
         metadata = {"network": NAME, "keys": keys, "version": version("waimai")}
+        if pricing_class:
+            metadata[CLASS_KEY] = relative_reference(pricing_class, folder)
         self.player = EpisodePlayer(loaded, pool, device)
         play = partial(self.player.play, partial(_episode, settings))
         return ValueTrainer(self.context(folder, metadata, device), networks, play, frozen)

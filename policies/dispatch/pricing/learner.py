@@ -1,6 +1,6 @@
 """Fitting the pricing network to labelled offers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,8 @@ from torch import Tensor, nn
 
 from waimai.policies.dispatch.pricing.examples import PricingExamples
 from waimai.policies.dispatch.pricing.formulas import curve_parameters
-from waimai.policies.rl.buffers import ReplayBuffer
 from waimai.policies.rl.optimizer import Optimizer
-from waimai.policies.rl.weights import merge_groups, select_group
+from waimai.policies.rl.replay_learner import ReplayLearner
 
 REPLAY = 200_000  # Offers that are kept. Log-offs are rare, so it takes many.
 BATCH = 1024
@@ -36,8 +35,8 @@ def pricing_losses(network: nn.Module, columns: Sequence[Tensor]) -> Tensor:
     return torch.stack([acceptance_loss, log_off_loss, refusal_loss]).mean(dim=1)
 
 
-class PricingLearner:
-    """A pricing network with its replay buffer and optimizer, all on one device. Any trainer can hold one.
+class PricingLearner(ReplayLearner):
+    """Fits a pricing network. Any trainer can hold one.
 
     Args:
         network: What is trained. It is moved to `device`.
@@ -46,10 +45,8 @@ class PricingLearner:
     """
 
     def __init__(self, network: nn.Module, device: torch.device, replay: int = REPLAY) -> None:
-        self.network = network.to(device)
-        self.device = device
-        self.buffer = ReplayBuffer(replay)
-        self.optimizer = Optimizer(self.network.parameters())
+        network.to(device)
+        super().__init__(network, Optimizer(network.parameters()), device, replay)
 
     def add(self, examples: PricingExamples) -> None:
         """Keep an episode's examples."""
@@ -72,18 +69,3 @@ class PricingLearner:
             self.optimizer.step(losses.sum(), rate)
             total += losses.detach()
         return dict(zip(LOSSES, (total / steps).tolist(), strict=True))
-
-    def state_dict(self) -> dict[str, Tensor]:
-        """The network, the optimizer's moments and the buffer, for a checkpoint."""
-        parts = {
-            "network": self.network.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
-            "buffer": self.buffer.state_dict(),
-        }
-        return merge_groups(parts)
-
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Take up what `state_dict` returned."""
-        self.network.load_state_dict(select_group(state, "network"))
-        self.optimizer.load_state_dict(select_group(state, "optimizer"))
-        self.buffer.load_state_dict(select_group(state, "buffer"), self.device)

@@ -18,6 +18,8 @@ from waimai.policies.rl.metadata import best_weights_path
 from waimai.policies.rl.weights import read_tensors, select_group
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
+VALUE_WEIGHTS = {name: Path(__file__).parents[1] / f"value/weights/{name}.safetensors" for name in ("futian", "study")}
+"""The shipped weights of the policy `value`, by name. Each has a pricing network too."""
 UNTRAINED = "untrained"
 CLASS_KEY = "pricer_network"
 """In a weights file's metadata, the reference to a user's class, relative to that file."""
@@ -41,7 +43,8 @@ def load_network(weights: str | Path | None = None, reference: str | None = None
     """Build a pricing network, and give it its weights.
 
     Args:
-        weights: A training folder or a file that has the group "pricing/", or `UNTRAINED`. None is the shipped file.
+        weights: A training folder or a file that has the group "pricing/", a name in `VALUE_WEIGHTS`, or `UNTRAINED`.
+            None is the shipped file.
         reference: A user's class. By default it is the one that the weights name, or else `PricingNetwork`.
         seed: Decides untrained weights.
     """
@@ -51,11 +54,11 @@ def load_network(weights: str | Path | None = None, reference: str | None = None
         raise WaimaiError(
             f"The shipped weights are not for {reference}. Train it, and give its folder as policy.pricer_weights."
         )
-    path = best_weights_path(weights or SHIPPED_WEIGHTS)
+    path = VALUE_WEIGHTS.get(str(weights)) or best_weights_path(weights or SHIPPED_WEIGHTS)
     if not path.is_file():
         raise WaimaiError(
             f"policy.pricer_weights: there are no weights at {path}. Give a folder written by `waimai train`, "
-            f'a .safetensors file from one, or "{UNTRAINED}".'
+            f'a .safetensors file from one, the shipped "futian" or "study", or "{UNTRAINED}".'
         )
     tensors, metadata = read_tensors(path)
     state = select_group(tensors, NETWORK)

@@ -17,8 +17,12 @@ from waimai.policies.rl.queries import Asking, Query
 COURIER_NETWORK = "courier"
 
 MARKET_FEATURES = 7
-COURIER_FEATURES = ROUTE_FEATURES + 7 + MARKET_FEATURES + PARTNERS + 3
+SLOT_FEATURES = 2
+TRAITS = 5
+NEW_ORDER_FEATURES = PARTNERS + 3
+COURIER_FEATURES = ROUTE_FEATURES + SLOT_FEATURES + TRAITS + MARKET_FEATURES + NEW_ORDER_FEATURES
 LATE_RISK = RouteSummary._fields.index("late_risk")
+SLACK = RouteSummary._fields.index("slack_min")
 
 FORESIGHT_MIN = 45.0  # The end of the run or of a shift is not told apart from any later one.
 SAVING_UNIT_MIN = 8.0
@@ -133,7 +137,7 @@ class CourierValuer:
             free_slots[:, None] <= 0,
             self._traits[jobs.courier_row],
             np.broadcast_to(self._market_features, (count, MARKET_FEATURES)),
-            np.zeros((count, PARTNERS + 3)) if of_new_orders is None else of_new_orders,
+            np.zeros((count, NEW_ORDER_FEATURES)) if of_new_orders is None else of_new_orders,
         ]
         features = np.concatenate(parts, axis=1, dtype=np.float32)
         outputs = yield Query(COURIER_NETWORK, (features,))
@@ -146,7 +150,7 @@ def job_sizes(order_rows: Ints) -> Ints:
 
 
 def _traits(market: Market, reservation: Floats) -> Floats:
-    """[courier, 5]: what does not depend on the route. Of a withholder, nothing but that they withhold."""
+    """[courier, trait]: what does not depend on the route. Of a withholder, nothing but that they withhold."""
     couriers = market.couriers
     relative_reservation = reservation / max(mean_reservation(market), 1e-6)
     shift_left_min = np.fmin(couriers.off_min - market.minute, FORESIGHT_MIN)

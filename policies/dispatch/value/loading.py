@@ -20,7 +20,7 @@ from waimai.policies.dispatch.value.network import ValueNetwork
 from waimai.policies.dispatch.value.order_values import ORDER_FEATURES, ORDER_NETWORK
 from waimai.policies.dispatch.value.policy import ValueDispatcher
 from waimai.policies.dispatch.value.settings import ValueSettings
-from waimai.policies.plugins import PolicyFactory, build, keys_of, source_hash
+from waimai.policies.plugins import PolicyFactory, build, checked_keys, keys_of, source_hash
 from waimai.policies.rl.actors import Networks, RowActor
 from waimai.policies.rl.devices import CPU, no_onednn, torch_seed, torch_threads
 from waimai.policies.rl.metadata import best_weights_path
@@ -28,7 +28,7 @@ from waimai.policies.rl.queries import answer_alone
 from waimai.policies.rl.weights import read_tensors, select_group
 
 NAME = "value"
-SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.safetensors" for name in ("futian", "study")}
+SHIPPED = pricing.VALUE_WEIGHTS
 WIDTH = 128
 
 
@@ -50,10 +50,17 @@ class ValueParts(NamedTuple):
 
 
 class Trained(NamedTuple):
-    """One set of weights: its networks, and the policy's keys with the `lateness` that they are to run with."""
+    """One set of weights.
+
+    Attributes:
+        settings: The policy's keys, with the `lateness` that the weights are to run with.
+        networks: The three networks.
+        pricing_class: The reference to the pricing network's class, if that is a user's.
+    """
 
     settings: ValueSettings
     networks: Networks
+    pricing_class: str | None
 
 
 class ValuePolicy:
@@ -108,6 +115,9 @@ def load_value(_: Any, keys: Mapping[str, Any]) -> PolicyFactory:
 
     if parts.pricer_class:
         hashes["pricer"] = source_hash(parts.pricer_class)
+    if "weights" in parts.pricer_keys:
+        parts.make_pricer()  # It reports a faulty file, before that is hashed.
+        hashes["pricer_weights"] = file_hash(Path(parts.pricer_keys["weights"]))
     if settings.pricer_weights:
         hashes |= pricing.load_network(settings.pricer_weights).hashes
     return PolicyFactory(lambda: ValuePolicy(parts.make_pricer(), usual, under_study_rules), hashes)
@@ -120,8 +130,10 @@ def split_keys(keys: Mapping[str, Any]) -> ValueParts:
     if pricer_class is Learned:
         return ValueParts(_checked(own_keys), None, {})
 
-    pricers_keys = [key for key in keys_of(pricer_class) or () if key != "weights"]
-    pricer_keys = {key: own_keys.pop(key) for key in pricers_keys if key in own_keys}
+    known_keys = keys_of(pricer_class) or []
+    pricer_keys = {key: own_keys.pop(key) for key in known_keys if key in own_keys and key != "weights"}
+    if "weights" in known_keys and "pricer_weights" in own_keys:
+        pricer_keys["weights"] = str(best_weights_path(own_keys.pop("pricer_weights")))
     for key in own_keys.keys() & {"least_price", "pricer_weights"}:
         raise WaimaiError(f"policy.{key} is for the pricer learned, not {pricer_class.__name__}. Leave it out.")
     return ValueParts(_checked(own_keys), pricer_class, pricer_keys)
@@ -138,21 +150,24 @@ def load_trained(weights: str | Path | None, settings: ValueSettings, seed: int 
     with torch_seed(seed):
         networks: dict[str, nn.Module] = {
             COURIER_NETWORK: ValueNetwork(COURIER_FEATURES, WIDTH),
-            ORDER_NETWORK: ValueNetwork(ORDER_FEATURES, 64),
+            ORDER_NETWORK: ValueNetwork(ORDER_FEATURES, WIDTH),
         }
     path = locate(weights) if weights else None
     if path:
         tensors, metadata = read_tensors(path)
         if metadata.get("network") != NAME:
-            raise WaimaiError(f"{path} holds another network's weights, not value's. Name its folder as the policy.")
+            raise WaimaiError(
+                f"{path} does not hold weights of value. Give a training folder of value, or its best weights."
+            )
         for name, network in networks.items():
             if f"{name} values" not in settings.without:
                 network.load_state_dict(select_group(tensors, name))
         if "lateness" not in settings.model_fields_set:
             settings = settings.model_copy(update={"lateness": metadata["keys"]["lateness"]})
     pricing_weights = settings.pricer_weights or path or pricing.UNTRAINED
-    networks[PRICING_NETWORK] = pricing.load_network(pricing_weights, seed=seed).network
-    return Trained(settings, networks)
+    loaded_pricing = pricing.load_network(pricing_weights, seed=seed)
+    networks[PRICING_NETWORK] = loaded_pricing.network
+    return Trained(settings, networks, loaded_pricing.reference)
 
 
 def locate(weights: str | Path) -> Path:
@@ -167,5 +182,4 @@ def locate(weights: str | Path) -> Path:
 
 
 def _checked(keys: Mapping[str, Any]) -> ValueSettings:
-    settings: ValueSettings = build(ValueSettings, keys, "policy", "model_dump")
-    return settings
+    return checked_keys(ValueSettings, keys, f"Policy {NAME}")

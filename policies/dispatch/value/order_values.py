@@ -6,9 +6,11 @@ import numpy as np
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
+from waimai.policies.dispatch.value.candidates import Jobs
 from waimai.policies.dispatch.value.courier_values import (
     MARKET_FEATURES,
     SAVING_UNIT_MIN,
+    SLACK,
     market_features,
     value_unit,
 )
@@ -21,9 +23,11 @@ from waimai.policies.rl.queries import Asking, Query
 ORDER_NETWORK = "order"
 
 JOBS_SHOWN = 3
-JOB_FEATURES = 7
-ORDER_FEATURES = 9 + PARTNERS + 2 * len(DENSITIES) + MARKET_FEATURES + JOBS_SHOWN * JOB_FEATURES
+JOB_FEATURES = 11
+OWN_FEATURES = 10  # An order's times, tries and revenue.
+ORDER_FEATURES = OWN_FEATURES + PARTNERS + 2 * len(DENSITIES) + MARKET_FEATURES + JOBS_SHOWN * JOB_FEATURES
 
+ORDERS_DISPLACED = 3  # Of those that wait for one courier, so many are looked at.
 FIRST_GUESS = -0.3  # Of W less the best job's gain, in `value_unit`s. So an untrained policy never waits.
 NO_JOB = np.array([-2.5, *[0] * (JOB_FEATURES - 1)])  # Its features.
 
@@ -54,9 +58,26 @@ class OrderValues(NamedTuple):
 
     def lost_with_courier(self, courier_row: Ints, order_rows: Ints) -> Floats:
         """How much of that they would lose if the job's courier could not have them later."""
-        loss = np.maximum(self.value[AS_IT_IS] - self.value[WITHOUT_BEST], 0)
         is_best = (self.best_courier[order_rows] == courier_row[:, None]) & (order_rows >= 0)
-        return (loss[order_rows] * is_best).sum(axis=1)
+        return (self._lost_with_best()[order_rows] * is_best).sum(axis=1)
+
+    def displaced(self, jobs: Jobs, score: Floats, courier_count: int) -> Floats:
+        """What each job would cost another order, which is waiting for the same courier. Only the greatest counts.
+
+        An order that has a job with a positive `score` competes for the courier in the matching, so that is taken off.
+        """
+        best_score = np.zeros(len(self.best_courier) + 1)  # The last takes the padding.
+        np.maximum.at(best_score, jobs.order_rows, score[:, None])
+        loss = np.maximum(self._lost_with_best() - best_score[:-1], 0)
+
+        with_job = np.flatnonzero(self.best_courier >= 0)
+        greatest = best_in_groups(self.best_courier[with_job], loss[with_job], courier_count, ORDERS_DISPLACED)
+        waiting_order = np.append(with_job, -1)[greatest[jobs.courier_row]]
+        is_other = (waiting_order[:, :, None] != jobs.order_rows[:, None, :]).all(axis=2)
+        return (np.append(loss, 0)[waiting_order] * is_other).max(axis=1)
+
+    def _lost_with_best(self) -> Floats:
+        return np.maximum(self.value[AS_IT_IS] - self.value[WITHOUT_BEST], 0)
 
 
 def ask_order_values(
@@ -92,6 +113,7 @@ def _order_features(market: Market, densities: Densities, partners: Partners, tr
     pickup, dropoff = market._quoter.order_node.T
     ready_min = orders.ready_min - market.minute
     slack_min = orders.due_min - market.minute - np.maximum(ready_min, 0) - orders.direct_min
+    partners_tries_left = np.append(tries_left, 0)[partners.order_row[:-1, 0]]
     columns = [
         np.minimum(tries_left * market.rules.dispatch_every, 10) / 5,
         tries_left == 1,
@@ -102,6 +124,7 @@ def _order_features(market: Market, densities: Densities, partners: Partners, tr
         orders.direct_min / 10,
         orders.revenue / value_unit(market) / 5,
         np.log1p(market.minute - orders.placed_min) / 2,
+        np.minimum(partners_tries_left, 5) / 3,
         partners.saving_min[:-1] / SAVING_UNIT_MIN,
         densities.table[pickup],
         densities.table[dropoff],
@@ -115,6 +138,7 @@ def _job_features(market: Market, singles: JobGains) -> Floats:
     courier_row = singles.jobs.courier_row
     unit = value_unit(market)
     gain = singles.gain
+    notice_min = _notice_min(market, singles.jobs)
 
     # A courier who has a better job elsewhere is unlikely to be had.
     first, second = best_in_groups(courier_row, gain, len(market.couriers), 2)[courier_row].T
@@ -128,8 +152,22 @@ def _job_features(market: Market, singles: JobGains) -> Floats:
         np.tanh((other_gain - gain) / unit / 3),
         market.couriers.idle[courier_row],
         market.couriers.stops.is_pickup[courier_row].any(axis=1),
+        np.tanh(notice_min / 2),
+        np.tanh((notice_min + singles.quotes.wait_min) / 6),
+        singles.after.features[:, SLACK],
+        np.minimum(market.couriers.free_slots[courier_row], 3) - 2,
     ]
     return np.column_stack(columns)
+
+
+def _notice_min(market: Market, jobs: Jobs) -> Floats:
+    """How long each job's courier would ride just as they do without it. So long can its offer be put off."""
+    couriers = market.couriers
+    courier_row = jobs.courier_row
+    is_unchanged = (jobs.routes == np.arange(jobs.routes.shape[1])) & couriers.stops.planned[courier_row]
+    unchanged_stops = is_unchanged.argmin(axis=1)
+    last_unchanged_min = couriers.stops.eta_min[courier_row, unchanged_stops - 1] - market.minute
+    return np.where(unchanged_stops > 0, last_unchanged_min, couriers.leaves_in_min[courier_row])
 
 
 def _with_jobs(of_orders: Floats, of_jobs: Floats) -> Floats:

@@ -9,7 +9,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.value.ranking import best_in_groups
 
-NEARBY_ORDERS = 24  # An order's partners are sought among so many with the closest pickups.
+NEARBY_ORDERS = 36  # An order's partners are sought among so many with the closest pickups.
 PARTNERS = 3
 ALLOWANCE_MIN = 2.0  # What sharing a trip saves on the way to the first pickup.
 

@@ -27,12 +27,12 @@ from waimai.policies.dispatch.value.scores import JobScorer, ScoredJobs, ScoredM
 from waimai.policies.dispatch.value.settings import ValueSettings
 from waimai.policies.rl.queries import Asking
 
-GROWN_WITHIN = 0.25  # A job this close to being worth offering, in `value_unit`s, is tried with one more order.
-GROWN_JOBS = 4  # The most such jobs for each order.
+GROWN_WITHIN = 0.6  # A job this close to being worth offering, in `value_unit`s, is tried with one more order.
+GROWN_JOBS = 6  # The most such jobs for each order.
 LARGEST_BUNDLE = 3
 
 # Exploration, in training.
-WAITING_NOISE = 0.05  # The deviation of the noise on each order's W, in `value_unit`s.
+WAITING_NOISE = 0.03  # The deviation of the noise on each order's W, in `value_unit`s.
 EXPLORED_PRICES = 0.2  # The share of the offers whose price is varied.
 EXPLORED_MOVES = 0.003  # The share of the possible moves that are made whatever they score.
 

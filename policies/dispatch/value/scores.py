@@ -111,6 +111,7 @@ class JobScorer:
         else:
             price = self.usual_price(curves.quotes)
         score = curves.value(price, gain, leaving_cost) - lost_by_refusal
+        score -= waiting.displaced(jobs, score, len(market.couriers))
         return ScoredJobs(jobs, curves, after, unpaid_reward, price, score, lost_with_courier)
 
 

@@ -16,7 +16,7 @@ class ValueSettings(Section):
         weights: A training folder, a weights file, or the shipped "futian" or "study". By default the shipped weights
             that were trained under the more similar rules.
         pricer: "learned" for the policy's own pricing network, or any other pricer.
-        pricer_weights: Weights for the pricing network alone, in place of those in `weights`.
+        pricer_weights: Weights for the pricing network in place of those in `weights`, or a user's pricer's own.
         without: For ablations: the parts to leave out, and "training" for untrained networks.
         lateness: The charge for a late order, as a multiple of the reward's own. Above 1 it buys punctuality with
             reward. The values are learned for it, so by default it is what the weights were trained with, or else 1.

@@ -1,7 +1,7 @@
 """Training `value`: approximate dynamic programming, by fitting each value network to its λ-returns."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from waimai.model.errors import WaimaiError
 from waimai.model.streams import stream
 from waimai.policies.dispatch.pricing.curves import NETWORK as PRICING_NETWORK
 from waimai.policies.dispatch.pricing.learner import PricingLearner
@@ -18,10 +19,10 @@ from waimai.policies.dispatch.value.episodes import Episode, Experience
 from waimai.policies.dispatch.value.experience import Trace
 from waimai.policies.dispatch.value.order_values import ORDER_NETWORK
 from waimai.policies.rl.actors import Networks
-from waimai.policies.rl.buffers import ReplayBuffer
 from waimai.policies.rl.devices import no_onednn
 from waimai.policies.rl.loop import Row
 from waimai.policies.rl.optimizer import Optimizer
+from waimai.policies.rl.replay_learner import ReplayLearner
 from waimai.policies.rl.schedules import linear_schedule
 from waimai.policies.rl.targets import lambda_returns
 from waimai.policies.rl.trainer import BaseTrainer, TrainingContext
@@ -69,14 +70,13 @@ def return_targets(trace: Trace, return_lambda: float, device: torch.device, *, 
     return targets.ravel()[cells]
 
 
-class ValueLearner:
-    """A value network with its replay buffer and optimizer, all on one device."""
+class ValueLearner(ReplayLearner):
+    """Fits a value network."""
 
     def __init__(self, network: nn.Module, device: torch.device, replay: int) -> None:
-        self.network = network.to(device)
-        self.device = device
-        self.buffer = ReplayBuffer(replay)
-        self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=None, muon=True)
+        network.to(device)
+        # To check each step's gradient would make a GPU wait. The mean loss is checked instead.
+        super().__init__(network, Optimizer(network.parameters(), max_grad_norm=None, muon=True), device, replay)
 
     def add(self, trace: Trace, return_lambda: float, *, centred: bool) -> None:
         """Keep an episode's examples. The arguments are those of `return_targets`.
@@ -98,22 +98,10 @@ class ValueLearner:
             loss = (weights * (self.network(features) - targets) ** 2).sum() / weights.sum()
             self.optimizer.step(loss, rate)
             total += loss.detach()
-        return total.item() / max(steps, 1)
-
-    def state_dict(self) -> dict[str, Tensor]:
-        """The network, the optimizer's moments and the buffer, for a checkpoint."""
-        parts = {
-            "network": self.network.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
-            "buffer": self.buffer.state_dict(),
-        }
-        return merge_groups(parts)
-
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Take up what `state_dict` returned."""
-        self.network.load_state_dict(select_group(state, "network"))
-        self.optimizer.load_state_dict(select_group(state, "optimizer"))
-        self.buffer.load_state_dict(select_group(state, "buffer"), self.device)
+        mean_loss = total.item() / max(steps, 1)
+        if not math.isfinite(mean_loss):
+            raise WaimaiError("The values diverged. Train again with a lower train.rate.")
+        return mean_loss
 
 
 class ValueTrainer(BaseTrainer):
@@ -134,7 +122,7 @@ class ValueTrainer(BaseTrainer):
         self._couriers = ValueLearner(networks[COURIER_NETWORK], self.device, self.settings.replay)
         self._orders = ValueLearner(networks[ORDER_NETWORK], self.device, self.settings.replay)
         self._pricing = PricingLearner(networks[PRICING_NETWORK], self.device)
-        self._learners: dict[str, ValueLearner | PricingLearner] = {
+        self._learners: dict[str, ReplayLearner] = {
             COURIER_NETWORK: self._couriers,
             ORDER_NETWORK: self._orders,
             PRICING_NETWORK: self._pricing,
@@ -150,7 +138,8 @@ class ValueTrainer(BaseTrainer):
             self._pricing.add(experience.offers)
         with no_onednn():
             losses = self._update(experiences, episodes.start)
-        return [{"phase": "value", "reward": episode.reward} | losses for episode in played]
+        skipped = self._pricing.optimizer.skipped
+        return [{"phase": "value", "reward": episode.reward, "skipped": skipped} | losses for episode in played]
 
     def evaluate(self) -> Row:
         tasks = [ValueTask(seed) for seed in self.evaluation_seeds()]
@@ -160,11 +149,13 @@ class ValueTrainer(BaseTrainer):
         return merge_groups({name: network.state_dict() for name, network in self._networks.items()})
 
     def get_state(self) -> Checkpoint:
-        return Checkpoint(merge_groups({name: learner.state_dict() for name, learner in self._learners.items()}))
+        tensors = merge_groups({name: learner.state_dict() for name, learner in self._learners.items()})
+        return Checkpoint(tensors, {"skipped": self._pricing.optimizer.skipped})
 
     def set_state(self, checkpoint: Checkpoint) -> None:
         for name, learner in self._learners.items():
             learner.load_state_dict(select_group(checkpoint.tensors, name))
+        self._pricing.optimizer.skipped = checkpoint.metadata["skipped"]
 
     def _task(self, episode: int) -> ValueTask:
         return ValueTask(self.episode_seed(episode), explores=True, varies_world=(episode + 1) % VARIED_EVERY == 0)

@@ -87,12 +87,22 @@ def test_a_users_network_is_trained_and_found_again():
     assert set(read_tensors(Path("own/latest.safetensors")).tensors) == {"pricing/weight", "pricing/bias"}
     assert prices("own") == prices("holding", pricer="learned", pricer_weights="own")
 
+    train("values", 0, {"policy.pricer_weights": "own"}, policy="value")
+    assert prices("values") == prices("value", weights="values", pricer_weights="own")
+
 
 def test_a_users_pricer_is_trained_by_its_own_trainer():
     Path("own.py").write_text(OWN_PARTS)
     train("level", 2, {"policy.pricer": "own.py:Level"})
     train("level", 3, {"policy.pricer": "own.py:Level"}, resume=True)
     assert set(prices("level/latest.safetensors")) == {1.125}
+    best = set(prices("level"))
+    assert set(prices("holding", pricer="own.py:Level", weights="level")) == best
+
+    keys = {"pricer": "own.py:Level", "pricer_weights": "level/latest.safetensors"}
+    assert set(prices("value", **keys)) == {1.125}
+    train("values", 0, {f"policy.{key}": value for key, value in keys.items()}, policy="value")
+    assert set(prices("values")) == {1.125}
 
 
 @pytest.mark.parametrize(

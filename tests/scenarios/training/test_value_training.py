@@ -58,7 +58,7 @@ def test_each_couriers_jobs_count_in_training_exactly_as_the_ledger_settled_them
 
     monkeypatch.setattr(episodes, "CourierRecorder", Kept)
     model = waimai.make_model("tiny", "myopic", settings=lifelike_settings(seed))
-    settings, networks = load_trained("futian", ValueSettings(lateness=1))
+    settings, networks, _ = load_trained("futian", ValueSettings(lateness=1))
     answer_alone(episodes.play_episode(model, settings, None, np.random.default_rng(0)), RowActor(networks, CPU))
 
     counted = (np.nan_to_num(recorders[0]._expected) + recorders[0]._surprises()).sum(axis=0)
@@ -115,9 +115,21 @@ def test_it_trains_with_another_pricer_and_with_nobody_at_work():
     assert train("no orders", 2, {"demand.orders_per_hour": 0.001})["episodes"] == 2
 
 
+def test_what_it_does_not_use_is_named():
+    with pytest.warns(waimai.WaimaiWarning, match="does not read train.discount, train.teacher"):
+        train("out", 0, {"train.discount": 0.5, "train.teacher.name": "holding", "train.rate": 0.01})
+    train("resumed", 0)
+    with pytest.warns(waimai.WaimaiWarning, match="futian is unused"):
+        train("resumed", 0, resume=True, start_from="futian")
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"train.warm_episodes": 2}, "no warm start"), ({"policy.without": ["training"]}, "nothing to learn")],
+    [
+        ({"train.warm_episodes": 2}, "no warm start"),
+        ({"policy.without": ["training"]}, "nothing to learn"),
+        ({"train.rate": 1e9}, "diverged.*lower train.rate"),
+    ],
 )
 def test_settings_that_it_cannot_follow_are_refused(settings, message):
     with pytest.raises(WaimaiError, match=message):

@@ -111,6 +111,7 @@ def test_it_takes_any_pricer():
     assert set(run(price=1.2).offers.price) == {1.2}
     assert run(pricer="personal", markup=1.3).offers.price.min() > run(pricer="personal").offers.price.mean()
     assert run(pricer_weights="untrained").offers.price.tolist() != run().offers.price.tolist()
+    assert run(pricer_weights="futian").offers.price.tolist() == run().offers.price.tolist()
 
 
 def test_the_shipped_weights_follow_the_rules():
@@ -126,7 +127,8 @@ def test_the_shipped_weights_follow_the_rules():
     ("keys", "message"),
     [
         ({"weights": "futain"}, "no weights at .*futian"),
-        ({"shortlst": 3}, "shortlist"),
+        ({"shortlst": 3}, "Policy value .*shortlist"),
+        ({"without": "bundles"}, r'a valid list.*\["a"\]'),
         ({"without": ["prices"]}, "without"),
         ({"pricer": "personal", "least_price": 1.0, "markup": "high"}, "markup"),
         ({"pricer": "personal", "pricer_weights": "untrained"}, "pricer_weights is for the pricer learned"),
