@@ -42,7 +42,10 @@ def main() -> None:
     print(f"An episode, median of {TIMED_RUNS}: {median_seconds:.2f} s")
 
     with tempfile.TemporaryDirectory() as out:
-        trained = waimai.train(SCENARIO, "attention", out=out, episodes=episodes, device="cpu", progress=print_memory)
+        paper = {"train.algorithm": "paper"}
+        trained = waimai.train(
+            SCENARIO, "attention", out=out, episodes=episodes, settings=paper, device="cpu", progress=print_memory
+        )
     print(f"A training episode, evaluations and checkpoints included: {trained['seconds'] / episodes:.2f} s")
 
 
