@@ -36,9 +36,10 @@ VARIATIONS = {
     "narrow": [*ANNEALED, "couriers.reservation=[0.97, 1.03]"],
     "wide": [*ANNEALED, "couriers.reservation=[0.7, 1.3]"],
 }
-# A platform that learns, on three training seeds of 242 episodes each. One platform serves all regimes, and the
-# couriers take larger steps, to settle in a sixth of their usual episodes.
+# A platform that learns, on three training seeds. One platform serves both regimes, and the couriers take larger
+# steps, to settle in a sixth of their usual episodes.
 LEARNING = [
+    'study.regimes=["no-regulation", "consent"]',
     "study.training_seeds=3",
     "study.pretrain_episodes=40",
     "study.finetune_episodes=0",
