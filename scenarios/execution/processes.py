@@ -13,6 +13,8 @@ import loky
 from waimai.scenarios.execution.workers import ListFiles
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# A worker that imports torch after its first job grows by so much that loky would suspect a leak, warn and restart it.
+NO_RESTART = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
 class Processes:
@@ -39,7 +41,7 @@ class Processes:
             except BrokenExecutor:
                 self.close()
         self._executor = loky.ProcessPoolExecutor(
-            self.count, initializer=set_up_worker, initargs=(os.getpid(),), env=ONE_THREAD
+            self.count, initializer=set_up_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTART
         )
         return self._executor.submit(work, *arguments)
 
