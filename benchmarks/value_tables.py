@@ -1,7 +1,8 @@
-"""`value` against `best-rule` on unseen paired seeds, as a Markdown table. There are three tables:
+"""`value` against `best-rule` on unseen paired seeds, as a Markdown table. There are four tables:
 
 futian     in `futian`, whole and without each of its parts
 study      the same in `study-peak` with 500 couriers
+cool-down  `study-peak` again, with demand that goes on unscored, so that the end of the run cannot be planned for
 elsewhere  in other cities and conditions, without retraining
 """
 
@@ -47,6 +48,10 @@ def elsewhere() -> dict[str, dict[str, Any]]:
         },
         "Half the fleet": {"couriers.count": futian.couriers.count // 2},
         "Double the fleet": {"couriers.count": futian.couriers.count * 2},
+        "A tenth of the orders and the fleet": {
+            "demand.orders_per_hour": futian.demand.orders_per_hour / 10,
+            "couriers.count": futian.couriers.count // 10,
+        },
         "Rain": {"conditions.rain": True},
         "Everyone withholds": {"privacy.withhold": 1},
         "Warm-up and cool-down scored too": {
@@ -74,7 +79,7 @@ def print_parts(scenario: str, settings: dict[str, Any], arms: Arms, only: str, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", choices=("futian", "study", "elsewhere"))
+    parser.add_argument("table", choices=("futian", "study", "cool-down", "elsewhere"))
     parser.add_argument("--only", metavar="PATTERN", default="", help="Run only the rows that match.")
     parser.add_argument("--seeds", type=int, default=SEEDS)
     arguments = parser.parse_args()
@@ -83,6 +88,9 @@ def main() -> None:
         print_parts("futian", {}, FUTIAN, arguments.only, arguments.seeds)
     elif arguments.table == "study":
         print_parts("study-peak", {"couriers.count": 500}, STUDY, arguments.only, arguments.seeds)
+    elif arguments.table == "cool-down":
+        settings = {"couriers.count": 500, "cooldown_minutes": 45}
+        print_parts("study-peak", settings, {"`value`": VALUE}, arguments.only, arguments.seeds)
     else:
         print_elsewhere(arguments.only, arguments.seeds)
 
