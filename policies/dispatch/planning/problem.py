@@ -86,6 +86,10 @@ class RoutingProblem(NamedTuple):
     spare_credit: Floats  # Taken off for each minute that they ride loaded with room to spare.
     supply_weight: Floats  # What they count for as supply, when idle couriers are repositioned.
 
+    # The coefficients of `terminal.py`, for a route that ends at each open order's door, and then for one that ends
+    # where each courier's accepted stops do. With no rows, routes have no terminal value.
+    terminal: Floats
+
     # The scenario's rules.
     round_min: float
     max_bundle: int
@@ -160,6 +164,7 @@ def build_problem(
         trip_cost=np.zeros(len(couriers)),
         spare_credit=np.zeros(len(couriers)),
         supply_weight=np.ones(len(couriers)),
+        terminal=np.empty((0, 0)),
         round_min=float(rules.dispatch_every),
         max_bundle=rules.bundle,
         counter_min=float(rules.counter_min),

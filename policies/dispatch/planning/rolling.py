@@ -99,21 +99,10 @@ class Rolling(Section):
         if not len(market.couriers):
             return []
         keys = self._keys_for_round(market)
-        pressing_min = np.minimum(market.orders.ready_min, market.orders.expires_min)
-        order_rows = np.flatnonzero(pressing_min <= market.minute + keys.horizon_min)
+        order_rows = keys._orders_to_plan(market)
         problem = self._add_future_values(market, keys._build_problem(market, order_rows))
         plan = self._plan(market, order_rows, problem)
-
-        notice_min = keys._first_offer_min(problem.rates.notice_min)
-        timing = CommitTiming(keys.lead_min, keys.ahead_min, keys.slack_min, notice_min)
-        offers, moves = commit(market, order_rows, problem, plan, timing)
-        if market.rules.moves and keys.roam_min:
-            moves += self._repositioner.moves(market, problem, plan, float(keys.reach_min), float(keys.roam_min))
-
-        offers = self._select_offers(market, problem, offers)
-        offered_couriers = {offer.courier for offer in offers}
-        moves = [move for move in moves if move.courier not in offered_couriers]
-        return [*offers, *at_fair_prices(market, moves)]
+        return self._carry_out(market, keys, order_rows, problem, plan)
 
     def _keys_for_round(self, market: Market) -> "Rolling":
         """The keys that hold in this round."""
@@ -130,6 +119,11 @@ class Rolling(Section):
     def _select_offers(self, market: Market, problem: RoutingProblem, due_offers: list[Offer]) -> list[Offer]:
         """Which of the offers that are due to make now."""
         return due_offers
+
+    def _orders_to_plan(self, market: Market) -> Ints:
+        """The rows of the orders that are within the horizon."""
+        pressing_min = np.minimum(market.orders.ready_min, market.orders.expires_min)
+        return np.flatnonzero(pressing_min <= market.minute + self.horizon_min)
 
     def _build_problem(self, market: Market, order_rows: Ints) -> RoutingProblem:
         pay_cost = expected_pay_cost(market)
@@ -152,9 +146,7 @@ class Rolling(Section):
         """Search from the last round's assignment, and keep the new one for the next round."""
         courier_ids = market.couriers.id
         order_ids = market.orders.id[order_rows].tolist()
-        row_of_courier = dict(zip(courier_ids.tolist(), range(len(courier_ids)), strict=True))
-        last_ids = [self._planned_courier.get(order, -1) for order in order_ids]
-        last_courier = np.array([row_of_courier.get(courier, -1) for courier in last_ids], int)
+        last_courier = self._last_couriers(market, order_rows)
 
         districts = max(len(courier_ids) // DISTRICT_COURIERS, 1) if market.city_scale else 1
         steps = min(self.steps * districts, self.passes * len(order_rows))
@@ -164,3 +156,25 @@ class Rolling(Section):
         planned_ids = np.append(courier_ids, -1)[plan.courier]  # The row -1 finds the id -1.
         self._planned_courier = dict(zip(order_ids, planned_ids.tolist(), strict=True))
         return plan
+
+    def _last_couriers(self, market: Market, order_rows: Ints) -> Ints:
+        """For each order, the row of the courier who had it in the last round's plan, or -1."""
+        courier_ids = market.couriers.id.tolist()
+        row_of_courier = dict(zip(courier_ids, range(len(courier_ids)), strict=True))
+        last_ids = [self._planned_courier.get(order, -1) for order in market.orders.id[order_rows].tolist()]
+        return np.array([row_of_courier.get(courier, -1) for courier in last_ids], int)
+
+    def _carry_out(
+        self, market: Market, keys: "Rolling", order_rows: Ints, problem: RoutingProblem, plan: Plan
+    ) -> list[Offer | Move]:
+        """The offers and moves of a plan that cannot wait for the next round."""
+        notice_min = keys._first_offer_min(problem.rates.notice_min)
+        timing = CommitTiming(keys.lead_min, keys.ahead_min, keys.slack_min, notice_min)
+        offers, moves = commit(market, order_rows, problem, plan, timing)
+        if market.rules.moves and keys.roam_min:
+            moves += self._repositioner.moves(market, problem, plan, float(keys.reach_min), float(keys.roam_min))
+
+        offers = self._select_offers(market, problem, offers)
+        offered_couriers = {offer.courier for offer in offers}
+        moves = [move for move in moves if move.courier not in offered_couriers]
+        return [*offers, *at_fair_prices(market, moves)]

@@ -12,6 +12,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled, inlined
 from waimai.model.market.kernel import collect
 from waimai.policies.dispatch.planning.problem import RoutingProblem
+from waimai.policies.dispatch.planning.terminal import terminal_value
 
 INFEASIBLE = 1e12  # The cost of a route that breaks a rule.
 MAX_STOPS = 12  # No order is added to a route that would then be longer.
@@ -38,7 +39,7 @@ def route_cost(problem: RoutingProblem, plan: Plan, courier: int, row: int, leng
 
     Work is paid from its offer on. A courier with nothing accepted can be offered an order at the last moment, and
     where moves are free, sent to its restaurant first. The route is infeasible if it breaks a rule, or if one of its
-    orders could not be offered before it is lost.
+    orders could not be offered before it is lost. Any terminal value is taken off the cost.
     """
     rates = problem.rates
     open_stops = 2 * len(problem.expires_min)
@@ -127,6 +128,12 @@ def route_cost(problem: RoutingProblem, plan: Plan, courier: int, row: int, leng
 
         accepted_left -= stop >= open_stops
         clock = leave
+
+    if len(problem.terminal):
+        end_row = open_stops // 2 + courier
+        if length and plan.route[row, length - 1] < open_stops:
+            end_row = np.int64(plan.route[row, length - 1] >> 1)  # type: ignore[assignment]
+        cost -= terminal_value(problem.terminal, end_row, clock, problem.off_min[courier])
     return cost, clock
 
 
