@@ -88,6 +88,15 @@ _ENTRIES = (
         files=USUAL_FILES,
         loader="waimai.policies.dispatch.value.loading:load_value",
     ),
+    PolicyEntry(
+        "value-planner",
+        "The planner of rolling with learned terminal values, and shipped weights for the Grubhub instances.",
+        PolicyKind.MATCHER,
+        factory="waimai.policies.dispatch.value_planner.policy:ValuePlanner",
+        trainer="waimai.scenarios.training.value_planner:ValuePlannerTrainerFactory",
+        files=USUAL_FILES,
+        loader="waimai.policies.dispatch.value_planner.loading:load_value_planner",
+    ),
     _network(
         "attention",
         "waimai.policies.dispatch.attention.network:AttentionNetwork",

@@ -3,15 +3,16 @@
 "The study" is Zhao and Li (2025). Its value is noted where that is not the default.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from waimai.model.config.input_files import PolicyTable
+from waimai.model.config.input_files import FileKind, InputFile, PolicyTable
 from waimai.model.config.sections import Added, Amount, Count, Positive, Section, Share, Span, Whole
 
 RewardSource = Literal["quoted", "settled"]
 Algorithm = Literal["advantage", "paper"]
+FolderPattern = Annotated[str, InputFile(FileKind.DATA, is_folder=True, hashed=False)]
 
 
 class ActingConfig(Section):
@@ -132,6 +133,10 @@ class TrainingConfig(Section):
     # The pricer `learned`.
     pricer_variants: Added[list[dict[str, Any]]] = Field(default=[])
     """More worlds to train in, by turns. Each is a table of changed settings, and may name another `scenario`."""
+
+    # The policy `value-planner`.
+    instances: Added[list[FolderPattern]] = Field(default=[])
+    """Folders of Grubhub instances to play in place of the scenario's own. Wildcards are allowed."""
 
     evaluate_every: Count = 40
     """Episodes between evaluations, which are also the checkpoints."""

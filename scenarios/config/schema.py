@@ -91,6 +91,8 @@ class Scenario(SimulationConfig):
     def keys_for(self, name: str, keys: dict[str, Any]) -> dict[str, Any]:
         """The preset of the policy `name`, with `keys` on top. That of `best-rule` starts from `[best_rule]`."""
         preset = dict(self.presets.get(name, {}))
+        if name == "value-planner":  # It plans as `rolling` does, but learns most of what `busy` stands for there.
+            preset = {key: value for key, value in self.presets.get("rolling", {}).items() if key != "busy"} | preset
         if name == BEST_RULE:
             preset = best_rule_keys(self.best_rule) | preset
         usual_pricer = "flat" if "price" in keys else "personal"

@@ -61,6 +61,7 @@ class TrainerFactory(ABC):
         loaded: The scenario, loaded without its policy.
         advice: What to tell a user whose training never beat its starting weights.
         uses_offer_rewards: Whether the trainer learns from each offer's reward, and so heeds `train.reward`.
+        uses_instances: Whether the trainer heeds `train.instances`.
         score_figure: What an episode is scored by.
         weights_key: The policy's key that takes what is trained.
         own_settings: The keys of `[train]` that the trainer reads beside `COMMON_SETTINGS`, or None if it may read any.
@@ -68,6 +69,7 @@ class TrainerFactory(ABC):
 
     advice: ClassVar[str] = "Train longer"
     uses_offer_rewards: ClassVar[bool] = False
+    uses_instances: ClassVar[bool] = False
     score_figure: ClassVar[str] = "reward"
     weights_key: ClassVar[str] = "weights"
     own_settings: ClassVar[tuple[str, ...] | None] = None

@@ -83,6 +83,7 @@ def test_list_and_check(cli):
         "rolling",
         "lookahead",
         "value",
+        "value-planner",
         "attention",
         "best-rule",
     }

@@ -107,7 +107,7 @@ def test_the_checker_refuses_each_broken_rule(changes, problem):
 
 
 @pytest.mark.parametrize(
-    "policy", ["rolling", "lookahead", "nearest", "myopic", "holding", "random", WildAmongRestaurants]
+    "policy", ["rolling", "lookahead", "value-planner", "nearest", "myopic", "holding", "random", WildAmongRestaurants]
 )
 def test_the_engine_lets_no_policy_break_a_rule(policy):
     for seed in range(5):

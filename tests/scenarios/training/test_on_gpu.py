@@ -30,6 +30,7 @@ CASES = {name: {} for name, entry in ENTRIES.items() if entry.trainer} | {
     "attention by the paper's algorithm": NETWORK,
     "holding with the pricer learned": {"policy.pricer": "learned", "train.batch": 2048},
     "options tabular": {"options.form": "tabular"},
+    "value-planner": {"train.batch": 8},
 }
 STAY_ON_THE_CPU = ("sac", "ppo")
 

@@ -168,7 +168,10 @@ class Controller:
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"policy": "myopic"}, "nothing to train. Use --policy lookahead or attention, or a torch"),
+        (
+            {"policy": "myopic"},
+            "nothing to train. Use --policy lookahead or value or value-planner or attention, or a torch",
+        ),
         ({"policy": "surge"}, "nothing to train. Use --policy sac or ppo or dqn"),
         ({"policy": WithoutWeights}, "Give its constructor the argument `weights=None`"),
         ({"policy": WithAnotherClassAsTrainer}, "must be a subclass of waimai.PolicyTrainer"),
