@@ -86,7 +86,8 @@ def format_difference(figure: str, difference: float, half_width: float) -> str:
 def claim_rows(name: str, study: waimai.Study) -> list[Row]:
     """A row for each regulated regime, with each claim's difference and verdict."""
     rows = []
-    for regime, claims in study.tables["claims"].groupby("regime", sort=False):
+    measured = study.tables["claims"].dropna(subset="difference")
+    for regime, claims in measured.groupby("regime", sort=False):
         row = {"Study": name, "Regime": regime}
         for claim in claims.itertuples():
             difference = format_difference(claim.figure, claim.difference, claim.high - claim.difference)
