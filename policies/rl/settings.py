@@ -33,6 +33,8 @@ class ActingConfig(Section):
 class TrainingConfig(Section):
     """The `[train]` table."""
 
+    # A training folder's default name hashes these keys in their order, so released ones must not change places.
+
     episodes: Whole = 1000
     """Episodes to train for, after any warm start."""
     together: Count = 4
@@ -63,6 +65,8 @@ class TrainingConfig(Section):
     """How many of each courier's and each order's best pairs carry most of the loss."""
 
     # A network's updates, under either algorithm.
+    discount: Share = 0.9
+    """γ, per minute. Only the paper's algorithm has one."""
     batch: Count = 512
     """Offers in one gradient step."""
     replay: Count = 30_000
@@ -79,8 +83,6 @@ class TrainingConfig(Section):
     """The share of the episodes over which the cosine schedule warms up."""
     target_step: Share = 0.05
     """τ: the share of the way that the average of the weights moves toward them at each step. The study's is 0.005."""
-    freeze_encoders: bool = False
-    """Leave the submodules whose names end in `encoder` as they are."""
 
     # The advantage algorithm.
     baseline: Added[bool] = True
@@ -95,8 +97,6 @@ class TrainingConfig(Section):
     """Gradient steps for each episode."""
 
     # The critics of the paper's algorithm.
-    discount: Share = 0.9
-    """γ, per minute."""
     step_every_min: Positive = 4.0
     """Simulated minutes for each gradient step."""
     epsilon: Share = 0.01
@@ -105,6 +105,10 @@ class TrainingConfig(Section):
     """The factor on `epsilon` after each critic episode. The study's is 0.99."""
     least_epsilon: Share = 0.0005
     """Where `epsilon` stops falling."""
+
+    # Fine-tuning, under either algorithm.
+    freeze_encoders: bool = False
+    """Leave the submodules whose names end in `encoder` as they are."""
 
     # The prices of the paper's algorithm, which are learned by PPO.
     critic_episodes: Count = 3
