@@ -73,7 +73,8 @@ def test_queries_to_several_networks_are_answered_in_their_order():
         actor([Query("sum", (np.zeros(2),))])
 
 
-def test_workers_stay_between_batches_and_an_error_ends_them(loaded):
+def test_workers_stay_between_batches_and_an_error_ends_them(loaded, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # For the workers to find this file.
     before = children()
     with VectorEpisodes(loaded, workers=2) as vector:
         first = vector.play(misbehave, ["pid"] * 3, echo)
