@@ -9,7 +9,7 @@ import waimai
 from waimai.commands.common.options import Json, Out, Overwrite
 from waimai.commands.common.output import print_json, print_locations, print_text, reserve_stdout
 from waimai.commands.common.tables import make_table, print_table
-from waimai.scenarios.results.words import number
+from waimai.model.words import number
 
 TABLE_TITLES = {
     "deciles": "By decile of reservation value",

@@ -9,7 +9,7 @@ from waimai.commands.common.descriptions import describe_inputs
 from waimai.commands.common.options import Json, Policy, Scenario, Settings
 from waimai.commands.common.output import print_json, print_text, reserve_stdout
 from waimai.commands.common.tables import Row, print_rows
-from waimai.scenarios.results.words import describe_policy
+from waimai.model.words import describe_policy
 
 app = typer.Typer()
 

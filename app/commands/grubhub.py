@@ -10,7 +10,7 @@ from waimai.commands.common.options import Json, Out, Overwrite, Policy, Setting
 from waimai.commands.common.output import print_json, print_locations, print_text, reserve_stdout
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import make_table, print_table
-from waimai.scenarios.results.words import number
+from waimai.model.words import number
 
 app = typer.Typer()
 

@@ -10,7 +10,7 @@ from waimai.commands.common.options import Json
 from waimai.commands.common.output import print_json, print_text, reserve_stdout
 from waimai.commands.common.tables import Row, print_rows
 from waimai.model.errors import WaimaiError
-from waimai.scenarios.results.words import describe_map
+from waimai.model.words import describe_map
 
 app = typer.Typer()
 

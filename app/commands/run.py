@@ -11,7 +11,7 @@ from waimai.commands.common.output import print_json, print_locations, reserve_s
 from waimai.commands.common.report_option import choose_report_path
 from waimai.commands.common.tables import Row, print_rows
 from waimai.model.memory import rare_collection
-from waimai.scenarios.results.words import describe_policy, number
+from waimai.model.words import describe_policy, number
 
 app = typer.Typer()
 

@@ -10,7 +10,7 @@ from waimai.commands.common.options import Cluster, Json, Overwrite, Workers
 from waimai.commands.common.output import print_json, print_locations, print_text, reserve_stdout
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import print_frame
-from waimai.scenarios.results.words import describe_map
+from waimai.model.words import describe_map
 
 MAX_FAILURES_SHOWN = 5
 

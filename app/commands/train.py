@@ -15,7 +15,7 @@ from waimai.commands.common.output import print_json, print_next_command, print_
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import Row, print_rows
 from waimai.commands.common.trainings import print_trainings
-from waimai.scenarios.results.words import describe_map, number
+from waimai.model.words import describe_map, number
 
 CHECKPOINT_TITLES = {"start": "Start", "warm_start": "Warm start", "best": "Best", "latest": "Latest"}
 WORLD_TITLES = {

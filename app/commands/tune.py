@@ -10,7 +10,7 @@ from waimai.commands.common.output import print_json, print_locations, print_tex
 from waimai.commands.common.progress import progress_bar
 from waimai.commands.common.tables import make_table, print_table
 from waimai.model.errors import WaimaiError
-from waimai.scenarios.results.words import describe_map
+from waimai.model.words import describe_map
 
 app = typer.Typer()
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from waimai.model.words import number
 from waimai.reports.metric_labels import MetricLabel
-from waimai.scenarios.results.words import number
 
 # Tells a report, which may be replaced, from a file of the user's.
 GENERATOR_TAG = '<meta name="generator" content="waimai">'

@@ -1,12 +1,12 @@
 """The page of one run."""
 
 from waimai.model.metrics.inequality import gini
+from waimai.model.words import number
 from waimai.reports.markup import Tile, document, paragraph, tiles
 from waimai.reports.run_plots import hourly_pay, run_sections
 from waimai.reports.streets import map_name
 from waimai.reports.words import short_name
 from waimai.scenarios.results.result import Result
-from waimai.scenarios.results.words import number
 
 
 def run_page(result: Result) -> str:

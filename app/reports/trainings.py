@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from waimai.model.words import number
 from waimai.reports.markup import Tile, caution, document, paragraph, section, table, tiles
 from waimai.reports.plotting import svg
 from waimai.reports.streets import map_name
 from waimai.reports.words import describe_difference, score_style, short_name
-from waimai.scenarios.results.words import number
 from waimai.scenarios.training.seed_picture import draw_curves
 from waimai.scenarios.training.seed_results import Trainings
 

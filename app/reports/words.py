@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from waimai.scenarios.results.words import number
+from waimai.model.words import number
 
 if TYPE_CHECKING:
     from waimai.model.config.simulation import SimulationConfig

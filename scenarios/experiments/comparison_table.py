@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from waimai.scenarios.results.words import describe_map, describe_policy, number
+from waimai.model.words import describe_map, describe_policy, number
 
 # The metrics that fit a screen, with the formats of their numbers.
 METRIC_FORMATS = {

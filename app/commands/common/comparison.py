@@ -4,11 +4,12 @@ from typing import Any
 
 from waimai.commands.common.output import print_text
 from waimai.commands.common.tables import make_table, print_table
-from waimai.scenarios.experiments.comparison_table import HEADER, tabulate_arms
 
 
 def print_comparison(arms: list[dict[str, Any]], seeds: list[int], formats: dict[str, str] | None = None) -> None:
     """Print the table that `tabulate_arms` makes of these arguments, and its notes."""
+    from waimai.scenarios.experiments.comparison_table import HEADER, tabulate_arms  # It imports Mesa.
+
     sections, notes = tabulate_arms(arms, seeds, formats)
     table = make_table()
     table.add_column(HEADER.figure, no_wrap=True)

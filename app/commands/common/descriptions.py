@@ -3,8 +3,8 @@
 from typing import Any
 
 from waimai.commands.common.tables import Row
+from waimai.model.words import describe_map
 from waimai.reports.words import left_out
-from waimai.scenarios.results.words import describe_map
 
 
 def describe_inputs(summary: dict[str, Any], *, with_columns: bool = False) -> list[Row]:

@@ -4,8 +4,8 @@ from typing import Any
 
 from waimai.commands.common.output import print_text
 from waimai.commands.common.tables import Row, make_table, print_rows, print_table
+from waimai.model.words import number
 from waimai.reports.words import describe_difference, score_style
-from waimai.scenarios.results.words import number
 
 
 def print_trainings(summary: dict[str, Any]) -> None:
