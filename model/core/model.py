@@ -34,7 +34,8 @@ from waimai.model.core.shifts import start_later_shifts
 from waimai.model.economics.economics import Economics
 from waimai.model.economics.ledger import Ledger
 from waimai.model.errors import WaimaiError, plugin_error
-from waimai.model.market.checks import Checker, DecisionError
+from waimai.model.market.checks import check_round
+from waimai.model.market.decision_errors import DecisionError
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
 from waimai.model.market.protocols import Policy
@@ -174,7 +175,7 @@ class Model(LazyRegistry):
         """
         market = self.observe()
         try:
-            jobs = Checker(market, exclusive=True).check(decisions)
+            jobs, moves = check_round(market, decisions)
         except DecisionError as error:
             raise WaimaiError(f"{self._decider} made a bad decision. {error}") from None
 
@@ -182,8 +183,8 @@ class Model(LazyRegistry):
         for hook in self.hooks:
             yield from hook.before_answers(offers)
         self._outcomes = answer_offers(self, offers) if offers else self._no_outcomes
-        if jobs.moves:
-            self._outcomes = replace(self._outcomes, refused_moves=answer_moves(self, jobs.moves))
+        if moves:
+            self._outcomes = replace(self._outcomes, refused_moves=answer_moves(self, moves))
         self._next_round()
 
     def roster(self) -> Market:

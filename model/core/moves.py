@@ -8,7 +8,7 @@ from waimai.model.arrays import Ints
 from waimai.model.behaviour.acceptance import acceptance_chance
 from waimai.model.core.log import Moves
 from waimai.model.core.proposals import move_proposals
-from waimai.model.market.checks import CheckedMove
+from waimai.model.market.checks import CheckedMoves
 
 if TYPE_CHECKING:
     from waimai.model.core.model import Model
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 LEAST_RIDE_MIN = 1.0  # A move of no length would otherwise find out a courier's price for nothing.
 
 
-def answer_moves(model: "Model", checked: list[CheckedMove]) -> Ints:
+def answer_moves(model: "Model", checked: CheckedMoves) -> Ints:
     """Ask, pay and send the couriers, and log it. Returns the market's ids of those who stay where they are."""
     fleet = model.fleet
-    courier_row, nodes, price = map(np.array, zip(*checked, strict=True))
+    courier_row, nodes, price = checked
     couriers = model.observed_couriers()[courier_row]
     ride_min = fleet.to_go[couriers] + model.city.router.minutes(fleet.node[couriers], nodes)
     ride_min = np.maximum(ride_min, LEAST_RIDE_MIN)

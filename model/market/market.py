@@ -11,7 +11,8 @@ from waimai.model.config.economics import RewardSettings
 from waimai.model.config.rules import Regulation, Rules
 from waimai.model.economics.economics import Economics
 from waimai.model.errors import WaimaiError
-from waimai.model.market.checks import Checker, DecisionError, rows_of
+from waimai.model.market.checks import check_candidates, rows_of
+from waimai.model.market.decision_errors import DecisionError
 from waimai.model.market.decisions import Offer
 from waimai.model.market.quoter import Quoter
 from waimai.model.market.quotes import Quotes
@@ -127,7 +128,7 @@ class Market:
         Args:
             offers: They may compete for couriers and orders. Their prices are not used.
         """
-        jobs = Checker(self, exclusive=False).check(offers)
+        jobs = check_candidates(self, offers)
         return self._quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
 
     def base_pay(self, work_min: float, direct_km: float) -> float:

@@ -114,16 +114,6 @@ class Roads(ReadOnly):
         km, node = self._tree.query(xy_km)
         return node, km
 
-    def row(self, node_id: int) -> int:
-        """As `rows`, but many times quicker for one id that was asked for before."""
-        if node_id not in self._known_rows:
-            self._known_rows[node_id] = int(self.rows(node_id))
-        return self._known_rows[node_id]
-
-    @cached_property
-    def _known_rows(self) -> dict[int, int]:
-        return {}
-
     def rows(self, ids: ArrayLike) -> Ints:
         """The row of each node id. Raises `WaimaiError` for one that is not on the map."""
         ids = np.asarray(ids)

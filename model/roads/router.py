@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from waimai.model.arrays import Floats, Ints, frozen
+from waimai.model.arrays import Bools, Floats, Ints, frozen
 from waimai.model.compiled import compiled
 from waimai.model.roads.labels import LabelCells, Labels, Table
 from waimai.model.roads.network import Roads
@@ -74,9 +74,9 @@ class Router:
 
         return np.concatenate(in_parts(measure, len(origin)))
 
-    def takes_moves(self, node: int) -> bool:
-        """Whether an idle courier may be sent there."""
-        return True
+    def takes_moves(self, node: Ints) -> Bools:
+        """Whether an idle courier may be sent to each."""
+        return np.ones(len(node), bool)
 
     def ride(self, node: Ints, to_go: Floats, target: Ints, minutes: Floats) -> None:
         """Move couriers edge by edge toward their targets. `node` and `to_go` are changed in place.

@@ -98,8 +98,8 @@ class StraightRouter(Router):
     def city_scale(self) -> bool:
         return self._city_scale
 
-    def takes_moves(self, node: int) -> bool:
-        return self.restaurant_count is None or node < self.restaurant_count
+    def takes_moves(self, node: Ints) -> Bools:
+        return node < (np.inf if self.restaurant_count is None else self.restaurant_count)
 
     def km(self, origin: Ints, destination: Ints) -> Floats:
         return self.detour * self.roads.straight_km(origin, destination)

@@ -8,7 +8,7 @@ from support import A, B, C, D, E, finish, street_model
 import waimai
 from waimai import Offer
 from waimai.model.core.offers import make_offers
-from waimai.model.market.checks import Checker
+from waimai.model.market.checks import check_round
 
 WEIGHTS = ("pickup_min", "wait_min", "load", "remote_km")
 UTILITY = {"couriers__acceptance": "utility", "couriers__reservation": 1, "couriers__steepness": 10}
@@ -16,7 +16,8 @@ UTILITY = {"couriers__acceptance": "utility", "couriers__reservation": 1, "couri
 
 def chance(model, offer, choosiness=1.0):
     model.fleet.choosiness[:] = choosiness
-    return make_offers(model, Checker(model.observe(), exclusive=True).check([offer])).chance.item()
+    jobs, _ = check_round(model.observe(), [offer])
+    return make_offers(model, jobs).chance.item()
 
 
 def minding(weight):

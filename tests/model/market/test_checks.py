@@ -6,7 +6,6 @@ import pytest
 from support import A, B, C, D, E, finish, street_model
 
 from waimai import Move, Offer, WaimaiError
-from waimai.model.market import checks
 
 ORDERS = [(0, A, E), (1, B, C), (1, B, D), (9, C, D)]
 FLEXIBLE = {"rules__route": "flexible", "rules__bundle": 2, "rules__moves": True, "couriers__capacity": 2}
@@ -37,12 +36,17 @@ BOTH = [("pickup", 1), ("dropoff", 1)]
         ([Move(1, C)], {}, "rules.moves = true"),
         ([Move(0, C)], FLEXIBLE, "this courier is working"),
         ([Move(1, 999)], FLEXIBLE, "Node 999 is not on the map"),
+        ([Move(1, 10**30)], FLEXIBLE, f"Node {10**30} is not on the map"),
+        ([Offer(0, [1]), Offer(10**30, [2])], {}, f"courier {10**30} is not in this round's market"),
+        ([Offer(0, [1]), Offer(1, ["2"])], {}, "courier=1.*the order must be a whole-number id, not '2'"),
+        ([Offer(0, [1]), Offer(1, [2], None)], {}, "courier=1.*the price is None"),
+        ([Offer(1, [1, 1])], FLEXIBLE, "order 1 is already taken"),
+        ([Offer(1, [1]), Move(1, C)], FLEXIBLE, "Move.*already has a decision"),
         ([(1, 1)], {}, "not an Offer or a Move"),
         (None, {}, r"Return \[\] to do nothing"),
     ],
 )
-def test_a_bad_decision_is_named_and_nothing_takes_effect(tmp_path, monkeypatch, decisions, settings, message):
-    monkeypatch.setattr(checks, "FEWEST_PLAIN", 1)  # So that the quick way is tried first.
+def test_a_bad_decision_is_named_and_nothing_takes_effect(tmp_path, decisions, settings, message):
     model = street_model(tmp_path, ORDERS, start=(A, E), **settings)
     model.step()
     with pytest.raises(WaimaiError, match=f"at minute 1, made a bad decision.*{message}"):
