@@ -60,12 +60,12 @@ def compiled(function: Callable[..., Any] | None = None, /, *, cache: bool = Tru
     return dispatcher
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def inlined(function: Callable[..., Any], *, fastmath: bool = True) -> Any:
     """The decorator for a step of an inner loop. It is copied into its callers, and cannot allocate arrays.
 
     Called from Python it runs uncompiled, because the wrapper that would take Python's arguments is slow to compile.
     """
-    options = {"fastmath": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    options = {"fastmath": fastmath, "error_model": "numpy", "forceinline": True, "_nrt": False}
     dispatcher = compiled(function, cache=False, no_cpython_wrapper=True, pipeline_class=_StepCompiler, **options)
     if is_jitted(dispatcher):  # It is not under NUMBA_DISABLE_JIT.
         dispatcher.__class__ = _Step

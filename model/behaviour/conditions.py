@@ -33,7 +33,7 @@ def speed_factor(config: SimulationConfig, minute: float) -> float:
     return factor
 
 
-def noise(sigma: float, uniform: Floats) -> Floats:
+def noise(sigma: float, uniform: Floats | float) -> Floats:
     """A log-normal factor on a time, of mean 1."""
     return np.exp(sigma * ndtri(uniform) - sigma**2 / 2)
 
@@ -56,4 +56,4 @@ class Traffic:
         if not sigma:
             return factor
         uniform = one_keyed_uniform(self.key, courier, target, int(minute // TRAFFIC_SPELL_MIN))
-        return factor / noise(sigma, np.array([uniform])).item()
+        return factor / float(noise(sigma, uniform))

@@ -1,7 +1,6 @@
 """The privacy boundary: the one place where the model's truth is copied into a `Market`. Withheld data stops here."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Choice, Fleet
 from waimai.model.core.order_book import OrderBook, Status
 from waimai.model.core.refusals import Refusals
+from waimai.model.core.stop_tables import StopTables, stop_tables
 from waimai.model.economics.economics import Economics
 from waimai.model.market import kernel
 from waimai.model.market.blur import PositionBlur
@@ -20,29 +20,12 @@ from waimai.model.market.checks import Jobs
 from waimai.model.market.market import Market
 from waimai.model.market.quoter import Quoter
 from waimai.model.market.quotes import Quotes
-from waimai.model.market.views import Couriers, Orders, Outcomes, Prior, Stops, Summary
+from waimai.model.market.views import Couriers, Orders, Outcomes, Prior, Summary
 from waimai.model.roads.router import Router
 from waimai.model.streams import stream
 from waimai.model.threads import in_parts
 
 BANDS = 10  # Of estimated reservation value, in the summary.
-
-
-class _Routes(NamedTuple):
-    """Some couriers' stops ahead, row by row, with the cell of each in a table of `shape`: [courier, stop]."""
-
-    shape: tuple[int, int]
-    row: Ints
-    column: Ints
-    cell: Ints
-    stop: Ints
-    ready_min: Floats
-
-    def table(self, values: np.ndarray | bool, fill: float, dtype: type = float) -> np.ndarray:
-        """A value for each planned stop, laid out as [courier, stop]."""
-        table: np.ndarray = np.full(self.shape, fill, dtype)
-        table.ravel()[self.cell] = values
-        return table
 
 
 class Boundary:
@@ -78,10 +61,15 @@ class Boundary:
         config = self.config
         minute = round_ * config.rules.dispatch_every
         rows, ids = self._rows_and_ids(round_, present)
-        routes = self._routes(rows, minute)
-        states = self._courier_states(rows, routes, minute, blurred=bool(self._blur))
+        shares = self.fleet.choice[rows] == Choice.SHARE.value
+        stops = stop_tables(self.fleet, self.book, self.router.roads, rows, shares, minute)
+        states = self._courier_states(rows, shares, stops, minute)
+        if self._blur:
+            states = states._replace(
+                node=frozen(self._blur.nodes(rows, states.node)), to_go=frozen(np.zeros(len(rows)))
+            )
         planned = self._schedule(states)
-        couriers = self._couriers(rows, ids, states, routes, minute, planned[0])
+        couriers = self._couriers(rows, ids, shares, states, stops, minute, planned[0])
         orders, order_node, order_min = self._orders(minute)
         quoter = Quoter(
             minute=minute,
@@ -121,15 +109,17 @@ class Boundary:
         """The quoted jobs, on their quoted routes, from where the couriers really are. No policy may see this."""
         if not self._blur:
             return quotes
-        states = self._courier_states(rows, self._routes(rows, market.minute), market.minute, blurred=False)
+        states = market._quoter.states._replace(
+            node=frozen(self.fleet.node[rows]), to_go=frozen(self.fleet.to_go[rows])
+        )
         quoter = replace(market._quoter, states=states, planned=self._schedule(states))
         return quoter.jobs(jobs.courier_row, jobs.order_rows, jobs.routes)
 
     def _rows_and_ids(self, round_: int, present: Bools) -> tuple[Ints, Ints]:
         """The fleet's row behind each row of the market, and the id that the policy sees there."""
         fleet = self.fleet
-        sharers = np.flatnonzero(present & (fleet.choice == Choice.SHARE))
-        withholders = np.flatnonzero(present & (fleet.choice == Choice.WITHHOLD))
+        sharers = np.flatnonzero(present & (fleet.choice == Choice.SHARE.value))
+        withholders = np.flatnonzero(present & (fleet.choice == Choice.WITHHOLD.value))
         count = len(withholders)
         if not count:
             return sharers, sharers
@@ -141,46 +131,24 @@ class Boundary:
         before_sharer = market_rows - np.arange(count)
         return np.insert(sharers, before_sharer, withholders), np.insert(sharers, before_sharer, fresh_ids)
 
-    def _routes(self, rows: Ints, minute: float) -> _Routes:
-        fleet = self.fleet
-        width = fleet.route.shape[1]
-        done = fleet.done[rows]
-        stop_count = fleet.planned[rows] - done
-        row = np.arange(len(rows)).repeat(stop_count)
-        column = np.arange(len(row)) - (stop_count.cumsum() - stop_count)[row]
-        stop = fleet.route.take((rows * width + done)[row] + column)
-        ready_min = self.book.seen_ready(stop >> 1, minute)
-        return _Routes((len(rows), width), row, column, row * width + column, stop, ready_min)
-
-    def _courier_states(self, rows: Ints, routes: _Routes, minute: float, *, blurred: bool) -> kernel.CourierStates:
+    def _courier_states(self, rows: Ints, shares: Bools, stops: StopTables, minute: float) -> kernel.CourierStates:
         """The couriers as the kernel sees them. A withholder is taken to ride at the middle of the fleet's speeds."""
-        fleet, book = self.fleet, self.book
-        node = fleet.node[rows]
-        to_go = fleet.to_go[rows]
-        if blurred:
-            node = self._blur.nodes(rows, node)
-            to_go = np.zeros(len(rows))
-        shares = fleet.choice[rows] == Choice.SHARE.value
+        fleet = self.fleet
         speed = np.where(shares, fleet.speed[rows], sum(self.config.couriers.speed) / 2)
         busy_min = self._busy_min(rows, minute)
-
         stop_count = fleet.planned[rows] - fleet.done[rows]
-        is_pickup = routes.stop & 1 == 0
-        pickup_count = np.bincount(routes.row[is_pickup], minlength=len(rows))
-        load = stop_count - 2 * pickup_count
-        late_min = book.due_min[routes.stop >> 1] + kernel.LATE_TOLERANCE_MIN
-        stop_min = np.where(is_pickup, routes.ready_min, late_min) - minute
+        load = stop_count - 2 * stops.pickup_count
         states = kernel.CourierStates(
-            node=node,
-            to_go=to_go,
+            node=fleet.node[rows],
+            to_go=fleet.to_go[rows],
             busy_min=busy_min,
             at_counter=fleet.at_counter[rows] & (busy_min > 0),
             speed=speed * speed_factor(self.config, minute),
             room=fleet.capacity[rows] - load,
             stops=stop_count,
-            stop_node=routes.table(book.stop_node[routes.stop], 0, int),
-            stop_is_pickup=routes.table(is_pickup, False, bool),
-            stop_min=routes.table(stop_min, np.nan),
+            stop_node=stops.stop_node,
+            stop_is_pickup=stops.is_pickup,
+            stop_min=stops.stop_min,
         )
         return kernel.CourierStates._make(map(frozen, states))
 
@@ -219,18 +187,24 @@ class Boundary:
         return frozen(handover_min), frozen(route_end_min)
 
     def _couriers(
-        self, rows: Ints, ids: Ints, states: kernel.CourierStates, routes: _Routes, minute: float, handover_min: Floats
+        self,
+        rows: Ints,
+        ids: Ints,
+        shares: Bools,
+        states: kernel.CourierStates,
+        stops: StopTables,
+        minute: float,
+        handover_min: Floats,
     ) -> Couriers:
         fleet = self.fleet
         roads = self.router.roads
         rules = self.config.rules
-        shares = fleet.choice[rows] == Choice.SHARE.value
 
         def if_shared(column: np.ndarray) -> Floats:
             return np.where(shares, column[rows], np.nan)
 
-        load = fleet.capacity[rows] - states.room
-        pickup_count = (states.stops - load) // 2
+        pickup_count = stops.pickup_count
+        x_km, y_km = roads.xy_km.take(states.node, axis=0).T.copy()
         free_slots = states.room + rules.queue - pickup_count
         may_be_asked = (rules.offers_en_route | (pickup_count == 0)) & (fleet.answering_until_min[rows] <= minute)
         return Couriers(
@@ -239,10 +213,10 @@ class Boundary:
             available=(free_slots > 0) & may_be_asked,
             idle=(states.stops == 0) & (states.busy_min <= 1e-9),
             free_slots=free_slots,
-            load=load,
+            load=states.stops - 2 * pickup_count,
             node=roads.ids[states.node],
-            x_km=roads.xy_km[states.node, 0],
-            y_km=roads.xy_km[states.node, 1],
+            x_km=x_km,
+            y_km=y_km,
             leaves_in_min=states.busy_min + states.to_go / states.speed,
             at_counter=states.at_counter,
             off_min=if_shared(fleet.planned_end_min),
@@ -250,30 +224,7 @@ class Boundary:
             capacity=if_shared(fleet.capacity),
             accepted_mean=if_shared(fleet.accepted_mean),
             refused_mean=if_shared(fleet.refused_mean),
-            stops=self._stops(routes, shares, states.stop_is_pickup, minute + handover_min),
-        )
-
-    def _stops(self, routes: _Routes, shares: Bools, is_pickup: Bools, eta_min: Floats) -> Stops:
-        book, roads = self.book, self.router.roads
-        order = routes.stop >> 1
-        node = book.stop_node[routes.stop]
-        shown = shares[routes.row]
-        x_km, y_km = roads.xy_km.take(node, axis=0).T
-        column_of_stop = np.empty(len(book.stop_node), int)
-        column_of_stop[routes.stop] = routes.column
-        return Stops(
-            planned=routes.table(True, False, bool),
-            is_pickup=is_pickup,
-            dropoff=routes.table(column_of_stop[routes.stop | 1], -1, int),
-            node=routes.table(roads.ids[node], -1, int),
-            x_km=routes.table(x_km, np.nan),
-            y_km=routes.table(y_km, np.nan),
-            order=routes.table(np.where(shown, order, -1), -1, int),
-            price=routes.table(np.where(shown, book.price[order], np.nan), np.nan),
-            placed_min=routes.table(book.placed_min[order], np.nan),
-            ready_min=routes.table(routes.ready_min, np.nan),
-            eta_min=eta_min,
-            due_min=routes.table(book.due_min[order], np.nan),
+            stops=stops.shown(minute + handover_min),
         )
 
     def _orders(self, minute: float) -> tuple[Orders, Ints, Floats]:

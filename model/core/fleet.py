@@ -10,6 +10,7 @@ from waimai.model.behaviour.acceptance import draw_choosiness
 from waimai.model.behaviour.hours import NO_SHIFTS, Shifts, capped_ends, early_ends, planned_shifts
 from waimai.model.behaviour.people import People
 from waimai.model.behaviour.price_means import starting_means
+from waimai.model.compiled import compiled
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.roads.city import City
 from waimai.model.roads.router import Router
@@ -126,7 +127,7 @@ class Fleet:
 
     def online(self, minute: float) -> Bools:
         """Whether each is in the market, where the platform can see them."""
-        present = (self.choice != Choice.STAY_HOME) & (self.away_until_min <= minute)
+        present = (self.choice != Choice.STAY_HOME.value) & (self.away_until_min <= minute)
         return present & (self.shift_start_min <= minute) & (minute < self.shift_end_min)
 
     def works(self, span: tuple[float, float]) -> Bools:
@@ -181,11 +182,9 @@ class Fleet:
 
     def route_with(self, couriers: Ints, orders: Ints, routes: Ints) -> Ints:
         """The stops ahead with new `orders`. `routes` counts as the kernel does: own stops, then each order's two."""
-        own = self.stops_ahead(couriers)
-        new = (2 * orders[:, :, None] + (0, 1)).reshape(len(orders), 2 * orders.shape[1])
-        own_count = (own >= 0).sum(axis=1, keepdims=True)
-        column = np.where(routes < own_count, routes, routes - own_count + own.shape[1])
-        return np.where(routes >= 0, np.take_along_axis(np.hstack([own, new]), column, 1), -1)
+        stops = np.full(routes.shape, -1)
+        _name_stops(stops, self.route, self.done, self.planned, couriers, orders, routes)
+        return stops
 
     def replan(self, couriers: Ints, routes: Ints) -> None:
         """Replace the stops ahead with `routes`, which are padded with -1."""
@@ -198,6 +197,22 @@ class Fleet:
         for means, answered_so in ((self.accepted_mean, accepted), (self.refused_mean, ~accepted)):
             rows = couriers[answered_so]
             means[rows] += step * (wage[answered_so] - means[rows])
+
+
+@compiled(_nrt=False)
+def _name_stops(
+    stops: Ints, route: Ints, done: Ints, planned: Ints, couriers: Ints, orders: Ints, routes: Ints
+) -> None:
+    """The compiled part of `Fleet.route_with`."""
+    for job in range(len(couriers)):
+        courier = couriers[job]
+        for position in range(routes.shape[1]):
+            stop = routes[job, position]
+            new_stop = done[courier] + stop - planned[courier]
+            if new_stop >= 0:
+                stops[job, position] = 2 * orders[job, new_stop >> 1] + (new_stop & 1)
+            elif stop >= 0:
+                stops[job, position] = route[courier, done[courier] + stop]
 
 
 def allowed_choices(choice: Ints, regime: str) -> Ints:

@@ -93,7 +93,7 @@ class OrderBook:
     def is_late(self, rows: int | slice | Ints, delivered_min: Floats | float) -> Bools:
         return delivered_min > self.due_min[rows] + LATE_TOLERANCE_MIN
 
-    def seen_ready(self, rows: Ints, minute: float) -> Floats:
+    def seen_ready(self, rows: Ints | slice, minute: float) -> Floats:
         """The platform hears when a meal is ready. Until then it has only what was expected, or "any moment now"."""
         if self.ready_is_known:
             return self.collect_min[rows]

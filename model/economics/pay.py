@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from waimai.model.arrays import Floats, Ints, spread
+from waimai.model.arrays import Floats, Ints, frozen, spread
 from waimai.model.config.economics import PaySettings
 from waimai.model.economics.component import Events, Money, MoveEvents, OfferEvents, QuotedJobs
 from waimai.model.errors import WaimaiError, plugin_error
@@ -44,6 +44,8 @@ class JobPay:
 
     def base_pay(self, work_min: Floats, orders: Ints, direct_km: Floats) -> Floats:
         """The scheme's answer, checked, in single precision."""
+        if type(self.scheme) is LinearPay:  # Its rates are checked already.
+            return frozen(np.asarray(self.scheme.base_pay(work_min, orders, direct_km), np.float32))
         name = f"Pay scheme {type(self.scheme).__name__}"
         with plugin_error(name):
             answer = self.scheme.base_pay(work_min, orders, direct_km)

@@ -28,7 +28,9 @@ def require(holds: Bools, decisions: Sequence[object], problem: str, values: Any
         raise fault(decisions[first], problem if values is None else problem.format(values[first]))
 
 
-def converted(convert: Callable[[Any], Value], values: list[Any], owners: Iterable[object], problem: str) -> list[Value]:
+def converted(
+    convert: Callable[[Any], Value], values: list[Any], owners: Iterable[object], problem: str
+) -> list[Value]:
     """Convert each value. One that cannot be is the fault of its owner, and fills the `{}` of `problem`."""
     done: list[Value] = []
     try:

@@ -287,10 +287,10 @@ class Quotes(ReadOnly):
     def _order_count(self) -> Ints:
         if self._order_rows.shape[1] == 1:
             return frozen(np.ones(len(self), np.int8))
-        return frozen((self._order_rows >= 0).sum(axis=1))
+        return frozen(np.greater_equal(self._order_rows.T, 0, order="C").sum(axis=0))
 
     def _sum_over_orders(self, column: Floats) -> Floats:
         if self._order_rows.shape[1] == 1:
             return frozen(self.by_order(column.astype(np.float32)))
         with_padding = np.append(column, 0)  # The padding, -1, finds this 0.
-        return frozen(with_padding[self._order_rows].sum(axis=1).astype(np.float32))
+        return frozen(with_padding.take(self._order_rows.T).sum(axis=0).astype(np.float32))  # Short rows sum slowly.

@@ -1,12 +1,13 @@
 """Maximum-weight matching of couriers and orders, where leaving either unmatched is worth 0."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from waimai.model.arrays import Floats, Ints, renumbered
 from waimai.model.market.quotes import Quotes
+from waimai.policies.dispatch.augmenting_paths import columns_of_rows
 
 SCORE_STEPS = 2**20  # `match_sparse` rounds scores to this many levels.
 PRUNING_PASSES = 5  # Each leaves more couriers with one pair, and later ones hardly any.
@@ -16,6 +17,8 @@ def best_quotes(quotes: Quotes, score: Floats) -> Ints:
     """The rows of the quotes in the best matching, given a score for each."""
     if quotes.by_neighbourhood:
         return match_sparse(quotes.courier_row, quotes.order_row, score)
+    if quotes._grid is None:
+        return match_pairs(quotes.courier_row, quotes.order_row, score)
     table, quote_of_cell = quotes.as_table(score)
     return quote_of_cell[match(table)]
 
@@ -23,13 +26,25 @@ def best_quotes(quotes: Quotes, score: Floats) -> Ints:
 def match(score: Floats) -> tuple[Ints, Ints]:
     """The rows and columns of the best matching in a [courier, order] table of scores."""
     cost = (-score).clip(-np.inf, 0)
-    rows, columns = linear_sum_assignment(cost)
+    rows, columns = scipy.optimize.linear_sum_assignment(cost)  # SciPy imports that slow package on first use.
     worthwhile = score[rows, columns] > 0
     return rows[worthwhile], columns[worthwhile]
 
 
+def match_pairs(courier: Ints, order: Ints, score: Floats) -> Ints:
+    """As `match`, for a list of distinct pairs. Returns the indices of the chosen ones, in order of their couriers."""
+    courier, courier_count = renumbered(courier)
+    order, order_count = renumbered(order)
+    if order_count < courier_count:
+        is_matched = columns_of_rows(order, courier, score, (order_count, courier_count))[order] == courier
+    else:
+        is_matched = columns_of_rows(courier, order, score, (courier_count, order_count))[courier] == order
+    chosen = np.flatnonzero(is_matched & (score > 0))
+    return chosen[courier[chosen].argsort()]
+
+
 def match_sparse(courier: Ints, order: Ints, score: Floats) -> Ints:
-    """The best matching where only a few of all pairs are possible.
+    """The best matching of a city's pairs, by rounded scores.
 
     Args:
         courier: Each pair's courier, as a number from 0.

@@ -143,8 +143,9 @@ class Personal(Flat):
         of_anybody = super()._believed_chance(market, quotes, price, rows)
         if market.regulation.equal_pay:
             return of_anybody
-        estimate, uncertainty = (column[quotes.courier_row[rows]] for column in _estimates(market))
-        error = estimate * uncertainty
+        estimates, uncertainty = _estimates(market)
+        estimate = estimates[quotes.courier_row[rows]]
+        error = (estimates * uncertainty)[quotes.courier_row[rows]]
         of_sharer = chance_between(market, quotes.wage(price)[rows], estimate - error, estimate + error)
         return np.where(np.isnan(estimate), of_anybody, of_sharer)
 
@@ -172,13 +173,16 @@ def _prices_personally(market: Market) -> bool:
 
 
 def _estimates(market: Market) -> tuple[Floats, Floats]:
-    """Each courier's estimated reservation value, or NaN for a withholder; and by what share of it that may be off."""
+    """Each courier's estimated reservation value, or NaN for a withholder; and by what share of it that may be off.
+
+    Where that share is the same for all, it is given once.
+    """
     couriers = market.couriers
     estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
     if market.prior.trial_sigma is None:
         uncertainty = np.abs(couriers.accepted_mean - couriers.refused_mean) / 2 / estimate
     else:
-        uncertainty = np.full(len(couriers), market.prior.trial_sigma)
+        uncertainty = np.array([market.prior.trial_sigma])
     # Rounded, so that a whole fleet needs only a few searches for the best wage.
     return estimate, np.minimum(np.fmax(uncertainty, 0), MAX_UNCERTAINTY).round(2)
 

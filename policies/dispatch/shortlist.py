@@ -9,18 +9,19 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from waimai.model.arrays import Floats, Ints
+from waimai.model.compiled import compiled
 from waimai.model.economics.pay import LinearPay
 from waimai.model.market.best_case import has_best_case, least_costs
 from waimai.model.market.market import MOST_PAIRS, Market
 from waimai.model.market.quotes import Quotes
+from waimai.policies.dispatch.augmenting_paths import columns_of_rows
 from waimai.policies.dispatch.estimates import busy_share, cost_of_pay
 from waimai.policies.dispatch.matchers import Myopic
 
 IDLE_QUOTED = 10  # An order's first bar is the ceiling of its tenth best idle courier. Their ceilings are near exact.
-FEWEST_PAIRS = 12_000  # Under this, quoting them all is quicker.
+FEWEST_COURIERS = 120  # With fewer available, quoting every pair is as quick.
 ROUNDING_SHARE = 1e-5  # More than single precision can add to a score, as a share of its greatest term.
 
 Rate = Callable[[Market, Quotes], tuple[Floats, Floats]]
@@ -62,7 +63,8 @@ def _suits_shortlist(market: Market) -> bool:
     available = int(np.count_nonzero(couriers.available))
     idle = int(np.count_nonzero(couriers.available & couriers.idle))
     orders = len(market.orders)
-    return idle >= max(orders, IDLE_QUOTED) and available > orders and FEWEST_PAIRS <= available * orders <= MOST_PAIRS
+    has_spare = idle >= max(orders, IDLE_QUOTED) and available > max(orders, FEWEST_COURIERS)
+    return has_spare and 0 < available * orders <= MOST_PAIRS
 
 
 def _match(market: Market, courier_row: Ints, top_score: Floats, shortfall: Floats, rate: Rate) -> Pairs:
@@ -73,12 +75,9 @@ def _match(market: Market, courier_row: Ints, top_score: Floats, shortfall: Floa
     most_shortfall = of_idle[:, IDLE_QUOTED - 1]
 
     while True:
-        order, courier = np.divmod(np.flatnonzero(shortfall <= most_shortfall[:, None]), courier_count)
-        courier, order = np.divmod(np.sort(courier * order_count + order), order_count)  # Grouped by courier.
+        courier, order = pairs_within(shortfall, most_shortfall)
         score, price = rate(market, market._quoter.pairs(courier_row[courier], order))
-        cost = np.zeros(shortfall.shape)  # A pair that is not quoted is worth as much as no offer.
-        cost[order, courier] = np.minimum(-score, 0)
-        _, courier_of_order = linear_sum_assignment(cost)
+        courier_of_order = columns_of_rows(order, courier, score, (order_count, courier_count))
 
         is_free = np.ones(courier_count, bool)
         is_free[courier_of_order] = False
@@ -89,6 +88,24 @@ def _match(market: Market, courier_row: Ints, top_score: Floats, shortfall: Floa
             chosen = (courier_of_order[order] == courier) & (score > 0)
             return Pairs(courier_row[courier[chosen]], order[chosen], price[chosen])
         most_shortfall = np.maximum(most_shortfall, needed_shortfall)
+
+
+def pairs_within(shortfall: Floats, most_shortfall: Floats) -> tuple[Ints, Ints]:
+    """The couriers and the orders of the pairs that fall short by no more than their order may, grouped by courier."""
+    courier, order = np.empty((2, shortfall.size), int)
+    count = _list_pairs(courier, order, shortfall, np.ascontiguousarray(most_shortfall))
+    return courier[:count], order[:count]
+
+
+@compiled(_nrt=False)
+def _list_pairs(couriers: Ints, orders: Ints, shortfall: Floats, most_shortfall: Floats) -> int:
+    count = 0
+    for courier in range(shortfall.shape[1]):
+        for order in range(len(shortfall)):
+            couriers[count] = courier  # The next pair overwrites one that is not wanted, which spares a branch.
+            orders[count] = order
+            count += shortfall[order, courier] <= most_shortfall[order]
+    return count
 
 
 def _ceilings(

@@ -55,7 +55,7 @@ def test_the_tables_are_those_of_quoting_every_pair(seed, monkeypatch):
     every_pair_count = sum(quoted)
 
     quoted.clear()
-    monkeypatch.setattr(shortlist, "FEWEST_PAIRS", 1)
+    monkeypatch.setattr(shortlist, "FEWEST_COURIERS", 1)
     monkeypatch.setattr(shortlist, "IDLE_QUOTED", 2)  # So few that many rounds have to quote again.
     assert_same_tables(waimai.run("tiny", settings=pickup_first_settings(seed)), every_pair)
     assert sum(quoted) != every_pair_count
@@ -69,9 +69,9 @@ def test_a_city_without_a_map_still_matches_neighbours(monkeypatch):
     cheap_beats_near = {"couriers.reservation": [0.3, 3], "reward.pay": 0.3, "reward.lost": 100}
     model = waimai.make_model("tiny", settings=settings | cheap_beats_near)
     market, policy = model.observe(), model.policy
-    assert 400 * len(market.orders) > shortlist.FEWEST_PAIRS
+    assert market.couriers.available.sum() > shortlist.FEWEST_COURIERS
 
     offers = policy.dispatch(market)
-    monkeypatch.setattr(shortlist, "FEWEST_PAIRS", np.inf)
+    monkeypatch.setattr(shortlist, "FEWEST_COURIERS", np.inf)
     assert offers
     assert offers == policy.dispatch(market)
