@@ -1,6 +1,6 @@
 """How couriers would answer some jobs at any price, and the best price for each."""
 
-from typing import NamedTuple
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from waimai.policies.dispatch.estimates import couriers_always_accept
 from waimai.policies.dispatch.pricing.features import COLUMN, job_features, job_stake
 from waimai.policies.dispatch.pricing.formulas import curve_parameters, prior_spread
 from waimai.policies.dispatch.pricing.history import OfferHistory
+from waimai.policies.dispatch.pricing.kernel import evaluate_curves, keep_best
 from waimai.policies.rl.queries import Asking, Query
 
 NETWORK = "pricing"
@@ -26,20 +27,6 @@ LEAST_WAGE = 1e-3  # In reference wages. It keeps the logarithm finite.
 EXPLORATION = 0.25  # The standard deviation of an explored log price, in the spread of the prior's curve.
 
 
-class BestPrice(NamedTuple):
-    """The best offer of each job.
-
-    Attributes:
-        price: The multiplier on base pay.
-        chance: The probability that it is accepted.
-        value: What making the offer is expected to add to the reward, over a refusal that costs nothing.
-    """
-
-    price: Floats
-    chance: Floats
-    value: Floats
-
-
 class OfferCurves:
     """What the network expects of some jobs, as functions of the price. Costs are in the unit of the reward.
 
@@ -48,18 +35,26 @@ class OfferCurves:
         quotes: The jobs.
         features: Their features.
         outputs: The network's answer to those.
+
+    Attributes:
+        unpaid_reward: Each job's quoted reward at a price of 0.
     """
 
     def __init__(self, market: Market, quotes: Quotes, features: Floats, outputs: Floats) -> None:
         self.market = market
         self.quotes = quotes
         self.features = features
-        self.parameters = curve_parameters(np, features, np.asfortranarray(outputs))
-        self._unpaid_reward = quotes.reward(0.0)
+        self.parameters = curve_parameters(np, features, np.asfortranarray(outputs, np.float32))
+        self.unpaid_reward = quotes.reward(0.0)
+        # Unless a law or a component has a say, a job's wage and the cost of its pay are in proportion to its price.
+        self._is_proportional = not (quotes._has_floor or quotes._has_extras)
+        self._unit_wage = quotes.wage(np.float32(1))
+        self._unit_cost = self.unpaid_reward - quotes.reward(1.0)
 
     def chance(self, price: ArrayLike) -> Floats:
         """The probability that each job is accepted at `price`, which is one for all or one for each."""
-        return self._chance(self._log_wage(price))
+        chance, _ = self._answers(self._as_table(price))
+        return chance[0]
 
     def side_cost(self, price: ArrayLike, leaving_cost: ArrayLike = 0.0) -> Floats:
         """What each offer is expected to cost by making its courier log off, whether it is accepted or not.
@@ -71,11 +66,12 @@ class OfferCurves:
             price: One for all jobs, or one for each.
             leaving_cost: What losing the courier costs beyond `reward.logged_off`.
         """
-        return self._side_cost(self._log_wage(price), leaving_cost)
+        _, hazard = self._answers(self._as_table(price))
+        return hazard[0] * self._log_off_cost(leaving_cost)
 
     def pay_cost(self, price: ArrayLike) -> Floats:
         """What `price` takes from each job's reward: `quotes.reward(0) - quotes.reward(price)`."""
-        return self._unpaid_reward - self.quotes.reward(price)
+        return self._pay_costs(self._as_table(price))[0]
 
     def usual_gain(self) -> Floats:
         """The network's own estimate of the `gain` of `best_price`, from what became of refused orders in training."""
@@ -84,12 +80,9 @@ class OfferCurves:
 
     def value(self, price: ArrayLike, gain: Floats, leaving_cost: ArrayLike = 0.0) -> Floats:
         """What each offer is expected to bring at `price`. The other arguments are those of `best_price`."""
-        refusal = self.market.reward.refusal
-        if_accepted = gain + refusal - self.pay_cost(price)
-        log_wage = self._log_wage(price)
-        return self._chance(log_wage) * if_accepted - refusal - self._side_cost(log_wage, leaving_cost)
+        return self._values(self._as_table(price), gain, self._log_off_cost(leaving_cost))[0]
 
-    def best_price(self, gain: ArrayLike, leaving_cost: ArrayLike = 0.0) -> BestPrice:
+    def best_price(self, gain: ArrayLike, leaving_cost: ArrayLike = 0.0) -> Floats:
         """Find the lawful price of greatest expected value. Under equal pay it is one price for all the jobs.
 
         The value is chance × (gain - pay cost) - side cost - (1 - chance) × `reward.refusal`.
@@ -98,12 +91,9 @@ class OfferCurves:
             gain: What each job's acceptance is worth over its refusal, at a price of 0.
             leaving_cost: What losing each job's courier costs beyond `reward.logged_off`.
         """
-        gains = np.asarray(gain, np.float32)
         if couriers_always_accept(self.market) or not len(self.quotes):
-            price = np.full(len(self.quotes), max(1.0, self.market.regulation.price_floor))
-        else:
-            price = self._search(gains, leaving_cost)
-        return BestPrice(price, self.chance(price), self.value(price, gains, leaving_cost))
+            return np.full(len(self.quotes), max(1.0, self.market.regulation.price_floor))
+        return self._search(np.asarray(gain, np.float32), self._log_off_cost(leaving_cost))
 
     def explore(self, price: Floats, rng: np.random.Generator) -> Floats:
         """Move each price up or down at random, so that training sees the curves on both sides of it."""
@@ -111,47 +101,57 @@ class OfferCurves:
         noise = rng.standard_normal(1 if regulation.equal_pay else len(price))
         return np.maximum(price * np.exp(EXPLORATION * prior_spread(np, self.features) * noise), regulation.price_floor)
 
-    def _log_wage(self, price: ArrayLike) -> Floats:
-        return np.log(np.maximum(self.quotes.wage(np.asarray(price, np.float32)), LEAST_WAGE))
+    def _as_table(self, price: ArrayLike) -> Floats:
+        """The methods below take several prices for each job, as [price, job], and answer in that shape."""
+        return np.full((1, len(self.quotes)), price, np.float32)
 
-    def _chance(self, log_wage: Floats) -> Floats:
+    def _log_off_cost(self, leaving_cost: ArrayLike) -> Floats:
+        return np.add(leaving_cost, self.market.reward.logged_off, dtype=np.float32)
+
+    def _pay_costs(self, prices: Floats) -> Floats:
+        if self._is_proportional:
+            return prices * self._unit_cost
+        return self.unpaid_reward - np.array([self.quotes.reward(price) for price in prices])
+
+    def _answers(self, prices: Floats) -> tuple[Floats, Floats]:
+        """The chance of acceptance, and the hazard of logging off."""
+        wages = prices * self._unit_wage if self._is_proportional else [self.quotes.wage(price) for price in prices]
+        chance = np.empty_like(prices)
+        hazard = np.empty_like(prices)
+        evaluate_curves(chance, hazard, self.parameters, np.log(np.maximum(wages, LEAST_WAGE, dtype=np.float32)))
         if couriers_always_accept(self.market):
-            return np.ones(len(self.quotes))
-        return self.parameters.chance(np, log_wage)
+            chance[:] = 1
+        return chance, hazard
 
-    def _side_cost(self, log_wage: Floats, leaving_cost: ArrayLike) -> Floats:
-        if not self.market.prior.couriers_log_off:
-            return np.zeros(len(self.quotes), np.float32)
-        hazard = self.parameters.log_off_hazard(np, log_wage)
-        return hazard * np.add(leaving_cost, self.market.reward.logged_off, dtype=np.float32)
+    def _values(self, prices: Floats, gain: Floats, log_off_cost: Floats) -> Floats:
+        refusal = self.market.reward.refusal
+        chance, hazard = self._answers(prices)
+        return chance * (gain + refusal - self._pay_costs(prices)) - refusal - hazard * log_off_cost
 
-    def _search(self, gain: Floats, leaving_cost: ArrayLike) -> Floats:
+    def _search(self, gain: Floats, log_off_cost: Floats) -> Floats:
         """Try a grid of prices for each job, and then ever smaller steps to both sides of the best."""
         lowest, highest = self._price_range()
         log_range = np.log(highest / lowest)
-        equal_pay = self.market.regulation.equal_pay
         best_position = np.zeros(len(lowest), np.float32)
         best_value = np.full(len(lowest), -np.inf, np.float32)
 
-        def price_at(position: Floats | float) -> Floats:
+        def price_at(position: Floats) -> Floats:
             return lowest * np.exp(position * log_range)
 
-        def try_position(position: Floats | float) -> None:
-            value = self.value(price_at(position), gain, leaving_cost)
-            if equal_pay:
+        def try_steps(steps: Floats) -> None:
+            positions = np.minimum(np.maximum(best_position + steps[:, None], 0), 1)
+            values = self._values(price_at(positions), gain, log_off_cost).astype(np.float32, copy=False)
+            if self.market.regulation.equal_pay:
                 # Jobs that would lose money are not offered, and count only enough to settle a tie.
-                value = np.full_like(value, np.maximum(value, value / 100).mean())
-            np.copyto(best_position, position, where=value > best_value)
-            np.maximum(best_value, value, out=best_value)
+                values[:] = np.maximum(values, values / 100).mean(axis=1, keepdims=True)
+            keep_best(best_position, best_value, positions, values)
 
         step = 1 / (GRID_SIZE - 1)
-        for index in range(GRID_SIZE):
-            try_position(index * step)
+        try_steps(step * np.arange(GRID_SIZE, dtype=np.float32))
         for _ in range(HALVINGS):
             step /= 2
-            for position in (best_position - step, best_position + step):
-                try_position(position.clip(0, 1))
-        return price_at(best_position).astype(float).clip(self.market.regulation.price_floor, None)
+            try_steps(np.array([-step, step], np.float32))
+        return np.maximum(price_at(best_position), self.market.regulation.price_floor, dtype=float)
 
     def _price_range(self) -> tuple[Floats, Floats]:
         """Each job's prices from where acceptance begins, to where neither it nor logging off changes any more."""
@@ -162,12 +162,11 @@ class OfferCurves:
         if self.market.prior.couriers_log_off:
             tops.append(parameters.log_off_centre + TAIL_SCALES * parameters.log_off_scale)
         most_log_wage = float(np.log(MOST_WAGE * self.market.prior.reservation[1]))
-        top = np.maximum.reduce(tops).clip(None, most_log_wage)
-        bottom = np.minimum.reduce([*bottoms, top])
+        top = np.minimum(reduce(np.maximum, tops), most_log_wage)
+        bottom = reduce(np.minimum, bottoms, top)
 
         least_price = max(self.market.regulation.price_floor, LEAST_PRICE)
-        lowest = self.quotes.price_for(np.exp(bottom)).clip(least_price, None).astype(np.float32)
-        highest = self.quotes.price_for(np.exp(top)).clip(least_price, None).astype(np.float32)
+        lowest, highest = np.maximum(self.quotes.price_for(np.exp([bottom, top])), least_price, dtype=np.float32)
         if self.market.regulation.equal_pay:
             return np.full_like(lowest, np.median(lowest)), np.full_like(highest, np.median(highest))
         return lowest, highest

@@ -6,7 +6,7 @@ names a place or counts a fleet, so one set of weights serves other cities, flee
 
 import numpy as np
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.estimates import busy_share, cost_of_pay, solo_work_min
@@ -60,8 +60,11 @@ LEAST_MIDPOINT = 0.01  # Where couriers always accept, the prior's is 0.
 def job_features(history: OfferHistory, market: Market, quotes: Quotes) -> Floats:
     """The network's input, as [job, one of `FEATURES`] in single precision."""
     table = np.empty((len(FEATURES), len(quotes)), np.float32)
-    for name, column in _courier_features(history, market).items():
-        table[COLUMN[name]] = quotes.by_courier(column)
+    courier_row = np.flatnonzero(np.bincount(quotes.courier_row))
+    of_couriers = _courier_features(history, market, courier_row)
+    by_row = np.empty((len(of_couriers), len(market.couriers)), np.float32)
+    by_row[:, courier_row] = list(of_couriers.values())
+    table[[COLUMN[name] for name in of_couriers]] = by_row.take(quotes.courier_row, axis=1)
     reservation = np.exp(table[COLUMN["log_reservation"]])
     of_jobs = _work_features(history, market, quotes) | _risk_features(history, market, quotes, reservation)
     for name, values in (of_jobs | _market_features(market)).items():
@@ -75,16 +78,15 @@ def job_stake(market: Market, quotes: Quotes) -> Floats:
     return np.maximum(quotes.revenue + penalty, 1e-6)
 
 
-def _courier_features(history: OfferHistory, market: Market) -> dict[str, Floats]:
-    """A value for each courier in the market."""
+def _courier_features(history: OfferHistory, market: Market, courier_row: Ints) -> dict[str, Floats]:
+    """A value for each of these couriers of the market."""
     couriers = market.couriers
-    rows = history.rows(market)
-    records = history.couriers[rows]
-    posterior = history.posterior
-    reservation = (posterior.probability @ posterior.grid)[rows]
-    variance = (posterior.probability @ posterior.grid**2)[rows] - reservation**2
+    rows = history.rows(market)[courier_row]
+    records = history.couriers.take(rows)
+    reservation = history.mean[rows]
+    variance = history.mean_square[rows] - reservation**2
     # That of a uniform distribution with this variance.
-    half_width = np.maximum(np.sqrt(3 * variance.clip(0, None)) / reservation, LEAST_WIDTH)
+    half_width = np.maximum(np.sqrt(3 * np.maximum(variance, 0)) / reservation, LEAST_WIDTH)
 
     midpoint = max(market.prior.curve.midpoint, LEAST_MIDPOINT)
     scale = max(1 / (market.prior.curve.steepness * midpoint), LEAST_WIDTH)
@@ -96,7 +98,7 @@ def _courier_features(history: OfferHistory, market: Market) -> dict[str, Floats
         distance = np.log(np.maximum(wage, 1e-3) / usual) / spread
         return np.where(np.isnan(distance), missing, distance.clip(-4, 4)) / 2
 
-    middle_of_means = np.where(shares, (couriers.accepted_mean + couriers.refused_mean) / 2, np.nan)
+    middle_of_means = np.where(shares, (couriers.accepted_mean + couriers.refused_mean)[courier_row] / 2, np.nan)
     return {
         "log_midpoint": np.log(midpoint * reservation),
         "log_scale": np.full(len(rows), np.log(scale)),
@@ -112,7 +114,7 @@ def _courier_features(history: OfferHistory, market: Market) -> dict[str, Floats
         "surprise": records["surprise"].clip(-3, 3),
         "shortfall": np.log1p(records["shortfall_min"]),
         "shortfall_below_peak": np.log1p(records["peak_shortfall_min"] - records["shortfall_min"]),
-        "orders_held": (couriers.stops.planned.sum(axis=1) + couriers.load) / 4,  # An order has two stops or one.
+        "orders_held": (market._quoter.states.stops + couriers.load)[courier_row] / 4,  # Each has two stops or one.
     }
 
 
@@ -137,7 +139,7 @@ def _risk_features(history: OfferHistory, market: Market, quotes: Quotes, reserv
 
     def minutes_until_first(moment_min: Floats) -> Floats:
         with_padding = np.append(moment_min - market.minute, np.inf)  # The padding, -1, finds this infinity.
-        return np.minimum.reduce([with_padding[slot] for slot in quotes._order_rows.T])
+        return with_padding.take(quotes._order_rows.T).min(axis=0)
 
     tries = np.maximum(np.ceil(minutes_until_first(orders.expires_min) / market.rules.dispatch_every - 1e-6), 1)
     slack_min = minutes_until_first(orders.due_min) - quotes.dropoff_min

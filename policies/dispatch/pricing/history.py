@@ -64,6 +64,8 @@ class OfferHistory:
     Attributes:
         posterior: The belief about each courier's reservation value, under the prior's curve.
         couriers: A `COURIER_RECORD` for each of the posterior's rows.
+        mean: For each of those rows, the posterior's mean.
+        mean_square: And the mean of the square.
         offers: The offers of each round so far.
         remote_km: For each open order, the distance from its door to the restaurants that have been seen.
         order_refusals: For each open order, how many offers of it were refused.
@@ -74,11 +76,15 @@ class OfferHistory:
         self.couriers = np.zeros(market.summary.fleet + 1, COURIER_RECORD)
         self.couriers["lowest_accepted"] = np.nan
         self.couriers["highest_refused"] = np.nan
+        self.mean = self.posterior.probability @ self.posterior.grid
+        self.mean_square = self.posterior.probability @ self.posterior.grid**2
         self.offers: list[OfferRecord] = []
         self.remote_km: Floats = np.empty(0)
         self.order_refusals: Floats = np.empty(0)
         self._unanswered: OfferRecord | None = None
-        self._restaurants: dict[int, tuple[float, float]] = {}
+        self._has_been_online = np.zeros(len(self.couriers), bool)
+        self._restaurant_nodes: set[int] = set()
+        self._restaurants_km = np.empty((0, 2))
         self._remote_km_by_order: dict[int, float] = {}
         self._refusals_by_order: dict[int, int] = {}
 
@@ -86,6 +92,7 @@ class OfferHistory:
         """Take in a new round: the answers to the last round's offers, and the new couriers and orders."""
         answers = self._take_answers(market)
         self.posterior.update(replace(market, outcomes=answers))
+        self._update_moments(market, answers.courier)
         self._measure_new_orders(market)
 
         outcomes = market.outcomes
@@ -126,8 +133,7 @@ class OfferHistory:
     def reservation(self, market: Market) -> Floats:
         """What each courier is expected to ask, in reference wages. For one with a record, it is the posterior mean."""
         rows = self.rows(market)
-        posterior_mean = (self.posterior.probability @ self.posterior.grid)[rows]
-        return np.where(rows < market.summary.fleet, posterior_mean, expected_reservation(market))
+        return np.where(rows < market.summary.fleet, self.mean[rows], expected_reservation(market))
 
     def _take_answers(self, market: Market) -> Outcomes:
         """Add sharers' answers to their records, and return those answers for the posterior."""
@@ -137,7 +143,9 @@ class OfferHistory:
         if offers is None:
             return outcomes
         # Matched by courier, since a controller may have dropped some of the offers or added its own.
-        courier, offer, outcome = np.intersect1d(offers.courier, outcomes.courier, return_indices=True)
+        courier, offer, outcome = np.intersect1d(
+            offers.courier, outcomes.courier, assume_unique=True, return_indices=True
+        )
         shares = courier < market.summary.fleet
         courier = courier[shares]
         offer = offer[shares]
@@ -164,16 +172,30 @@ class OfferHistory:
         price = np.ones(len(courier))  # The posterior multiplies by it, and the wages already hold it.
         return Outcomes(courier, outcomes.orders[outcome], price, outcomes.pay[outcome], accepted)
 
+    def _update_moments(self, market: Market, answered: Ints) -> None:
+        """A belief changes only when its courier first comes online, and when they answer."""
+        posterior = self.posterior
+        online = posterior.rows(market.couriers)
+        rows = np.concatenate([online[~self._has_been_online[online]], answered[answered < market.summary.fleet]])
+        self._has_been_online[online] = True
+        belief = posterior.probability[rows]
+        self.mean[rows] = belief @ posterior.grid
+        self.mean_square[rows] = belief @ posterior.grid**2
+
     def _measure_new_orders(self, market: Market) -> None:
         """Note the new orders' restaurants, and find how remote their doors are."""
         orders = market.orders
-        is_new = np.array([order not in self._remote_km_by_order for order in orders.id.tolist()], bool)
-        if not is_new.any():
+        new = [row for row, order in enumerate(orders.id.tolist()) if order not in self._remote_km_by_order]
+        if not new:
             return
-        pickups = zip(orders.pickup_x_km[is_new].tolist(), orders.pickup_y_km[is_new].tolist(), strict=True)
-        self._restaurants.update(zip(orders.pickup_node[is_new].tolist(), pickups, strict=True))
-        doors = np.column_stack([orders.dropoff_x_km[is_new], orders.dropoff_y_km[is_new]])
-        ranks = np.arange(min(NEAREST_RESTAURANTS, len(self._restaurants))) + 1
-        distances_km, _ = KDTree(list(self._restaurants.values())).query(doors, ranks)
+        row_of_node = dict(zip(orders.pickup_node[new].tolist(), new, strict=True))
+        unseen = [row for node, row in row_of_node.items() if node not in self._restaurant_nodes]
+        self._restaurant_nodes.update(row_of_node)
+        pickups_km = np.array([orders.pickup_x_km[unseen], orders.pickup_y_km[unseen]]).T
+        self._restaurants_km = np.concatenate([self._restaurants_km, pickups_km])
+
+        doors_km = np.array([orders.dropoff_x_km[new], orders.dropoff_y_km[new]]).T
+        ranks = np.arange(min(NEAREST_RESTAURANTS, len(self._restaurants_km))) + 1
+        distances_km, _ = KDTree(self._restaurants_km, balanced_tree=False, compact_nodes=False).query(doors_km, ranks)
         remote_km = distances_km.mean(axis=1).tolist()
-        self._remote_km_by_order.update(zip(orders.id[is_new].tolist(), remote_km, strict=True))
+        self._remote_km_by_order.update(zip(orders.id[new].tolist(), remote_km, strict=True))

@@ -87,7 +87,7 @@ class Learned:
         self._curves = curves if market.watched else None
         gain = curves.usual_gain() + self.extra_stake * job_stake(market, quotes)
         leaving_cost = cost_of_pay(market, self.leaving_min * market.prior.reference_wage)
-        price = curves.best_price(gain, leaving_cost).price.clip(self.least_price, None)
+        price = curves.best_price(gain, leaving_cost).clip(self.least_price, None)
         return price if self.exploration is None else curves.explore(price, self.exploration)
 
     def record_offers(self, market: Market, quotes: Quotes, rows: Ints) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.compiled import compiled
-from waimai.policies.dispatch.matching import match_sparse
+from waimai.policies.dispatch.matching import match_pairs
 
 MOST_SWEEPS = 30
 
@@ -43,13 +43,13 @@ class Contributions(NamedTuple):
 def choose(options: Options, item_count: int) -> Ints:
     """The rows of the options to take. No two share a courier or an item."""
     lots = _Lots(options, item_count)
-    chosen = lots.rows[match_sparse(*lots.edges)]
+    chosen = lots.rows[match_pairs(*lots.edges)]
 
     # A lot that lost its bundle's courier to another has had one order served at most, so the rest try again.
     is_free = ~np.isin(options.courier_row, options.courier_row[chosen])
     is_unserved = ~np.isin(options.items[:, 0], options.items[chosen])
     rest = np.flatnonzero(options.is_single() & is_free & is_unserved)
-    return np.append(chosen, rest[match_sparse(options.courier_row[rest], options.items[rest, 0], options.score[rest])])
+    return np.append(chosen, rest[match_pairs(options.courier_row[rest], options.items[rest, 0], options.score[rest])])
 
 
 def contributions(options: Options, courier_count: int, item_count: int, lost_with_courier: Floats) -> Contributions:
@@ -63,7 +63,7 @@ def contributions(options: Options, courier_count: int, item_count: int, lost_wi
     """
     lots = _Lots(options, item_count)
     courier, lot, score = lots.edges
-    chosen = match_sparse(courier, lot, score)
+    chosen = match_pairs(courier, lot, score)
     is_chosen = np.zeros(len(score), bool)
     is_chosen[chosen] = True
 

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waimai.model.arrays import Floats, Ints
+from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.compiled import compiled
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.backlog import orders_to_weigh
 from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
 from waimai.policies.dispatch.planning.problem import expected_pay_cost
-from waimai.policies.dispatch.value.insertion import RouteCosts, insert_last_orders
-from waimai.policies.dispatch.value.partners import Partners
+from waimai.policies.dispatch.value.insertion import NO_BUDGET, RouteCosts, insert_last_orders
+from waimai.policies.dispatch.value.nearest import closed_couriers, is_closed, quote_nearest
+from waimai.policies.dispatch.value.partners import Partners, holds_order
 from waimai.policies.dispatch.value.ranking import best_in_groups
 from waimai.policies.dispatch.value.routes import RoundArrays
 from waimai.policies.dispatch.value.settings import ValueSettings
@@ -45,7 +47,7 @@ class Moves(NamedTuple):
 def as_they_are(market: Market, courier_row: Ints) -> Jobs:
     """Jobs of no orders, which leave these couriers' routes as they are."""
     width = market.couriers.stops.node.shape[1]
-    routes = np.tile(np.arange(width), (len(courier_row), 1))
+    routes = np.arange(width)[None].repeat(len(courier_row), axis=0)
     return Jobs(courier_row, np.full((len(courier_row), market.rules.bundle), -1), routes)
 
 
@@ -55,40 +57,103 @@ def route_costs(market: Market, reservation: Floats, lateness: float) -> RouteCo
     return RouteCosts(expected_pay_cost(market, reservation), float(rates.delay), float(lateness * rates.late))
 
 
-def single_jobs(market: Market, settings: ValueSettings, reservation: Floats) -> RoutedJobs:
-    """Jobs of one order: each order's cheapest couriers, and where couriers are scarce, each one's best orders."""
-    weighed = orders_to_weigh(market, per_courier=WEIGHED_PER_COURIER)
-    quotes = market.quotes(orders=market.orders.id[weighed], nearest=settings.nearest)
-    paid_min = quotes.work_min * quotes.by_courier(reservation)
-    cost_min = paid_min + DELAY_WEIGHT * quotes.delay_min + LATE_MIN * quotes.late
-    shortlist = min(settings.shortlist, len(market.couriers))
-    best = best_in_groups(quotes.order_row, -cost_min, len(market.orders), shortlist).ravel()
-    if market.couriers.available.sum() < ORDERS_A_COURIER * len(market.orders):
-        worth_per_min = (quotes.revenue + market.reward.lost) / (cost_min.clip(0, None) + APPROACH_MIN)
-        best_orders = best_in_groups(quotes.courier_row, worth_per_min, len(market.couriers), ORDERS_A_COURIER)
-        best = np.append(best, best_orders)
-    rows = np.flatnonzero(np.bincount(best[best >= 0]))
-    rows = rows[quotes.work_min[rows] < IMPOSSIBLE_MIN]
+class JobFinder:
+    """Lists one round's jobs, with their routes and quotes.
 
-    jobs = as_they_are(market, quotes.courier_row[rows])
-    jobs.order_rows[:, 0] = quotes.order_row[rows]
-    return _routed(market, jobs, route_costs(market, reservation, settings.lateness))
+    Args:
+        market: The round.
+        settings: The policy's.
+        reservation: What each courier is expected to ask, in reference wages.
+    """
+
+    def __init__(self, market: Market, settings: ValueSettings, reservation: Floats) -> None:
+        self.market = market
+        self.settings = settings
+        self.reservation = reservation
+        self.costs = route_costs(market, reservation, settings.lateness)
+        self._closed = closed_couriers(market)
+
+    def singles(self) -> RoutedJobs:
+        """Jobs of one order: each order's cheapest couriers, and where couriers are scarce, each one's best orders."""
+        market = self.market
+        weighed = orders_to_weigh(market, per_courier=WEIGHED_PER_COURIER)
+        quotes = quote_nearest(market, weighed, self.settings.nearest, self._closed)
+        paid_min = quotes.work_min * quotes.by_courier(self.reservation)
+        cost_min = paid_min + DELAY_WEIGHT * quotes.delay_min + LATE_MIN * quotes.late
+
+        is_listed = np.zeros(len(quotes) + 1, bool)  # The last takes the padding.
+        shortlist = min(self.settings.shortlist, len(market.couriers))
+        is_listed[best_in_groups(quotes.order_row, -cost_min, len(market.orders), shortlist)] = True
+        if np.count_nonzero(market.couriers.available) < ORDERS_A_COURIER * len(market.orders):
+            worth_per_min = (quotes.revenue + market.reward.lost) / (np.maximum(cost_min, 0) + APPROACH_MIN)
+            is_listed[best_in_groups(quotes.courier_row, worth_per_min, len(market.couriers), ORDERS_A_COURIER)] = True
+        rows = np.flatnonzero(is_listed[:-1] & (quotes.work_min < IMPOSSIBLE_MIN))
+
+        jobs = as_they_are(market, quotes.courier_row[rows])
+        jobs.order_rows[:, 0] = quotes.order_row[rows]
+        return self._routed(jobs, np.full(len(rows), NO_BUDGET))
+
+    def bundles(self, jobs: Jobs, size: int, partners: Partners, spare: Floats, order_worth: Floats) -> RoutedJobs:
+        """Bundles of `size` orders: each of `jobs`, which have one fewer, with each partner of its last order.
+
+        Args:
+            jobs: The smaller jobs.
+            size: The orders in a bundle.
+            partners: Of the open orders.
+            spare: How much each of `jobs` may lose by another order, and still be worth weighing.
+            order_worth: What each open order adds to a job's score, but for what it adds to the route's cost.
+        """
+        couriers = self.market.couriers
+        partner = partners.order_row.take(jobs.order_rows[:, size - 2], axis=0)
+        has_room = couriers.free_slots[jobs.courier_row] >= size
+        job, rank = ((partner >= 0) & has_room[:, None]).nonzero()
+        bundles = jobs.take(job)
+        bundles.order_rows[:, size - 1] = partner[job, rank]
+        budget = spare[job] + order_worth[partner[job, rank]]
+
+        rows = np.flatnonzero(_are_open_and_new(bundles, size, self._closed, couriers.id))
+        return self._routed(bundles.take(rows), budget[rows])
+
+    def _routed(self, jobs: Jobs, budget: Floats) -> RoutedJobs:
+        """Give the jobs their routes, which so far lack each one's last order. Those that have none are left out.
+
+        So are those to whose cost it adds more than their `budget`, where the platform chooses the routes.
+        """
+        market = self.market
+        if market.rules.route == "flexible":
+            arrays = RoundArrays.of(market)
+            is_routed = insert_last_orders(arrays, market.couriers.stops.dropoff, self.costs, jobs, budget)
+            return jobs.take(np.flatnonzero(is_routed)).quoted(market)
+        jobs.routes[:] = -1
+        quoted = jobs.quoted(market)
+        return quoted.take(np.flatnonzero(quoted.quotes.work_min < IMPOSSIBLE_MIN))
 
 
-def larger_jobs(market: Market, jobs: Jobs, size: int, partners: Partners, costs: RouteCosts) -> RoutedJobs:
-    """Bundles of `size` orders: each of `jobs`, which have one fewer, with each partner of its last order."""
-    partner = partners.order_row[jobs.order_rows[:, size - 2]]
-    is_new = (partner[:, :, None] != jobs.order_rows[:, None, :]).all(axis=2) & (partner >= 0)
-    has_room = market.couriers.free_slots[jobs.courier_row] >= size
-    job, rank = (is_new & has_room[:, None]).nonzero()
-    bundles = jobs.take(job)
-    bundles.order_rows[:, size - 1] = partner[job, rank]
-
-    distinct = _distinct(bundles)
-    courier_ids = market.couriers.id[bundles.courier_row[distinct]]
-    partner_ids = market.orders.id[bundles.order_rows[distinct, size - 1]]
-    is_open = ~market.closed.holds(courier_ids, partner_ids)
-    return _routed(market, bundles.take(distinct[is_open]), costs)
+@compiled
+def _are_open_and_new(bundles: Jobs, size: int, closed: Ints, courier_id: Ints) -> Bools:
+    """False for each bundle whose last order is closed to its courier or in it twice, or that repeats another."""
+    courier_row, order_rows, _ = bundles
+    is_kept = np.zeros(len(courier_row), np.bool_)
+    # Each courier's bundles so far are a linked list, of their numbers from 1.
+    latest = np.zeros(len(courier_id), np.int64)
+    earlier = np.zeros(len(courier_row) + 1, np.int64)
+    for bundle in range(len(courier_row)):
+        courier = courier_row[bundle]
+        last_order = order_rows[bundle, size - 1]
+        is_kept[bundle] = not is_closed(closed, last_order, courier_id[courier])
+        for member in range(size - 1):
+            is_kept[bundle] &= order_rows[bundle, member] != last_order
+        other = latest[courier]
+        while other and is_kept[bundle]:
+            shared = 0
+            for member in range(size):
+                shared += holds_order(order_rows, other - 1, order_rows[bundle, member])
+            is_kept[bundle] = shared < size
+            other = earlier[other]
+        if is_kept[bundle]:
+            earlier[bundle + 1] = latest[courier]
+            latest[courier] = bundle + 1
+    return is_kept
 
 
 def possible_moves(market: Market) -> Moves:
@@ -97,30 +162,15 @@ def possible_moves(market: Market) -> Moves:
     quoter = market._quoter
     standing = np.flatnonzero(couriers.idle & couriers.available & (couriers.leaves_in_min <= 0))
     new_orders = np.flatnonzero(market.orders.placed_min > market.minute - market.rules.dispatch_every)
-    order_row = orders_to_weigh(market, new_orders).repeat(min(COURIERS_DRAWN, len(standing)))
-    drawn = market.rng.choice(standing, len(order_row))
-    courier_row, order_row = np.divmod(np.unique(drawn * len(market.orders) + order_row), len(market.orders))
+    order_row = orders_to_weigh(market, new_orders)
+    drawn = np.sort(market.rng.choice(standing, (len(order_row), min(COURIERS_DRAWN, len(standing)))))
+    courier_row = drawn.ravel()
+    order_row = order_row.repeat(drawn.shape[1])
 
     ride_min = quoter.table[quoter.order_node[order_row, 0], quoter.states.node[courier_row]]
-    far_enough = np.flatnonzero(ride_min >= SHORTEST_MOVE_MIN)
-    nearest = best_in_groups(order_row[far_enough], -ride_min[far_enough], len(market.orders), MOVERS)
-    rows = far_enough[nearest[nearest >= 0]]
+    is_distinct = np.ones(drawn.shape, bool)
+    is_distinct[:, 1:] = drawn[:, 1:] != drawn[:, :-1]
+    possible = np.flatnonzero(is_distinct.ravel() & (ride_min >= SHORTEST_MOVE_MIN))
+    nearest = best_in_groups(order_row[possible], -ride_min[possible], len(market.orders), MOVERS)
+    rows = possible[nearest[nearest >= 0]]
     return Moves(courier_row[rows], order_row[rows], ride_min[rows].astype(float))
-
-
-def _distinct(jobs: Jobs) -> Ints:
-    """The row of the first job that has each courier and set of orders, sorted by those."""
-    members = np.vstack([jobs.courier_row, np.sort(jobs.order_rows, axis=1).T])
-    rising = np.lexsort(members[::-1])
-    is_first = np.diff(members.take(rising, axis=1), prepend=-1).any(axis=0)
-    return rising[is_first]
-
-
-def _routed(market: Market, jobs: Jobs, costs: RouteCosts) -> RoutedJobs:
-    """Give the jobs their routes, which so far lack each one's last order. Those that have none are left out."""
-    if market.rules.route == "flexible":
-        insert_last_orders(RoundArrays.of(market), market.couriers.stops.dropoff, costs, *jobs)
-        return jobs.quoted(market)
-    jobs.routes[:] = -1
-    quoted = jobs.quoted(market)
-    return quoted.take(np.flatnonzero(quoted.quotes.work_min < IMPOSSIBLE_MIN))

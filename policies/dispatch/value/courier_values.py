@@ -1,14 +1,16 @@
 """V: what a courier in some state will add to the reward from now on. Only differences within a round mean anything."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints, frozen
+from waimai.model.compiled import compiled
 from waimai.model.market.kernel import CourierStates
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.estimates import TYPICAL_KM, TYPICAL_WORK_MIN, mean_reservation
-from waimai.policies.dispatch.jobs import Jobs, job_sizes
+from waimai.policies.dispatch.jobs import Jobs
 from waimai.policies.dispatch.value.candidates import Moves, as_they_are
 from waimai.policies.dispatch.value.densities import SAME_RESTAURANT, Densities
 from waimai.policies.dispatch.value.partners import PARTNERS, Partners
@@ -21,31 +23,15 @@ MARKET_FEATURES = 7
 SLOT_FEATURES = 2
 TRAITS = 5
 NEW_ORDER_FEATURES = PARTNERS + 3
-COURIER_FEATURES = ROUTE_FEATURES + SLOT_FEATURES + TRAITS + MARKET_FEATURES + NEW_ORDER_FEATURES
+FIRST_TRAIT = ROUTE_FEATURES + SLOT_FEATURES
+FIRST_MARKET_FEATURE = FIRST_TRAIT + TRAITS
+COURIER_FEATURES = FIRST_MARKET_FEATURE + MARKET_FEATURES + NEW_ORDER_FEATURES
+HAS_PICKUPS = RouteSummary._fields.index("has_pickups")
 LATE_RISK = RouteSummary._fields.index("late_risk")
 SLACK = RouteSummary._fields.index("slack_min")
 
 FORESIGHT_MIN = 45.0  # The end of the run or of a shift is not told apart from any later one.
 SAVING_UNIT_MIN = 8.0
-
-# A route's features are divided by these, which brings each to about 1.
-_ROUTE_UNITS = np.ones(ROUTE_FEATURES, np.float32)
-_ROUTE_UNITS[: len(RouteSummary._fields)] = RouteSummary._make([1.0] * len(RouteSummary._fields))._replace(
-    start_min=5,
-    pickups=2,
-    dropoffs=2,
-    slack_min=15,
-    wait_min=5,
-    first_pickup_min=10,
-    last_pickup_min=10,
-    first_dropoff_min=15,
-    delivery_min=50,
-    end_min=20,
-    ride_min=15,
-    spare_ride_min=15,
-    outward_km=2,
-    along_pickups=2,
-)
 
 
 class CourierValues(NamedTuple):
@@ -63,16 +49,16 @@ def value_unit(market: Market) -> float:
 def market_features(market: Market, densities: Densities) -> Floats:
     """What both networks are told of the market as a whole. Counts are for each courier, so any fleet will do."""
     couriers = market.couriers
-    left_min = market.horizon_min - market.minute
+    left_min = max(market.horizon_min - market.minute, -5)
     _, route_end_min = market._quoter.planned
     features = [
-        np.clip(left_min, -5, FORESIGHT_MIN) / 30,
-        np.clip(left_min, -5, 12) / 10,
-        2 * couriers.idle.mean(),
-        couriers.available.mean(),
-        np.log1p(3 * len(market.orders) / len(couriers)),
-        np.log1p(10 * densities.orders_per_min / len(couriers)),
-        route_end_min.mean() / 20,
+        min(left_min, FORESIGHT_MIN) / 30,
+        min(left_min, 12) / 10,
+        2 * np.count_nonzero(couriers.idle) / len(couriers),
+        np.count_nonzero(couriers.available) / len(couriers),
+        math.log1p(3 * len(market.orders) / len(couriers)),
+        math.log1p(10 * densities.orders_per_min / len(couriers)),
+        route_end_min.sum() / len(couriers) / 20,
     ]
     return np.array(features, np.float32)
 
@@ -84,89 +70,105 @@ class CourierValuer:
         market: The round, which must have couriers.
         densities: Up to date with it.
         reservation: What each courier is expected to ask, in reference wages.
+
+    Attributes:
+        unit: The round's `value_unit`.
+        market_features: Its `market_features`.
     """
 
     def __init__(self, market: Market, densities: Densities, reservation: Floats) -> None:
         self.market = market
         self.densities = densities
         self.reservation = reservation
-        self._arrays = RoundArrays.of(market)
-        self._unit = value_unit(market)
-        self._market_features = market_features(market, densities)
-        self._traits = _traits(market, reservation)
+        self.unit = value_unit(market)
+        self.market_features = market_features(market, densities)
+        self._couriers = _Couriers(RoundArrays.of(market), market.couriers.free_slots, _traits(market, reservation))
 
     def left_alone(self) -> Asking[CourierValues]:
         """Each courier of the market, if they get nothing in this round."""
-        jobs = as_they_are(self.market, np.arange(len(self.market.couriers)))
-        return (yield from self._ask(self._route_features(self._arrays, jobs), jobs))
+        return self._ask_without_jobs(self._couriers)
 
     def after_jobs(self, jobs: Jobs, partners: Partners) -> Asking[CourierValues]:
         """Each job's courier, just after accepting it."""
         market = self.market
         first_order = jobs.order_rows[:, 0]
-        restaurant = self._arrays.order_node[first_order, 0]
+        restaurant = market._quoter.order_node[first_order, 0]
+        features = self._features(self._couriers, jobs)
         # A route that has only just changed can still take its pick of the orders that are open.
-        of_new_orders = np.column_stack(
-            [
-                partners.savings_beyond(jobs.order_rows) / SAVING_UNIT_MIN,
-                np.ones(len(first_order)),
-                np.log1p(market.minute - market.orders.placed_min[first_order]) / 2,
-                self.densities.table[restaurant, SAME_RESTAURANT],
-            ]
-        )
-        return (yield from self._ask(self._route_features(self._arrays, jobs), jobs, of_new_orders))
+        features[:, -NEW_ORDER_FEATURES:-3] = partners.savings_beyond(jobs.order_rows) / SAVING_UNIT_MIN
+        features[:, -3] = 1
+        features[:, -2] = (np.log1p(market.minute - market.orders.placed_min) / 2)[first_order]
+        features[:, -1] = self.densities.table[restaurant, SAME_RESTAURANT]
+        return self._ask(features)
 
     def after_moves(self, moves: Moves) -> Asking[CourierValues]:
         """Each move's courier, as one who will be free at its end once the ride is over."""
-        arrays = self._arrays
-        states = CourierStates._make(column[moves.courier_row] for column in arrays.couriers)
-        destination = arrays.order_node[moves.order_row, 0].astype(states.node.dtype)  # Or numba compiles anew.
-        states = states._replace(node=destination, to_go=moves.ride_min.copy())
-        moved = arrays._replace(couriers=CourierStates._make(map(frozen, states)))
-        jobs = as_they_are(self.market, moves.courier_row)
-        of_routes = self._route_features(moved, jobs._replace(courier_row=np.arange(len(moves.courier_row))))
-        return (yield from self._ask(of_routes, jobs))
+        arrays, free_slots, traits = self._couriers
+        rows = moves.courier_row
+        states = CourierStates._make(column.take(rows, axis=0) for column in arrays.couriers)
+        states.node[:] = arrays.order_node[moves.order_row, 0]
+        states.to_go[:] = moves.ride_min
+        return self._ask_imagined(states, free_slots[rows], traits.take(rows, axis=0))
 
-    def of_median_courier(self, of_routes: Floats, free_slots: int) -> Asking[CourierValues]:
-        """The round's median courier, on each of some routes. It serves the viewer's map, and decides nothing."""
-        count = len(of_routes)
-        traits = np.tile(np.median(self._traits, axis=0), (count, 1))
-        return (yield from self._ask_network(of_routes, np.full(count, free_slots), traits))
+    def of_median_courier(self, states: CourierStates, free_slots: int) -> Asking[CourierValues]:
+        """The round's median courier, in each of some states. It serves the viewer's map, and decides nothing."""
+        count = len(states.node)
+        traits = np.tile(np.median(self._couriers.traits, axis=0), (count, 1))
+        return self._ask_imagined(states, np.full(count, free_slots, self._couriers.free_slots.dtype), traits)
 
-    def _route_features(self, arrays: RoundArrays, jobs: Jobs) -> Floats:
-        return describe_routes(arrays, *jobs, self.densities.table, self.densities.xy_km) / _ROUTE_UNITS
+    def _ask_imagined(self, states: CourierStates, free_slots: Ints, traits: Floats) -> Asking[CourierValues]:
+        # Read-only like the market's, or numba would compile anew.
+        arrays = self._couriers.arrays._replace(couriers=CourierStates._make(map(frozen, states)))
+        return self._ask_without_jobs(_Couriers(arrays, frozen(free_slots), traits))
 
-    def _ask(self, of_routes: Floats, jobs: Jobs, of_new_orders: Floats | None = None) -> Asking[CourierValues]:
-        free_slots = self.market.couriers.free_slots[jobs.courier_row] - job_sizes(jobs.order_rows)
-        return self._ask_network(of_routes, free_slots, self._traits[jobs.courier_row], of_new_orders)
+    def _ask_without_jobs(self, couriers: "_Couriers") -> Asking[CourierValues]:
+        return self._ask(self._features(couriers, as_they_are(self.market, np.arange(len(couriers.traits)))))
 
-    def _ask_network(
-        self, of_routes: Floats, free_slots: Ints, traits: Floats, of_new_orders: Floats | None = None
-    ) -> Asking[CourierValues]:
-        count = len(of_routes)
-        parts = [
-            of_routes,
-            np.minimum(free_slots, 5)[:, None] / 2,
-            free_slots[:, None] <= 0,
-            traits,
-            np.broadcast_to(self._market_features, (count, MARKET_FEATURES)),
-            np.zeros((count, NEW_ORDER_FEATURES)) if of_new_orders is None else of_new_orders,
-        ]
-        features = np.concatenate(parts, axis=1, dtype=np.float32)
+    def _features(self, couriers: "_Couriers", jobs: Jobs) -> Floats:
+        """[job, feature], with zeros for the `NEW_ORDER_FEATURES`."""
+        features = np.empty((len(jobs.courier_row), COURIER_FEATURES), np.float32)
+        describe_routes(features, couriers.arrays, jobs, self.densities.table, self.densities.xy_km)
+        _describe_couriers(features, jobs, couriers.free_slots, couriers.traits, self.market_features)
+        return features
+
+    def _ask(self, features: Floats) -> Asking[CourierValues]:
         outputs = yield Query(COURIER_NETWORK, (features,))
-        return CourierValues(features, self._unit * outputs.astype(float))
+        return CourierValues(features, self.unit * outputs.astype(float))
+
+
+class _Couriers(NamedTuple):
+    """Real or imagined couriers: their states within the round, their free slots, and their `_traits`."""
+
+    arrays: RoundArrays
+    free_slots: Ints
+    traits: Floats
+
+
+@compiled(_nrt=False)
+def _describe_couriers(features: Floats, jobs: Jobs, free_slots: Ints, traits: Floats, of_market: Floats) -> None:
+    """Fill the columns that follow the route's."""
+    for job, courier in enumerate(jobs.courier_row):
+        slots = free_slots[courier]
+        for member in range(jobs.order_rows.shape[1]):
+            slots -= jobs.order_rows[job, member] >= 0
+        features[job, ROUTE_FEATURES] = min(slots, 5) / 2
+        features[job, ROUTE_FEATURES + 1] = slots <= 0
+        for column in range(TRAITS):
+            features[job, FIRST_TRAIT + column] = traits[courier, column]
+        for column in range(MARKET_FEATURES):
+            features[job, FIRST_MARKET_FEATURE + column] = of_market[column]
+        for column in range(COURIER_FEATURES - NEW_ORDER_FEATURES, COURIER_FEATURES):
+            features[job, column] = 0
 
 
 def _traits(market: Market, reservation: Floats) -> Floats:
     """[courier, trait]: what does not depend on the route. Of a withholder, nothing but that they withhold."""
     couriers = market.couriers
-    relative_reservation = reservation / max(mean_reservation(market), 1e-6)
-    shift_left_min = np.fmin(couriers.off_min - market.minute, FORESIGHT_MIN)
-    traits = [
-        np.clip(6 * (relative_reservation - 1), -2, 2),
-        np.clip(6 * (market._quoter.states.speed - 1), -2, 2),
-        np.clip(np.nan_to_num(couriers.capacity - 3), -2, 2),
-        ~couriers.shares,
-        1 - shift_left_min / FORESIGHT_MIN,
-    ]
-    return np.stack(traits, axis=1, dtype=np.float32)
+    traits = np.zeros((len(couriers), TRAITS), np.float32)
+    traits[:, 0] = 6 * (reservation / max(mean_reservation(market), 1e-6) - 1)
+    traits[:, 1] = 6 * (market._quoter.states.speed - 1)
+    traits[:, 2] = np.where(couriers.shares, couriers.capacity - 3, 0)
+    traits.clip(-2, 2, out=traits)
+    traits[:, 3] = ~couriers.shares
+    traits[:, 4] = 1 - np.fmin(couriers.off_min - market.minute, FORESIGHT_MIN) / FORESIGHT_MIN
+    return traits

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from waimai.model.arrays import Floats, Ints, frozen
+from waimai.model.arrays import Floats, Ints
 from waimai.model.market.explanation import Explanation
 from waimai.model.market.kernel import CourierStates
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.explaining import DELAY, WAITING, reward_parts, with_remainder
-from waimai.policies.dispatch.value.candidates import as_they_are
 from waimai.policies.dispatch.value.courier_values import CourierValuer
 from waimai.policies.dispatch.value.policy import Round, ValueDispatcher
 from waimai.policies.rl.queries import Asking
@@ -55,9 +54,8 @@ def _worth_of_places(valuer: CourierValuer, nodes: Ints) -> Asking[Floats]:
     That courier is the round's median one in speed, capacity and all else that V is told of a person.
     """
     market = valuer.market
-    arrays = valuer._arrays
     _, junctions = market.travel_table(nodes)
-    real = arrays.couriers
+    real = market._quoter.states
     capacity = round(np.median(real.room + market.couriers.load))
 
     # Each column keeps its type, or numba would compile anew.
@@ -65,8 +63,5 @@ def _worth_of_places(valuer: CourierValuer, nodes: Ints) -> Asking[Floats]:
     states.node[:] = junctions
     states.speed[:] = np.median(real.speed)
     states.room[:] = capacity
-    standing = arrays._replace(couriers=CourierStates._make(map(frozen, states)))
-    of_routes = valuer._route_features(standing, as_they_are(market, np.arange(len(nodes))))
-
-    values = yield from valuer.of_median_courier(of_routes, capacity + market.rules.queue)
+    values = yield from valuer.of_median_courier(states, capacity + market.rules.queue)
     return values.value - values.value.mean()

@@ -1,11 +1,11 @@
 """What jobs gain if they are accepted: their own reward, and the change in their courier's value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.jobs import Jobs, RoutedJobs, sum_over_orders
@@ -21,15 +21,27 @@ class JobGains(NamedTuple):
         jobs: The jobs.
         quotes: Their quotes.
         after: The courier, just after accepting.
-        unpaid_reward: The job's own expected reward at a price of 0.
+        correction: What the job's own expected reward is above the quoted one, at any price.
         gain: Its reward at the usual price, plus the change in the courier's value.
     """
 
     jobs: Jobs
     quotes: Quotes
     after: CourierValues
-    unpaid_reward: Floats
+    correction: Floats
     gain: Floats
+
+    def take(self, rows: Ints) -> "JobGains":
+        after = CourierValues(self.after.features.take(rows, axis=0), self.after.value[rows])
+        return JobGains(*RoutedJobs(self.jobs, self.quotes).take(rows), after, self.correction[rows], self.gain[rows])
+
+    @staticmethod
+    def join(parts: Sequence["JobGains"]) -> "JobGains":
+        """Several sets of one round's jobs as one."""
+        routed = RoutedJobs.join([RoutedJobs(part.jobs, part.quotes) for part in parts])
+        columns = zip(*((*part.after, part.correction, part.gain) for part in parts), strict=True)
+        features, value, correction, gain = map(np.concatenate, columns)
+        return JobGains(*routed, CourierValues(features, value), correction, gain)
 
 
 def ask_gains(
@@ -62,7 +74,7 @@ def ask_gains(
 
     reward = quotes.reward(usual_price(quotes)) + correction
     gain = reward + after.value - alone.value[jobs.courier_row]
-    return JobGains(jobs, quotes, after, quotes.reward(0.0) + correction, gain)
+    return JobGains(jobs, quotes, after, correction, gain)
 
 
 def planned_costs(market: Market, alone: CourierValues, lateness: float) -> Floats:

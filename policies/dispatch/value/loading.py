@@ -32,7 +32,6 @@ from waimai.policies.rl.weights import read_tensors, select_group
 
 NAME = "value"
 SHIPPED = pricing.VALUE_WEIGHTS
-WIDTH = 128
 
 
 class ValueParts(NamedTuple):
@@ -163,18 +162,19 @@ def load_trained(weights: str | Path | None, settings: ValueSettings, seed: int 
         settings: The policy's keys, which may leave a value network untrained or name other weights for pricing.
         seed: Decides untrained weights.
     """
+    path = locate(weights) if weights else None
+    tensors, metadata = read_tensors(path) if path else ({}, {})
+    if path and metadata.get("network") != NAME:
+        raise WaimaiError(
+            f"{path} does not hold weights of value. Give a training folder of value, or its best weights."
+        )
+    width = tensors[f"{COURIER_NETWORK}/head.weight"].shape[1] if path else settings.width
     with torch_seed(seed):
         networks: dict[str, nn.Module] = {
-            COURIER_NETWORK: ValueNetwork(COURIER_FEATURES, WIDTH),
-            ORDER_NETWORK: ValueNetwork(ORDER_FEATURES, WIDTH),
+            COURIER_NETWORK: ValueNetwork(COURIER_FEATURES, width),
+            ORDER_NETWORK: ValueNetwork(ORDER_FEATURES, width),
         }
-    path = locate(weights) if weights else None
     if path:
-        tensors, metadata = read_tensors(path)
-        if metadata.get("network") != NAME:
-            raise WaimaiError(
-                f"{path} does not hold weights of value. Give a training folder of value, or its best weights."
-            )
         for name, network in networks.items():
             if f"{name} values" not in settings.without:
                 network.load_state_dict(select_group(tensors, name))

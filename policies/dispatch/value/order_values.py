@@ -8,13 +8,14 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.jobs import Jobs, sum_over_orders
 from waimai.policies.dispatch.value.courier_values import (
+    HAS_PICKUPS,
     MARKET_FEATURES,
     SAVING_UNIT_MIN,
     SLACK,
-    market_features,
-    value_unit,
+    CourierValuer,
+    CourierValues,
 )
-from waimai.policies.dispatch.value.densities import DENSITIES, Densities
+from waimai.policies.dispatch.value.densities import DENSITIES
 from waimai.policies.dispatch.value.gains import JobGains
 from waimai.policies.dispatch.value.partners import PARTNERS, Partners
 from waimai.policies.dispatch.value.ranking import best_in_groups
@@ -81,24 +82,25 @@ class OrderValues(NamedTuple):
 
 
 def ask_order_values(
-    market: Market, densities: Densities, partners: Partners, singles: JobGains
+    valuer: CourierValuer, alone: CourierValues, partners: Partners, singles: JobGains
 ) -> Asking[OrderValues]:
     """Ask the order network about every open order, given what its jobs of one order would gain now.
 
     The network gives only the difference from the best of those gains, since that job is often still there next round.
     """
+    market = valuer.market
     orders = market.orders
-    unit = value_unit(market)
+    unit = valuer.unit
     lost = -market.reward.lost
     tries_left = np.ceil((orders.expires_min - market.minute) / market.rules.dispatch_every - 1e-9) - 1
     best = best_in_groups(singles.jobs.order_rows[:, 0], singles.gain, len(orders), JOBS_SHOWN + 1)
+    has_job = best >= 0
+    best_gain = np.where(has_job, np.maximum(singles.gain[best], lost), lost)[:, :2].T
+    best_courier = np.where(has_job[:, 0], singles.jobs.courier_row[best[:, 0]], -1)
 
-    # The padding, -1, finds what is appended.
-    of_jobs = np.vstack([_job_features(market, singles), NO_JOB])[best]
-    best_gain = np.append(singles.gain.clip(lost, None), lost)[best[:, :2].T]
-    best_courier = np.append(singles.jobs.courier_row, -1)[best[:, 0]]
-
-    of_orders = _order_features(market, densities, partners, tries_left)
+    of_jobs = _job_features(valuer, alone, singles, best.ravel()).reshape(*best.shape, JOB_FEATURES)
+    of_jobs[~has_job] = NO_JOB
+    of_orders = _order_features(valuer, partners, tries_left)
     features = np.stack([_with_jobs(of_orders, of_jobs[:, first : first + JOBS_SHOWN]) for first in range(2)])
     outputs = yield Query(ORDER_NETWORK, (features.reshape(-1, ORDER_FEATURES),))
     outputs = outputs.reshape(2, -1)
@@ -108,64 +110,70 @@ def ask_order_values(
     return OrderValues(features, outputs, value, best_courier, tries_left)
 
 
-def _order_features(market: Market, densities: Densities, partners: Partners, tries_left: Floats) -> Floats:
+def _order_features(valuer: CourierValuer, partners: Partners, tries_left: Floats) -> Floats:
+    market = valuer.market
     orders = market.orders
-    pickup, dropoff = market._quoter.order_node.T
     ready_min = orders.ready_min - market.minute
     slack_min = orders.due_min - market.minute - np.maximum(ready_min, 0) - orders.direct_min
     partners_tries_left = np.append(tries_left, 0)[partners.order_row[:-1, 0]]
-    columns = [
+    own_features = [
         np.minimum(tries_left * market.rules.dispatch_every, 10) / 5,
         tries_left == 1,
         tries_left == 2,
         tries_left == 3,
-        np.clip(ready_min / 10, -2, 4),
-        np.clip(slack_min / 15, -2, 3),
+        (ready_min / 10).clip(-2, 4),
+        (slack_min / 15).clip(-2, 3),
         orders.direct_min / 10,
-        orders.revenue / value_unit(market) / 5,
+        orders.revenue / valuer.unit / 5,
         np.log1p(market.minute - orders.placed_min) / 2,
         np.minimum(partners_tries_left, 5) / 3,
-        partners.saving_min[:-1] / SAVING_UNIT_MIN,
-        densities.table[pickup],
-        densities.table[dropoff],
-        np.broadcast_to(market_features(market, densities), (len(orders), MARKET_FEATURES)),
     ]
-    return np.column_stack(columns)
+    parts = [
+        np.array(own_features).T,
+        partners.saving_min[:-1] / SAVING_UNIT_MIN,
+        valuer.densities.table.take(market._quoter.order_node, axis=0).reshape(len(orders), -1),
+        valuer.market_features[None].repeat(len(orders), axis=0),
+    ]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _job_features(market: Market, singles: JobGains) -> Floats:
-    """[job, feature]. The first is the job's gain less its revenue."""
-    courier_row = singles.jobs.courier_row
-    unit = value_unit(market)
-    gain = singles.gain
-    notice_min = _notice_min(market, singles.jobs)
+def _job_features(valuer: CourierValuer, alone: CourierValues, singles: JobGains, rows: Ints) -> Floats:
+    """[one of those `rows` of the jobs, feature]. The first is the job's gain less its revenue."""
+    market = valuer.market
+    quotes = singles.quotes
+    jobs = singles.jobs.take(rows)
+    courier_row = jobs.courier_row
+    gain = singles.gain[rows]
+    wait_min = quotes.wait_min[rows]
+    notice_min = _notice_min(market, jobs)
 
     # A courier who has a better job elsewhere is unlikely to be had.
-    first, second = best_in_groups(courier_row, gain, len(market.couriers), 2)[courier_row].T
-    best_other = np.where(first == np.arange(len(gain)), second, first)
-    other_gain = np.append(gain, -market.reward.lost)[best_other]
+    best_of_courier = best_in_groups(singles.jobs.courier_row, singles.gain, len(market.couriers), 2)
+    first, second = best_of_courier.take(courier_row, axis=0).T
+    best_other = np.where(first == rows, second, first)
+    other_gain = np.where(best_other >= 0, singles.gain[best_other], -market.reward.lost)
     columns = [
-        np.maximum((gain - singles.quotes.revenue) / unit / 5, -4),
-        singles.quotes.wait_min / 5,
-        singles.quotes.pickup_min / 5,
-        singles.quotes.work_min / 15,
-        np.tanh((other_gain - gain) / unit / 3),
+        np.maximum((gain - quotes.revenue[rows]) / valuer.unit / 5, -4),
+        wait_min / 5,
+        quotes.pickup_min[rows] / 5,
+        quotes.work_min[rows] / 15,
+        np.tanh((other_gain - gain) / valuer.unit / 3, dtype=np.float32),
         market.couriers.idle[courier_row],
-        market.couriers.stops.is_pickup.sum(axis=1)[courier_row] > 0,
-        np.tanh(notice_min / 2),
-        np.tanh((notice_min + singles.quotes.wait_min) / 6),
-        singles.after.features[:, SLACK],
+        alone.features[:, HAS_PICKUPS][courier_row],
+        np.tanh(notice_min / 2, dtype=np.float32),
+        np.tanh((notice_min + wait_min) / 6, dtype=np.float32),
+        singles.after.features[:, SLACK][rows],
         np.minimum(market.couriers.free_slots[courier_row], 3) - 2,
     ]
-    return np.column_stack(columns)
+    return np.array(columns, np.float32).T.copy()
 
 
 def _notice_min(market: Market, jobs: Jobs) -> Floats:
     """How long each job's courier would ride just as they do without it. So long can its offer be put off."""
     couriers = market.couriers
     courier_row = jobs.courier_row
-    is_unchanged = (jobs.routes == np.arange(jobs.routes.shape[1])) & couriers.stops.planned[courier_row]
-    unchanged_stops = is_unchanged.argmin(axis=1)
+    is_own = jobs.routes < market._quoter.states.stops[courier_row, None]
+    unchanged_stops = (is_own & (jobs.routes == np.arange(jobs.routes.shape[1]))).argmin(axis=1)
     last_unchanged_min = couriers.stops.eta_min[courier_row, unchanged_stops - 1] - market.minute
     return np.where(unchanged_stops > 0, last_unchanged_min, couriers.leaves_in_min[courier_row])
 

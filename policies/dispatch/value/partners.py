@@ -3,16 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.compiled import compiled
+from waimai.model.compiled import compiled, inlined
 from waimai.model.market.market import Market
-from waimai.policies.dispatch.value.ranking import best_in_groups
+from waimai.policies.dispatch.value.ranking import least_in_rows, rank_one
+from waimai.policies.dispatch.value.routes import RoundArrays
 
 NEARBY_ORDERS = 36  # An order's partners are sought among so many with the closest pickups.
 PARTNERS = 3
 ALLOWANCE_MIN = 2.0  # What sharing a trip saves on the way to the first pickup.
+DISTANCES_AT_ONCE = 1_000_000
 
 
 class Partners(NamedTuple):
@@ -28,59 +29,78 @@ class Partners(NamedTuple):
 
     def savings_beyond(self, order_rows: Ints) -> Floats:
         """[job, rank]: the greatest savings of a job's orders with partners that are not in the job."""
-        return _savings_beyond(self.order_row, self.saving_min, order_rows)
+        greatest = Partners.none(len(order_rows))
+        _rank_other_partners(greatest, self, order_rows)
+        return greatest.saving_min
+
+    @staticmethod
+    def none(rows: int) -> "Partners":
+        return Partners(np.full((rows, PARTNERS), -1), np.zeros((rows, PARTNERS)))
 
 
-@compiled
-def _savings_beyond(partners: Ints, savings_min: Floats, order_rows: Ints) -> Floats:
-    greatest = np.zeros((len(order_rows), PARTNERS))
+@compiled(_nrt=False)
+def _rank_other_partners(greatest: Partners, partners: Partners, order_rows: Ints) -> None:
     for job in range(len(order_rows)):
         for member in range(order_rows.shape[1]):
-            for column in range(PARTNERS):
-                cell = (order_rows[job, member], column)
-                saving_min = savings_min[cell]
-                for other in range(order_rows.shape[1]):
-                    saving_min *= order_rows[job, other] != partners[cell]
-                for rank in range(PARTNERS):  # It takes its place, and the lesser ones move down.
-                    lesser_min = min(greatest[job, rank], saving_min)
-                    greatest[job, rank] = max(greatest[job, rank], saving_min)
-                    saving_min = lesser_min
-    return greatest
+            order = order_rows[job, member]
+            for rank in range(PARTNERS if order >= 0 else 0):
+                partner = partners.order_row[order, rank]
+                if not holds_order(order_rows, job, partner):
+                    rank_one(greatest.order_row, greatest.saving_min, job, partner, partners.saving_min[order, rank])
+
+
+@inlined
+def holds_order(order_rows: Ints, job: int, order: int) -> bool:
+    """Whether a job has this order."""
+    found = False
+    for member in range(order_rows.shape[1]):
+        found |= order_rows[job, member] == order
+    return found
 
 
 def find_partners(market: Market) -> Partners:
     """Weigh each open order, of which there must be some, with those whose restaurants are nearest."""
     orders = market.orders
-    pickups_km = np.column_stack([orders.pickup_x_km, orders.pickup_y_km])
-    count = min(NEARBY_ORDERS, len(orders))
     _, one_order, restaurant = np.unique(orders.pickup_node, return_index=True, return_inverse=True)
-    _, nearby = KDTree(pickups_km).query(pickups_km[one_order], count)
-    order = np.arange(len(orders)).repeat(count)
-    other = nearby[restaurant].ravel()
+    x_km = orders.pickup_x_km.astype(np.float32)
+    y_km = orders.pickup_y_km.astype(np.float32)
+    nearby = []
+    at_once = 1 + DISTANCES_AT_ONCE // len(orders)
+    for start in range(0, len(one_order), at_once):
+        origin = one_order[start : start + at_once, None]
+        km = np.sqrt((x_km - x_km[origin]) ** 2 + (y_km - y_km[origin]) ** 2)
+        nearby.append(least_in_rows(km, NEARBY_ORDERS))
 
-    saving_min = _saving_min(market, order, other)
-    pairs = np.flatnonzero((saving_min > 0) & (order != other))
-    best = best_in_groups(order[pairs], saving_min[pairs], len(orders) + 1, PARTNERS)
-    # The padding, -1, finds what is appended.
-    return Partners(np.append(other[pairs], -1)[best], np.append(saving_min[pairs], 0)[best])
+    partners = Partners.none(len(orders) + 1)
+    _rank_partners(partners, RoundArrays.of(market), orders.direct_min, np.concatenate(nearby).take(restaurant, axis=0))
+    return partners
 
 
-def _saving_min(market: Market, order: Ints, other: Ints) -> Floats:
+@compiled(_nrt=False)
+def _rank_partners(partners: Partners, arrays: RoundArrays, direct_min: Floats, nearby: Ints) -> None:
+    for order in range(len(nearby)):
+        for column in range(nearby.shape[1]):
+            other = nearby[order, column]
+            is_first = arrays.order_min[order, 0] <= arrays.order_min[other, 0]
+            first, second = (order, other) if is_first else (other, order)
+            if other != order:
+                saving_min = _saving_min(arrays, direct_min, first, second)
+                rank_one(partners.order_row, partners.saving_min, order, other, saving_min)
+
+
+@inlined
+def _saving_min(arrays: RoundArrays, direct_min: Floats, first: int, second: int) -> float:
     """The trip collects the meal that is ready first, then the other, and then goes to the nearer door."""
-    orders = market.orders
-    table = market._quoter.table
-    pickup, dropoff = market._quoter.order_node.T
-    counter_min = market.rules.counter_min
-    is_first = orders.ready_min[order] <= orders.ready_min[other]
-    first = np.where(is_first, order, other)
-    second = np.where(is_first, other, order)
+    table = arrays.table
+    first_pickup, first_door = arrays.order_node[first, 0], arrays.order_node[first, 1]
+    second_pickup, second_door = arrays.order_node[second, 0], arrays.order_node[second, 1]
 
-    between_pickups_min = table[pickup[second], pickup[first]]
-    between_pickups_min = between_pickups_min + counter_min * (between_pickups_min > 0)
-    between_meals_min = orders.ready_min[second] - np.maximum(orders.ready_min[first], market.minute)
-    to_first_door_min = np.minimum(orders.direct_min[second], table[dropoff[first], pickup[second]])
-    between_doors_min = table[dropoff[second], dropoff[first]]
+    between_pickups_min = table[second_pickup, first_pickup]
+    between_pickups_min += arrays.counter_min * (between_pickups_min > 0)
+    between_meals_min = arrays.order_min[second, 0] - max(arrays.order_min[first, 0], 0.0)
+    to_first_door_min = min(direct_min[second], table[first_door, second_pickup])
+    between_doors_min = table[second_door, first_door]
 
-    together_min = np.maximum(between_pickups_min, between_meals_min) + to_first_door_min + between_doors_min
-    apart_min = orders.direct_min[first] + orders.direct_min[second] + counter_min
+    together_min = max(between_pickups_min, between_meals_min) + to_first_door_min + between_doors_min
+    apart_min = direct_min[first] + direct_min[second] + arrays.counter_min
     return apart_min - together_min + ALLOWANCE_MIN

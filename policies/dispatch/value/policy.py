@@ -17,19 +17,22 @@ from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
 from waimai.policies.dispatch.pricing.history import OfferHistory
 from waimai.policies.dispatch.rule import reset_parts, show_round, tell_of_offers
 from waimai.policies.dispatch.value.assignment import Options, choose
-from waimai.policies.dispatch.value.candidates import larger_jobs, possible_moves, route_costs, single_jobs
+from waimai.policies.dispatch.value.candidates import JobFinder, possible_moves
 from waimai.policies.dispatch.value.courier_values import CourierValuer, CourierValues, value_unit
 from waimai.policies.dispatch.value.densities import Densities
 from waimai.policies.dispatch.value.gains import JobGains, ask_gains
-from waimai.policies.dispatch.value.order_values import OrderValues, ask_order_values
+from waimai.policies.dispatch.value.order_values import AS_IT_IS, OrderValues, ask_order_values
 from waimai.policies.dispatch.value.partners import find_partners
 from waimai.policies.dispatch.value.ranking import best_in_groups
 from waimai.policies.dispatch.value.scores import JobScorer, ScoredJobs, ScoredMoves, score_moves
 from waimai.policies.dispatch.value.settings import ValueSettings
 from waimai.policies.rl.queries import Asking
 
+PRICED_WITHIN = 0.15  # A job is priced if it is no further than this from being worth offering, in `value_unit`s.
+PRICED_IN_TRAINING = 0.5  # There a near miss also bears on the credit of the courier who gets the order.
 GROWN_WITHIN = 0.6  # A job this close to being worth offering, in `value_unit`s, is tried with one more order.
 GROWN_JOBS = 6  # The most such jobs for each order.
+BUNDLED_WITHIN = 0.5  # A bundle is weighed if it would be this close, were V the same as after the smaller job.
 LARGEST_BUNDLE = 3
 
 # Exploration, in training.
@@ -134,27 +137,39 @@ class ValueDispatcher:
     ) -> Asking[tuple[OrderValues | None, ScoredJobs | None]]:
         market = valuer.market
         settings = self.settings
-        singles = single_jobs(market, settings, valuer.reservation)
+        finder = JobFinder(market, settings, valuer.reservation)
+        singles = finder.singles()
         if not len(singles.quotes):
             return None, None
-        scorer = JobScorer(market, self.history, settings, self.pricer)
+        scorer = JobScorer(valuer, self.history, settings, self.pricer)
         partners = find_partners(market)
 
         def gains_of(jobs: RoutedJobs) -> Asking[JobGains]:
             return ask_gains(jobs, valuer, alone, partners, scorer.usual_price, settings.lateness)
 
-        gains = [(yield from gains_of(singles))]
-        waiting = yield from ask_order_values(market, self._densities, partners, gains[0])
+        gains = yield from gains_of(singles)
+        waiting = yield from ask_order_values(valuer, alone, partners, gains)
 
         largest = 1 if "bundles" in settings.without else min(market.rules.bundle, LARGEST_BUNDLE)
-        costs = route_costs(market, valuer.reservation, settings.lateness)
-        for size in range(2, largest + 1):
-            smaller = _worth_growing(market, gains[-1], waiting)
-            bundles = larger_jobs(market, smaller, size, partners, costs)
+        waited_cost = market.reward.delay * (market.minute - market.orders.placed_min)
+        order_worth = market.orders.revenue - waited_cost - waiting.value[AS_IT_IS]
+        promising = []
+        for size in range(1, largest + 1):
+            surplus = (gains.gain - waiting.of_jobs(gains.jobs.order_rows)) / valuer.unit
+            is_priced = surplus > -(PRICED_WITHIN if self.exploration is None else PRICED_IN_TRAINING)
+            if size == 1:  # So that an explanation has a job to show for an order that waits.
+                is_priced |= gains.jobs.courier_row == waiting.best_courier[gains.jobs.order_rows[:, 0]]
+            promising.append(gains.take(np.flatnonzero(is_priced)))
+            if size == largest:
+                break
+            grown = _worth_growing(market, gains.jobs, surplus)
+            spare = (surplus[grown] + BUNDLED_WITHIN) * valuer.unit
+            bundles = finder.bundles(gains.jobs.take(grown), size + 1, partners, spare, order_worth)
             if not len(bundles.quotes):
                 break
-            gains.append((yield from gains_of(bundles)))
-        return waiting, (yield from scorer.score(gains, alone, waiting))
+            gains = yield from gains_of(bundles)
+
+        return waiting, (yield from scorer.score(JobGains.join(promising), alone, waiting))
 
     def _choose(self, market: Market, weighed: Round) -> Round:
         options = weighed.options(market)
@@ -177,12 +192,11 @@ class ValueDispatcher:
         return decided._replace(price=price[offered])
 
 
-def _worth_growing(market: Market, gains: JobGains, waiting: OrderValues) -> Jobs:
-    """Each order's best few jobs, among those that are nearly worth offering."""
-    surplus = gains.gain - waiting.of_jobs(gains.jobs.order_rows)
-    close = np.flatnonzero(surplus > -GROWN_WITHIN * value_unit(market))
-    best = best_in_groups(gains.jobs.order_rows[close, 0], surplus[close], len(market.orders), GROWN_JOBS)
-    return gains.jobs.take(close[best[best >= 0]])
+def _worth_growing(market: Market, jobs: Jobs, surplus: Floats) -> Ints:
+    """The rows of each order's best few jobs, among those that are nearly worth offering."""
+    close = np.flatnonzero(surplus > -GROWN_WITHIN)
+    best = best_in_groups(jobs.order_rows[close, 0], surplus[close], len(market.orders), GROWN_JOBS)
+    return close[best[best >= 0]]
 
 
 def _explored(market: Market, options: Options, job_count: int, rng: np.random.Generator) -> Options:

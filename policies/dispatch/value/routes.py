@@ -12,6 +12,7 @@ from waimai.model.compiled import compiled, inlined
 from waimai.model.market.kernel import CourierStates, collect
 from waimai.model.market.market import Market
 from waimai.model.roads.labels import Table
+from waimai.policies.dispatch.jobs import Jobs
 from waimai.policies.dispatch.value.densities import (
     DENSITIES,
     DROPOFFS,
@@ -91,6 +92,25 @@ SUMMARY_SIZE = len(RouteSummary._fields)
 DENSITY_COUNT = len(DENSITIES)
 ROUTE_FEATURES = SUMMARY_SIZE + 3 * DENSITY_COUNT
 
+_UNITS = {
+    "start_min": 5,
+    "pickups": 2,
+    "dropoffs": 2,
+    "slack_min": 15,
+    "wait_min": 5,
+    "first_pickup_min": 10,
+    "last_pickup_min": 10,
+    "first_dropoff_min": 15,
+    "delivery_min": 50,
+    "end_min": 20,
+    "ride_min": 15,
+    "spare_ride_min": 15,
+    "outward_km": 2,
+    "along_pickups": 2,
+}
+SUMMARY_UNITS = np.array([_UNITS.get(name, 1) for name in RouteSummary._fields], float)
+"""A summary is divided by these, which brings each of its features to about 1."""
+
 
 @inlined
 def chance_of_lateness(slack_min: float, handover_min: float) -> float:
@@ -123,21 +143,21 @@ def stop_count(arrays: RoundArrays, courier: int, order_rows: Ints, job: int) ->
     return count
 
 
-@compiled(fastmath=True, error_model="numpy")
-def describe_routes(
-    arrays: RoundArrays, courier_row: Ints, order_rows: Ints, routes: Ints, densities: Floats, xy_km: Floats
-) -> Floats:
-    """[job, feature]: each route's `RouteSummary`, and then the densities at its start, last pickup and end."""
-    features = np.empty((len(courier_row), ROUTE_FEATURES), np.float32)
+@compiled(fastmath=True, error_model="numpy", _nrt=False)
+def describe_routes(features: Floats, arrays: RoundArrays, jobs: Jobs, densities: Floats, xy_km: Floats) -> None:
+    """Fill the first `ROUTE_FEATURES` columns of [job, feature].
+
+    They are each route's `RouteSummary` in `SUMMARY_UNITS`, and then the densities at its start, last pickup and end.
+    """
+    courier_row, order_rows, routes = jobs
     for job in range(len(courier_row)):
         courier = courier_row[job]
         summary, last_pickup, end = _summarise(arrays, courier, order_rows, routes, job, densities, xy_km)
         for column in range(SUMMARY_SIZE):
-            features[job, column] = summary[column]
+            features[job, column] = summary[column] / SUMMARY_UNITS[column]
         for place, node in enumerate((np.int64(arrays.couriers.node[courier]), last_pickup, end)):
             for column in range(DENSITY_COUNT):
                 features[job, SUMMARY_SIZE + place * DENSITY_COUNT + column] = densities[node, column]
-    return features
 
 
 @inlined
@@ -196,7 +216,8 @@ def _summarise(
             room += 1
         at_counter = is_pickup
 
-    outward_km = np.hypot(xy_km[node, 0] - xy_km[last_pickup, 0], xy_km[node, 1] - xy_km[last_pickup, 1])
+    east_km = xy_km[node, 0] - xy_km[last_pickup, 0]
+    north_km = xy_km[node, 1] - xy_km[last_pickup, 1]
     summary = RouteSummary(
         start_min=start_min,
         at_counter=1.0 * couriers.at_counter[courier],
@@ -217,7 +238,7 @@ def _summarise(
         end_min=clock,
         ride_min=ride_min,
         spare_ride_min=spare_ride_min,
-        outward_km=1.0 * outward_km,
+        outward_km=1.0 * np.sqrt(east_km * east_km + north_km * north_km),
         joining_close=joining_close,
         joining_same=joining_same,
         along_dropoffs=along_dropoffs,

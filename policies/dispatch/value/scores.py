@@ -5,23 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from waimai.model.arrays import Floats
-from waimai.model.market.market import Market
 from waimai.model.market.protocols import Pricer
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.estimates import cost_of_pay, couriers_always_accept
-from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
+from waimai.policies.dispatch.jobs import Jobs
 from waimai.policies.dispatch.pricing.curves import OfferCurves, ask_curves
 from waimai.policies.dispatch.pricing.history import OfferHistory
 from waimai.policies.dispatch.rule import checked_prices
 from waimai.policies.dispatch.value.candidates import Moves
-from waimai.policies.dispatch.value.courier_values import CourierValuer, CourierValues, value_unit
+from waimai.policies.dispatch.value.courier_values import CourierValuer, CourierValues
 from waimai.policies.dispatch.value.gains import JobGains
 from waimai.policies.dispatch.value.order_values import OrderValues
 from waimai.policies.dispatch.value.settings import ValueSettings
 from waimai.policies.rl.queries import Asking
 
 USUAL_MARKUP = 1.03  # Of the wage over the reservation value, until the pricing network has been asked.
-PRICED_WITHIN = 0.5  # A job is priced if it is no further than this from being worth offering, in `value_unit`s.
 SPARE_SHARE = 0.2  # So many of the couriers are taken to be worth nothing to the platform.
 
 
@@ -63,18 +61,20 @@ class JobScorer:
     """Scores one round's jobs.
 
     Args:
-        market: The round.
+        valuer: The round's.
         history: The platform's memory of its offers, up to date with that round.
         settings: The policy's.
         pricer: What sets the prices, or None for the pricing network.
     """
 
-    def __init__(self, market: Market, history: OfferHistory, settings: ValueSettings, pricer: Pricer | None) -> None:
-        self.market = market
+    def __init__(
+        self, valuer: CourierValuer, history: OfferHistory, settings: ValueSettings, pricer: Pricer | None
+    ) -> None:
+        self.market = valuer.market
         self.history = history
         self.settings = settings
         self.pricer = pricer
-        self._reservation = history.reservation(market)
+        self._reservation = valuer.reservation
 
     def usual_price(self, quotes: Quotes) -> Floats:
         """The price that each job is expected to have, before the pricing network is asked."""
@@ -88,29 +88,28 @@ class JobScorer:
             price = np.maximum(quotes.price_for(wage), self.settings.least_price)
         return np.maximum(price, market.regulation.price_floor)
 
-    def score(self, gains: list[JobGains], alone: CourierValues, waiting: OrderValues) -> Asking[ScoredJobs | None]:
-        """Price and score the jobs that could be worth offering, if there are any.
+    def score(self, gains: JobGains, alone: CourierValues, waiting: OrderValues) -> Asking[ScoredJobs]:
+        """Price and score some jobs.
 
         Args:
-            gains: The jobs of each size.
+            gains: The jobs.
             alone: Each courier of the market, if left alone.
             waiting: Each open order, if it waits.
         """
         market = self.market
-        (jobs, quotes), after, unpaid_reward = _promising(gains, waiting, PRICED_WITHIN * value_unit(market))
-        if not len(unpaid_reward):
-            return None
+        jobs, quotes, after, correction, _ = gains
         curves = yield from ask_curves(self.history, market, quotes)
+        unpaid_reward = curves.unpaid_reward + correction
 
         lost_with_courier = waiting.lost_with_courier(jobs.courier_row, jobs.order_rows)
         lost_by_refusal = lost_with_courier * (not market.rules.offer_again)
         if_refused = alone.value[jobs.courier_row] + waiting.of_jobs(jobs.order_rows) - lost_by_refusal
         gain = unpaid_reward + after.value - if_refused
 
-        courier_worth = np.maximum(after.value - np.quantile(alone.value, SPARE_SHARE), 0)
+        courier_worth = np.maximum(after.value - _spare_value(alone), 0)
         leaving_cost = courier_worth + cost_of_pay(market, self.settings.leaving_min * market.prior.reference_wage)
         if self.pricer is None:
-            price = np.maximum(curves.best_price(gain, leaving_cost).price, self.settings.least_price)
+            price = np.maximum(curves.best_price(gain, leaving_cost), self.settings.least_price)
         else:
             price = self.usual_price(curves.quotes)
         score = curves.value(price, gain, leaving_cost) - lost_by_refusal
@@ -130,13 +129,7 @@ def score_moves(valuer: CourierValuer, alone: CourierValues, moves: Moves) -> As
     return ScoredMoves(moves, after, reward, price, reward + after.value - alone.value[moves.courier_row])
 
 
-def _promising(gains: list[JobGains], waiting: OrderValues, margin: float) -> tuple[RoutedJobs, CourierValues, Floats]:
-    """The jobs whose gain comes within `margin` of what waiting is worth, with their `after` and `unpaid_reward`."""
-    jobs = []
-    columns = []
-    for part in gains:
-        rows = np.flatnonzero(part.gain - waiting.of_jobs(part.jobs.order_rows) > -margin)
-        jobs.append(RoutedJobs(part.jobs, part.quotes).take(rows))
-        columns.append([column.take(rows, axis=0) for column in (*part.after, part.unpaid_reward)])
-    features, value, unpaid_reward = map(np.concatenate, zip(*columns, strict=True))
-    return RoutedJobs.join(jobs), CourierValues(features, value), unpaid_reward
+def _spare_value(alone: CourierValues) -> float:
+    """The quantile `SPARE_SHARE` of the couriers' values. It is many times as quick as `np.quantile`."""
+    ranks = np.arange(len(alone.value))
+    return float(np.interp(SPARE_SHARE * ranks[-1], ranks, np.sort(alone.value)))

@@ -22,6 +22,7 @@ class ValueSettings(Section):
             reward. The values are learned for it, so by default it is what the weights were trained with, or else 1.
         nearest: How many couriers are quoted for each order.
         shortlist: How many of those the networks weigh.
+        width: The units in each hidden layer of V and W, for a training that starts from nothing.
         leaving_min: What a courier who logs off costs beyond their value and `reward.logged_off`, in paid minutes.
         least_price: The pricing network sets no price below this.
     """
@@ -33,5 +34,6 @@ class ValueSettings(Section):
     lateness: Amount = 1.0
     nearest: Count = 100
     shortlist: Shortlist = 10
+    width: Count = 128
     leaving_min: Amount = 12.0
     least_price: Amount = 0.8

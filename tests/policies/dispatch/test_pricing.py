@@ -77,9 +77,19 @@ def test_the_best_price_is_as_good_as_any_on_a_fine_grid(settings):
 
     best = curves.best_price(gain)
     prices = np.linspace(max(market.regulation.price_floor, 0.5), 2.2, 500)
-    assert best.price.min() >= market.regulation.price_floor
-    assert best.value == pytest.approx(value(best.price), abs=1e-4)
-    assert best.value == pytest.approx(np.max([value(price) for price in prices], axis=0), abs=0.01)
+    assert best.min() >= market.regulation.price_floor
+    assert curves.value(best, gain) == pytest.approx(value(best), abs=1e-4)
+    assert value(best) == pytest.approx(np.max([value(price) for price in prices], axis=0), abs=0.01)
+
+
+@pytest.mark.parametrize("settings", [LIFELIKE, LIFELIKE | {"customers.basket": 20, "customers.tip": 1}])
+def test_prices_are_searched_on_the_curves_that_are_learned(settings):
+    curves = curves_after_some_rounds(settings, noise=1.0)
+    for price in np.linspace(0.1, 3, 12):
+        log_wage = np.log(curves.quotes.wage(price))
+        side_cost = curves.market.reward.logged_off * curves.parameters.log_off_hazard(np, log_wage)
+        assert curves.chance(price) == pytest.approx(curves.parameters.chance(np, log_wage), abs=1e-4)
+        assert curves.side_cost(price) == pytest.approx(side_cost, rel=1e-3, abs=1e-5)
 
 
 def test_learning_recovers_known_curves():
@@ -157,6 +167,7 @@ def test_every_answer_of_a_sharer_is_remembered_and_none_of_a_withholder():
     withholders = tables.couriers.query("choice == 'withhold'").courier
     assert remembered.sum() >= len(reported) > 10
     assert not remembered[[*withholders, -1]].any()
+    assert history.mean == pytest.approx(history.posterior.probability @ history.posterior.grid)
 
     examples = pricing_examples(history, model)
     assert len(examples.accepted) == len(offers)
@@ -180,7 +191,7 @@ def test_only_a_sharers_reservation_value_bears_on_their_price(regime, tells):
 
 def test_under_equal_pay_a_round_has_one_price_and_nobody_has_a_history():
     curves = curves_after_some_rounds(LIFELIKE | {"regulation.equal_pay": True})
-    price = curves.best_price(curves.usual_gain()).price
+    price = curves.best_price(curves.usual_gain())
     assert np.ptp(curves.explore(price, np.random.default_rng(0))) < 1e-6
     assert not curves.features[:, [COLUMN["shares"], COLUMN["accepted"], COLUMN["means_gap"]]].any()
 

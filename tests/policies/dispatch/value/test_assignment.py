@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from waimai.policies.dispatch.value.assignment import Options, choose, contributions
-from waimai.policies.dispatch.value.ranking import best_in_groups
+from waimai.policies.dispatch.value.ranking import best_in_groups, least_in_rows
 
 COURIERS = 4
 ITEMS = 5
@@ -80,3 +80,10 @@ def test_a_bundles_courier_contributes_what_it_adds_to_the_orders_apart():
 def test_the_best_of_each_group_come_first_and_the_rest_is_padding():
     best = best_in_groups(np.array([0, 2, 0, 0]), np.array([1.0, 5, 3, 2]), 3, 2)
     assert best.tolist() == [[2, 3], [-1, -1], [1, -1]]
+
+
+@pytest.mark.parametrize("count", [1, 7, 50, 60])
+def test_the_least_of_each_row_are_those_that_a_stable_sort_puts_first(count):
+    table = np.random.default_rng(0).exponential(2, (40, 50)).round(1)  # With zeros, and many ties.
+    expected = table.argsort(kind="stable")[:, :count]
+    assert np.sort(least_in_rows(table, count)).tolist() == np.sort(expected).tolist()

@@ -8,7 +8,13 @@ import waimai
 from waimai import WaimaiError
 from waimai.policies.dispatch.value import candidates
 from waimai.policies.dispatch.value.densities import Densities
-from waimai.policies.dispatch.value.routes import RoundArrays, RouteSummary, describe_routes
+from waimai.policies.dispatch.value.routes import (
+    ROUTE_FEATURES,
+    SUMMARY_UNITS,
+    RoundArrays,
+    RouteSummary,
+    describe_routes,
+)
 from waimai.policies.dispatch.value.settings import ValueSettings
 
 BUSY = FULLER | {"minutes": 15, "couriers.count": 30, "demand.orders_per_hour": 300, "demand.restaurants": 4}
@@ -30,7 +36,7 @@ def market_with_routes():
 def test_its_routes_are_lawful_and_cost_no_more_than_the_kernels():
     market = market_with_routes()
     reservation = np.ones(len(market.couriers))
-    jobs, _ = candidates.single_jobs(market, ValueSettings(shortlist=100, lateness=0), reservation)
+    jobs, _ = candidates.JobFinder(market, ValueSettings(shortlist=100, lateness=0), reservation).singles()
     own = market.quote(jobs.offers(market, np.ones(len(jobs.courier_row))))  # It checks them.
     kernels = market.quote_pairs(jobs.courier_row, jobs.order_rows[:, 0])
 
@@ -45,8 +51,9 @@ def test_the_network_is_told_the_times_that_the_market_plans():
     densities = Densities(market)
     densities.update(market)
     jobs = candidates.as_they_are(market, np.arange(len(market.couriers)))
-    features = describe_routes(RoundArrays.of(market), *jobs, densities.table, densities.xy_km)
-    summary = RouteSummary._make(features.T[: len(RouteSummary._fields)])
+    features = np.empty((len(market.couriers), ROUTE_FEATURES), np.float32)
+    describe_routes(features, RoundArrays.of(market), jobs, densities.table, densities.xy_km)
+    summary = RouteSummary._make((features[:, : len(SUMMARY_UNITS)] * SUMMARY_UNITS).T)
 
     stops = market.couriers.stops
     is_dropoff = stops.planned & ~stops.is_pickup

@@ -1,0 +1,103 @@
+"""The pairs, partners and bundles that `value` weighs, against plain lists of them."""
+
+from dataclasses import replace
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+from support import FULLER
+
+import waimai
+from waimai.model.market import kernel
+from waimai.model.market.views import ClosedPairs
+from waimai.policies.dispatch.value.candidates import JobFinder
+from waimai.policies.dispatch.value.nearest import closed_couriers, quote_nearest
+from waimai.policies.dispatch.value.partners import ALLOWANCE_MIN, PARTNERS, find_partners
+from waimai.policies.dispatch.value.settings import ValueSettings
+
+
+@pytest.fixture(scope="module")
+def market():
+    """Some couriers have routes, several orders wait, and a fifth of all pairs are closed."""
+    busy = {"couriers.count": 25, "couriers.capacity": 5, "demand.orders_per_hour": 300, "demand.restaurants": 4}
+    model = waimai.make_model("tiny", "random", settings=FULLER | busy)
+    for _ in range(5):
+        model.step()
+    model.apply([])
+    market = model.observe()
+    assert 6 < len(market.orders) < 30
+    courier, order = (np.random.default_rng(0).random((len(market.couriers), len(market.orders))) < 0.2).nonzero()
+    return replace(market, closed=ClosedPairs(market.couriers.id[courier], market.orders.id[order]))
+
+
+def test_an_order_is_quoted_for_its_nearest_couriers_unless_it_is_closed_to_them(market):
+    quotes = quote_nearest(market, np.arange(len(market.orders)), 8, closed_couriers(market))
+
+    quoter = market._quoter
+    available = np.flatnonzero(market.couriers.available)
+    minutes = kernel.reach(quoter.table, quoter.states, available, quoter.order_node[:, 0].copy())
+    nearest = available[minutes.argsort(kind="stable")[:, :8]]
+    pairs = [(courier, order) for order, couriers in enumerate(nearest) for courier in couriers]
+    is_closed = [market.closed.holds(market.couriers.id[courier], market.orders.id[order]) for courier, order in pairs]
+    expected = sorted(pair for pair, closed in zip(pairs, is_closed, strict=True) if not closed)
+    assert list(zip(quotes.courier_row, quotes.order_row, strict=True)) == expected
+
+
+def test_an_orders_partners_are_those_with_which_a_trip_saves_most(market):
+    orders = market.orders
+    counter_min = market.rules.counter_min
+    pickup, door = orders.pickup_node, orders.dropoff_node
+    saving_min = np.zeros((len(orders), len(orders)))
+    for pair in permutations(range(len(orders)), 2):
+        first, second = sorted(pair, key=lambda order: orders.ready_min[order])
+        ride_min = market.travel_min(pickup[first], pickup[second])
+        cooking_min = orders.ready_min[second] - max(orders.ready_min[first], market.minute)
+        trip_min = max(ride_min + counter_min * (ride_min > 0), cooking_min)
+        trip_min += market.travel_min(pickup[second], door[[first, second]]).min()
+        trip_min += market.travel_min(door[first], door[second])
+        saving_min[pair] = max(orders.direct_min[[first, second]].sum() + counter_min + ALLOWANCE_MIN - trip_min, 0)
+
+    partners = find_partners(market)
+    assert partners.saving_min[:-1] == pytest.approx(-np.sort(-saving_min)[:, :PARTNERS], abs=1e-4)
+    order, rank = (partners.order_row >= 0).nonzero()
+    assert saving_min[order, partners.order_row[order, rank]] == pytest.approx(
+        partners.saving_min[order, rank], abs=1e-4
+    )
+
+
+def bundles_within(market, budget):
+    """A finder, and the bundles of two orders that it lists under one budget for all."""
+    finder = JobFinder(market, ValueSettings(shortlist=100, lateness=0), np.ones(len(market.couriers)))
+    singles, _ = finder.singles()
+    spare = np.full(len(singles.courier_row), budget)
+    jobs, _ = finder.bundles(singles, 2, find_partners(market), spare, np.zeros(len(market.orders)))
+    return finder, jobs
+
+
+def test_each_open_bundle_of_partners_is_listed_once(market):
+    _, jobs = bundles_within(market, 1e6)
+    partners = find_partners(market).order_row
+    expected = [
+        (courier, *pair)
+        for courier in np.flatnonzero(market.couriers.available & (market.couriers.free_slots >= 2))
+        for pair in combinations(range(len(market.orders)), 2)
+        if pair[0] in partners[pair[1]] or pair[1] in partners[pair[0]]
+        if not market.closed.holds(market.couriers.id[courier], market.orders.id[list(pair)]).any()
+    ]
+    assert sorted(zip(jobs.courier_row, *np.sort(jobs.order_rows[:, :2]).T, strict=True)) == expected
+
+
+def test_a_bundle_is_left_out_only_if_its_last_order_adds_more_than_its_budget(market):
+    finder, every = bundles_within(market, 1e6)
+    every = every.take(np.flatnonzero(market.couriers.idle[every.courier_row]))
+    quotes = every.quoted(market).quotes
+    alone = market.quote_pairs(every.courier_row, every.order_rows[:, 0])
+    costs = finder.costs
+    added = costs.pay[0] * (quotes.work_min - alone.work_min) + costs.delay * (quotes.delay_min - alone.delay_min)
+
+    budget = added.mean()
+    _, kept = bundles_within(market, budget)
+    kept = kept.take(np.flatnonzero(market.couriers.idle[kept.courier_row]))
+    expected = every.take(np.flatnonzero(added < budget))
+    assert len(kept.courier_row) > 5
+    assert [column.tolist() for column in kept] == [column.tolist() for column in expected]
