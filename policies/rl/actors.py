@@ -12,9 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from waimai.model.errors import WaimaiError, suggest
+from waimai.policies.rl.devices import in_passes
 from waimai.policies.rl.queries import Actor, Query
-
-CPU_ROWS_A_PASS = 768  # With more, a layer's outputs no longer fit in a core's cache.
 
 Networks = Mapping[str, nn.Module]
 """Networks by the names that queries give."""
@@ -57,9 +56,7 @@ class RowActor:
             )
         parts_by_argument = zip(*(query.inputs for query in queries), strict=True)
         arguments = [torch.from_numpy(np.concatenate(parts)).to(self.device) for parts in parts_by_argument]
-        rows_a_pass = CPU_ROWS_A_PASS if torch.device(self.device).type == "cpu" else max(len(arguments[0]), 1)
-        passes = zip(*(argument.split(rows_a_pass) for argument in arguments), strict=True)
-        output = np.concatenate([self._checked_pass(name, inputs) for inputs in passes])
+        output = np.concatenate([self._checked_pass(name, inputs) for inputs in in_passes(*arguments)])
         bounds = accumulate((len(query.inputs[0]) for query in queries), initial=0)
         return [output[start:stop] for start, stop in pairwise(bounds)]
 

@@ -1,6 +1,5 @@
 """The optimizer behind every gradient step."""
 
-import copy
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -84,7 +83,7 @@ class Optimizer:
     def snapshot(self) -> Snapshot:
         """Copy the parameters and the moments, for `restore`."""
         parameters = [parameter.detach().clone() for parameter in self.parameters]
-        return Snapshot(parameters, copy.deepcopy(self.state_dict()))
+        return Snapshot(parameters, {name: moment.clone() for name, moment in self.state_dict().items()})
 
     @torch.no_grad()
     def restore(self, snapshot: Snapshot) -> None:

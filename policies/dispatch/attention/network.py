@@ -5,10 +5,13 @@ Stored weights are named by the attributes of these modules, so an attribute tha
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence
 
 from waimai.policies.dispatch.neural.pairs import (
     COURIER_FIELDS,
@@ -18,15 +21,18 @@ from waimai.policies.dispatch.neural.pairs import (
     SUMMARY_FIELDS,
     WITHHELD,
     Candidates,
+    Encodings,
     Pairs,
     RoundFeatures,
 )
+from waimai.policies.rl.devices import in_passes
 
 WITHHOLDS_COLUMN = COURIER_FIELDS.index("withholds")
 PLANNED_COLUMN = STOP_FIELDS.index("planned")
 REWARD_COLUMN = QUOTE_FIELDS.index("reward")
 GOLDEN_ANGLE = 3 - math.sqrt(5)  # In half turns. Its multiples spread evenly around a circle.
 LONGEST_WAVE = 2  # In the map's radii.
+LEAST_KEY_LENGTH = 1e-12
 
 
 class Inputs(nn.Module):
@@ -60,7 +66,7 @@ class Inputs(nn.Module):
         positions = fields[..., : 2 * self.position_count].unflatten(-1, (self.position_count, 2))
         phases = (positions @ self.frequencies).flatten(-2)
         keeps_all = len(self.columns) == fields.shape[-1]
-        picked = fields if keeps_all else fields[..., self.columns]
+        picked = fields if keeps_all else fields.index_select(-1, self.columns)
         return torch.cat([picked, phases.sin().mul_(0.5), phases.cos().mul_(0.5)], dim=-1)
 
 
@@ -96,23 +102,25 @@ class CourierEncoder(nn.Module):
 
     def forward(self, courier: Tensor, stops: Tensor) -> Tensor:
         own = self.own(self.inputs(courier))
-        stop_count = stops[..., PLANNED_COLUMN].sum(dim=1).long()
-        with_stops = stop_count.nonzero()[:, 0]
         of_routes = own.new_zeros(len(own), len(self.routes) * own.shape[1])
-        of_routes[with_stops] = self._read_routes(stops.index_select(0, with_stops), stop_count[with_stops] - 1)
+        stop_count = (stops[..., PLANNED_COLUMN] > 0).sum(dim=1).cpu().numpy()
+        longest_first = np.argsort(-stop_count, kind="stable")[: np.count_nonzero(stop_count)]
+        if len(longest_first):
+            rows = torch.from_numpy(longest_first).to(stops.device)
+            states = self._read_routes(stops.index_select(0, rows), torch.from_numpy(stop_count[longest_first]))
+            of_routes.index_copy_(0, rows, states)
         return self.fuse(torch.cat([own, of_routes], dim=1))
 
-    def _read_routes(self, stops: Tensor, last_stop: Tensor) -> Tensor:
-        """Each LSTM's state at the last planned stop, side by side. Routes are padded at the end."""
-        rows = torch.arange(len(stops), device=stops.device)
-        route = self.stop_inputs(stops)
+    def _read_routes(self, stops: Tensor, stop_count: Tensor) -> Tensor:
+        """Each LSTM's state at the last planned stop, side by side. Routes are padded at the end, and longest first."""
         parts = []
         for reads_backwards, lstm in enumerate(self.routes):
             if reads_backwards:
-                steps = torch.arange(route.shape[1], device=route.device)
-                route = route[rows[:, None], (last_stop[:, None] - steps).clamp(min=0)]
-            states, _ = lstm(route)
-            parts.append(states[rows, last_stop])
+                backwards = (stop_count[:, None] - 1 - torch.arange(stops.shape[1])).clamp(min=0)
+                stops = stops.take_along_dim(backwards[..., None].to(stops.device), dim=1)
+            planned = pack_padded_sequence(stops, stop_count, batch_first=True)
+            _, (last_state, _) = lstm(planned._replace(data=self.stop_inputs(planned.data)))
+            parts.append(last_state[0])
         return torch.cat(parts, dim=1)
 
 
@@ -152,6 +160,34 @@ class Projections(nn.Module):
         return torch.baddbmm(self.second_bias, self.hidden(encoded), self.second)
 
 
+def _keys(roots: Tensor) -> tuple[Tensor, Tensor]:
+    """A key is the square of its MLP's output, normalised. Returns the squares, and the lengths to divide them by."""
+    keys = roots * roots  # The gradient of `square` is slower.
+    return keys, torch.linalg.vector_norm(keys, dim=-1).clamp(min=LEAST_KEY_LENGTH)
+
+
+class QueryTimesKey(torch.autograd.Function):
+    """Each query's dot product with its key, given the key's roots. Both are [head, pair, feature].
+
+    These are the network's largest tensors. The gradient takes four passes over them, where autograd's takes ten.
+    """
+
+    @staticmethod
+    def forward(context: Any, queries: Tensor, roots: Tensor) -> Tensor:
+        keys, lengths = _keys(roots)
+        products = torch.linalg.vecdot(queries, keys) / lengths
+        context.save_for_backward(queries, roots, keys, lengths, products)
+        return products
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        queries, roots, keys, lengths, products = context.saved_tensors
+        scale = (gradient / lengths)[..., None]
+        # Normalising undoes any change along a key, so only the rest of the query counts.
+        across_keys = queries.addcmul(keys, (products / lengths)[..., None], value=-1)
+        return keys * scale, across_keys.mul_(roots).mul_(2 * scale)
+
+
 class TwoScores(nn.Module):
     """Two scores for a pair. Each is the mean, over its own heads, of the courier's query times the order's key."""
 
@@ -163,33 +199,33 @@ class TwoScores(nn.Module):
 
     def forward(self, couriers: Tensor, orders: Tensor) -> Tensor:
         """Return [pair, 2], for encoded couriers and orders that are paired row by row."""
-        products = torch.linalg.vecdot(self.query(couriers), self._keys(orders))
-        return self._by_score(products).mean(dim=1).T
+        passes = in_passes(couriers, orders)
+        by_pass = [QueryTimesKey.apply(self.query(courier), self.key(order)) for courier, order in passes]
+        products = torch.cat(by_pass, dim=1)
+        return products.unflatten(0, (2, self.heads)).mean(dim=1).T
 
-    def factors(self, couriers: Tensor, orders: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return left, right and offset, such that `left @ right.mT + offset` is the table [2, courier, order].
+    def tables(self, couriers: Tensor, orders: Tensor, shapes: Sequence[tuple[int, int]]) -> list[Tensor]:
+        """Return [2, courier, order] for some rounds, whose `shapes` say how many couriers and orders each has."""
+        courier_counts, order_counts = zip(*shapes, strict=True)
+        factors = self._factors(couriers, orders, sum(map(math.prod, shapes)))
+        left, right, offset = (factor.unflatten(0, (2, self.heads)) for factor in factors)
+        lefts = left.split(courier_counts, dim=2)
+        rights = right.split(order_counts, dim=3)
+        offsets = offset.sum(dim=1).split(order_counts, dim=2)
+        by_round = zip(offsets, lefts, rights, strict=True)
+        return [torch.stack(list(map(torch.addbmm, *by_score))) for by_score in by_round]
 
-        The query's last layer is linear, so it is applied to the keys instead, which halves the product's inner size.
+    def _factors(self, couriers: Tensor, orders: Tensor, pair_count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Left, right and offset, such that `left @ right + offset` is each head's share of a table.
+
+        The query's last layer is linear, so it can be applied to the keys instead. That halves the cost of a pair, and
+        is done unless the orders so outnumber the couriers that it costs more.
         """
-        keys = self._keys(orders)
-        left = self.query.hidden(couriers)
-        right = keys @ self.query.second.mT / self.heads
-        left = self._heads_side_by_side(left)
-        right = self._heads_side_by_side(right)
-        offset = self._by_score(self.query.second_bias @ keys.mT).mean(dim=1)
-        return left, right, offset
-
-    def _keys(self, orders: Tensor) -> Tensor:
-        keys = self.key(orders)
-        return functional.normalize(keys * keys, dim=-1)  # The gradient of `square` is slower.
-
-    def _by_score(self, by_head: Tensor) -> Tensor:
-        """From [2·heads, …] to [score, head, …]."""
-        return by_head.unflatten(0, (2, self.heads))
-
-    def _heads_side_by_side(self, by_head: Tensor) -> Tensor:
-        """From [2·heads, row, feature] to [score, row, heads·feature], so that one product sums over the heads."""
-        return self._by_score(by_head).transpose(1, 2).flatten(2)
+        keys, lengths = _keys(self.key(orders))
+        keys = (keys / (self.heads * lengths[..., None])).mT
+        if keys.shape[1] * (len(orders) - len(couriers)) > pair_count:
+            return self.query(couriers), keys, torch.zeros_like(keys[:, :1])
+        return self.query.hidden(couriers), self.query.second @ keys, self.query.second_bias @ keys
 
 
 class QuoteScores(nn.Module):
@@ -211,6 +247,13 @@ class QuoteScores(nn.Module):
     def forward(self, couriers: Tensor, orders: Tensor, quote: Tensor) -> Tensor:
         """Return [pair, 2], for encoded couriers and orders that are paired row by row."""
         return self.layers(self.courier(couriers) + self.order(orders) + self.quote(quote))
+
+    def of_candidates(self, couriers: Tensor, orders: Tensor, candidates: Candidates) -> Tensor:
+        """Return [pair, 2], for the candidates' encoded couriers and orders, of which each is given once."""
+        hidden = self.quote(candidates.quote)
+        hidden += self.courier(couriers).index_select(0, candidates.rows)
+        hidden += self.order(orders).index_select(0, candidates.columns)
+        return self.layers(hidden)
 
 
 class AttentionNetwork(nn.Module):
@@ -268,35 +311,40 @@ class AttentionNetwork(nn.Module):
 
     def score(self, pairs: Pairs) -> Tensor:
         """Return the two critics' values, as [pair, 2]."""
-        couriers, orders = self._encode(pairs)
-        values = self.critics(couriers, orders)
-        return values + self._quote_values(couriers, orders, pairs.quote) if self.reads_quotes else values
+        return self.score_encoded(self.encode(pairs), pairs.quote)
 
     def price(self, pairs: Pairs) -> Tensor:
         """Return the price's mean and deviation before their sigmoid, as [pair, 2]."""
-        couriers, orders = self._encode(pairs)
-        outputs = self.pricing(couriers, orders)
-        return outputs + self.quote_pricing(couriers, orders, pairs.quote) if self.reads_quotes else outputs
+        return self.price_encoded(self.encode(pairs), pairs.quote)
 
-    def score_candidates(self, candidates: Candidates) -> Tensor:
-        """With `quotes`, return what `score` would, while encoding each courier and each order only once."""
-        rows = candidates.rows
-        columns = candidates.columns
-        couriers, orders = self._encode(candidates.sides)
-        left, right, offset = self.critics.factors(couriers, orders)
-        table = torch.baddbmm(offset, left, right.mT)
-        of_pairs = couriers.index_select(0, rows), orders.index_select(0, columns)
-        return table[:, rows, columns].T + self._quote_values(*of_pairs, candidates.quote)
+    def score_encoded(self, encodings: Encodings, quote: Tensor) -> Tensor:
+        """Return what `score` would, given the encodings of its pairs."""
+        values = self.critics(*encodings)
+        if not self.reads_quotes:
+            return values
+        return values + (quote[:, REWARD_COLUMN, None] + self.quote_critics(*encodings, quote))
 
-    def critic_tables(self, rounds: Sequence[RoundFeatures]) -> list[Tensor]:
-        """Without `quotes`, return [critic, courier, order] for several rounds, from one pass through the encoders."""
-        left, right, offset = self.critics.factors(*self._encode(RoundFeatures.join(rounds)))
-        courier_counts = [len(sides.courier) for sides in rounds]
-        order_counts = [len(sides.order) for sides in rounds]
-        offsets = offset.split(order_counts, dim=2)
-        lefts = left.split(courier_counts, dim=1)
-        rights = right.split(order_counts, dim=1)
-        return [torch.baddbmm(offsets[index], lefts[index], rights[index].mT) for index in range(len(rounds))]
+    def price_encoded(self, encodings: Encodings, quote: Tensor) -> Tensor:
+        """Return what `price` would, given the encodings of its pairs."""
+        outputs = self.pricing(*encodings)
+        return outputs + self.quote_pricing(*encodings, quote) if self.reads_quotes else outputs
+
+    def score_candidates(self, encodings: Encodings, candidates: Candidates) -> Tensor:
+        """With `quotes`, return what `score` would, given the encodings of the candidates' sides."""
+        [table] = self.critic_tables(encodings, [candidates.sides.shape])
+        quote_values = candidates.quote[:, REWARD_COLUMN, None] + self.quote_critics.of_candidates(
+            *encodings, candidates
+        )
+        return table[:, candidates.rows, candidates.columns].T + quote_values
+
+    def critic_tables(self, encodings: Encodings, shapes: Sequence[tuple[int, int]]) -> list[Tensor]:
+        """Without `quotes`, return [critic, courier, order] for rounds of these shapes, from their encodings."""
+        return self.critics.tables(*encodings, shapes)
+
+    def encode(self, features: Pairs | RoundFeatures) -> Encodings:
+        """Return a vector for each row of the couriers and of the orders."""
+        couriers = self.encode_couriers(features.courier, features.stops)
+        return Encodings(couriers, self.order_encoder(features.order, features.summary))
 
     def encode_couriers(self, courier: Tensor, stops: Tensor) -> Tensor:
         """Return [courier, width]. Those who share their data and those who withhold it have separate encoders."""
@@ -305,16 +353,8 @@ class AttentionNetwork(nn.Module):
         for is_in_group, encoder in ((~withholds, self.sharing_encoder), (withholds, self.withholding_encoder)):
             rows = is_in_group.nonzero()[:, 0]
             if len(rows):
-                encoded[rows] = encoder(courier.index_select(0, rows), stops.index_select(0, rows))
+                encoded.index_copy_(0, rows, encoder(courier.index_select(0, rows), stops.index_select(0, rows)))
         return encoded
-
-    def _quote_values(self, couriers: Tensor, orders: Tensor, quote: Tensor) -> Tensor:
-        return quote[:, REWARD_COLUMN, None] + self.quote_critics(couriers, orders, quote)
-
-    def _encode(self, features: Pairs | RoundFeatures) -> tuple[Tensor, Tensor]:
-        couriers = self.encode_couriers(features.courier, features.stops)
-        orders = self.order_encoder(features.order, features.summary)
-        return couriers, orders
 
 
 def _is_context(field: str) -> bool:

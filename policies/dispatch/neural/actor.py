@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from waimai.model.errors import WaimaiError
-from waimai.policies.dispatch.neural.pairs import Candidates, Pairs, RoundFeatures
+from waimai.policies.dispatch.neural.pairs import Candidates, Encodings, Pairs, RoundFeatures
 from waimai.policies.rl.actors import Networks
+from waimai.policies.rl.devices import CPU
 
 NETWORK = "network"
 """The name under which the actor is given its network."""
@@ -18,19 +20,35 @@ NETWORK = "network"
 MAX_PAIRS_PER_PASS = 65_536
 
 
+class Scores(NamedTuple):
+    """The critics' mean for a round's pairs, and the round's encodings if the network has any."""
+
+    values: Tensor
+    encodings: Encodings | None
+
+
+class EncodedPairs(NamedTuple):
+    """Some pairs, as the `Encodings` of each one's courier and order, and its quote."""
+
+    courier: Tensor
+    order: Tensor
+    quote: Tensor
+
+
 class NetworkQuery(NamedTuple):
-    """What an episode asks of the network. The inputs and the answer are tensors on the CPU.
+    """What an episode asks of the network. The inputs and the answer hold tensors on the CPU.
 
     | `output` | `inputs` | The answer |
     |---|---|---|
-    | "table" | `RoundFeatures` | The critics' mean, as [courier, order] |
-    | "scores" | `Candidates` | The critics' mean, as [pair] |
+    | "table" | `RoundFeatures` | `Scores`, as [courier, order] |
+    | "scores" | `Candidates` | `Scores`, as [pair] |
     | "prices" | `Pairs` | What `price` returns |
+    | "encoded prices" | `EncodedPairs` | The same |
     | "encodings" | `RoundFeatures` | The network's vector for each courier if it has one, or else their features |
     """
 
-    output: Literal["table", "scores", "prices", "encodings"]
-    inputs: RoundFeatures | Candidates | Pairs
+    output: Literal["table", "scores", "prices", "encoded prices", "encodings"]
+    inputs: RoundFeatures | Candidates | Pairs | EncodedPairs
 
 
 class NetworkActor:
@@ -46,12 +64,13 @@ class NetworkActor:
         self.device = device
 
     @torch.no_grad()
-    def __call__(self, queries: Sequence[NetworkQuery]) -> list[Tensor]:
+    def __call__(self, queries: Sequence[NetworkQuery]) -> list[Any]:
         """Return the answer to each query, in their order."""
         methods: dict[str, Any] = {
             "table": self._tables,
             "scores": self._scores,
             "prices": self._prices,
+            "encoded prices": self._encoded_prices,
             "encodings": self._encodings,
         }
         positions_by_output = defaultdict(list)
@@ -63,18 +82,29 @@ class NetworkActor:
             answers.update(zip(positions, results, strict=True))
         return [answers[position] for position in range(len(queries))]
 
-    def _tables(self, rounds: list[RoundFeatures]) -> list[Tensor]:
-        tables = self.network.critic_tables(to_device(rounds, self.device))
-        return [self._finite(table.mean(dim=0).cpu()) for table in tables]
+    def _tables(self, rounds: list[RoundFeatures]) -> list[Scores]:
+        shapes = [sides.shape for sides in rounds]
+        encodings = self.network.encode(to_device(RoundFeatures.join(rounds), self.device))
+        tables = [self._finite(table.mean(dim=0).cpu()) for table in self.network.critic_tables(encodings, shapes)]
+        return list(map(Scores, tables, to_device(encodings, CPU).split(shapes)))
 
-    def _scores(self, rounds: list[Candidates]) -> Sequence[Tensor]:
+    def _scores(self, rounds: list[Candidates]) -> list[Scores]:
         candidates = to_device(Candidates.join(rounds), self.device)
+        encodings = encode(self.network, candidates.sides)
         chunks = candidates.split(MAX_PAIRS_PER_PASS)
-        values = torch.cat([score_candidates(self.network, chunk).mean(dim=1) for chunk in chunks])
-        return self._finite(values.cpu()).split([len(part.quote) for part in rounds])
+        values = torch.cat([score_candidates(self.network, encodings, chunk).mean(dim=1) for chunk in chunks])
+        by_round = self._finite(values.cpu()).split([len(part.quote) for part in rounds])
+        if encodings is None:
+            return [Scores(part, None) for part in by_round]
+        return list(map(Scores, by_round, to_device(encodings, CPU).split([part.sides.shape for part in rounds])))
 
     def _prices(self, rounds: list[Pairs]) -> Sequence[Tensor]:
         outputs = _checked_call(self.network, "price", to_device(Pairs.join(rounds), self.device))
+        return outputs.cpu().split([len(part.quote) for part in rounds])
+
+    def _encoded_prices(self, rounds: list[EncodedPairs]) -> Sequence[Tensor]:
+        courier, order, quote = (torch.cat(parts).to(self.device) for parts in zip(*rounds, strict=True))
+        outputs = self.network.price_encoded(Encodings(courier, order), quote)
         return outputs.cpu().split([len(part.quote) for part in rounds])
 
     def _encodings(self, fleets: list[RoundFeatures]) -> Sequence[Tensor]:
@@ -85,7 +115,7 @@ class NetworkActor:
         return encodings.cpu().split([len(fleet.courier) for fleet in fleets])
 
     def _finite(self, scores: Tensor) -> Tensor:
-        if not scores.isfinite().all():
+        if not np.isfinite(scores.numpy()).all():
             name = type(self.network).__name__
             raise WaimaiError(f"Network {name} gave a NaN or infinite score. Lower train.rate, or mend score().")
         return scores
@@ -93,14 +123,34 @@ class NetworkActor:
 
 def scores_tables(network: Any) -> bool:
     """Whether a network scores a whole round at once, without its quotes."""
-    return hasattr(network, "critic_tables") and not _reads_quotes(network)
+    return has_short_cuts(network) and not network.reads_quotes
 
 
-def score_candidates(network: Any, candidates: Candidates) -> Tensor:
-    """Return the critics' values, as [pair, 2], by the network's short cut if it has one."""
-    if _reads_quotes(network):
-        return network.score_candidates(candidates)
-    return _checked_call(network, "score", candidates.pairs())
+def has_short_cuts(network: Any) -> bool:
+    """Whether a network scores and prices pairs from the `Encodings` of their couriers and orders."""
+    return hasattr(network, "critic_tables")
+
+
+def encode(network: Any, features: Pairs | RoundFeatures) -> Encodings | None:
+    """Return the encodings of some couriers and orders, if the network has any."""
+    return network.encode(features) if has_short_cuts(network) else None
+
+
+def score_candidates(network: Any, encodings: Encodings | None, candidates: Candidates) -> Tensor:
+    """Return the critics' values, as [pair, 2], given what `encode` made of the candidates' sides."""
+    if encodings is None:
+        return _checked_call(network, "score", candidates.pairs())
+    return network.score_candidates(encodings, candidates)
+
+
+def score_and_price(network: Any, pairs: Pairs, priced_count: int) -> tuple[Tensor, Tensor]:
+    """Return the network's `score` of all the pairs, and its `price` of the first `priced_count`."""
+    priced = pairs.map(lambda part: part[:priced_count])
+    encodings = encode(network, pairs)
+    if encodings is None:
+        return network.score(pairs), network.price(priced)
+    of_priced = Encodings(*(side[:priced_count] for side in encodings))
+    return network.score_encoded(encodings, pairs.quote), network.price_encoded(of_priced, priced.quote)
 
 
 def to_device(value: Any, device: torch.device) -> Any:
@@ -114,10 +164,6 @@ def to_device(value: Any, device: torch.device) -> Any:
     if hasattr(value, "_fields"):
         return type(value)(*(to_device(part, device) for part in value))
     return value
-
-
-def _reads_quotes(network: Any) -> bool:
-    return hasattr(network, "critic_tables") and getattr(network, "reads_quotes", False)
 
 
 def _checked_call(network: Any, method: str, pairs: Pairs) -> Tensor:

@@ -106,7 +106,7 @@ def measure_agreement(
         if not observation.has_pairs:
             model.step()
             continue
-        network_scores = yield from ask_scores(observer, observation)
+        network_scores, _ = yield from ask_scores(observer, observation)
         if isinstance(teacher, PricedMatcher):
             is_candidate = observation.candidate_mask()
             quotes = observation.quote(*is_candidate.nonzero())

@@ -63,10 +63,10 @@ class Landmarks:
         km_per_lon, km_per_lat = project(centre_lon + 1, centre_lat + 1, market.centre)
         lon = centre_lon + (self.x - centre_x) * frame.radius_km / km_per_lon
         lat = centre_lat + (self.y - centre_y) * frame.radius_km / km_per_lat
-        self.nodes = market.nearest_node(lon, lat)
+        self.table, self.places = market.travel_table(market.nearest_node(lon, lat))
 
         distances = np.hypot(self.x[:, None] - self.x, self.y[:, None] - self.y)
-        self.minutes_per_radius = market.travel_min(self.nodes[:, None], self.nodes).sum() / distances.sum()
+        self.minutes_per_radius = self.table[self.places, self.places[:, None]].sum() / distances.sum()
 
     def detours(self, node: Ints, x: Floats, y: Floats) -> Floats:
         """Return how much longer than the straight line suggests it takes to ride to each landmark, and back.
@@ -75,8 +75,9 @@ class Landmarks:
         """
         distances = np.sqrt((x[:, None] - self.x) ** 2 + (y[:, None] - self.y) ** 2)
         straight_min = self.minutes_per_radius * distances
-        there_min = self.market.travel_min(node[:, None], self.nodes)
-        back_min = self.market.travel_min(self.nodes, node[:, None])
+        _, place = self.market.travel_table(node[:, None])
+        there_min = self.table[self.places, place]
+        back_min = self.table[place, self.places]
         return np.hstack([there_min - straight_min, back_min - straight_min]) / DETOUR_MINUTES
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from waimai.policies.dispatch.neural.actor import score_candidates, scores_tables
+from waimai.policies.dispatch.neural.actor import encode, score_candidates, scores_tables
 from waimai.policies.dispatch.neural.demonstrations import Demonstration
-from waimai.policies.dispatch.neural.pairs import Pairs
+from waimai.policies.dispatch.neural.pairs import Pairs, RoundFeatures
 from waimai.policies.dispatch.neural.updates import imitation_loss, matching_loss, price_loss
 from waimai.policies.rl.loop import Row
 from waimai.policies.rl.optimizer import Optimizer
@@ -57,11 +57,13 @@ def _loss(network: Any, demonstrations: Sequence[Demonstration], acting: ActingC
 def _critic_tables(network: Any, demonstrations: Sequence[Demonstration]) -> list[Tensor]:
     """The network's [critic, courier, order] for each demonstration."""
     if scores_tables(network):
-        return network.critic_tables([demonstration.candidates.sides for demonstration in demonstrations])
+        rounds = [demonstration.candidates.sides for demonstration in demonstrations]
+        return network.critic_tables(network.encode(RoundFeatures.join(rounds)), [sides.shape for sides in rounds])
     tables = []
     for demonstration in demonstrations:
         candidates = demonstration.candidates
         table = candidates.quote.new_zeros(2, *demonstration.is_candidate.shape)
-        table[:, candidates.rows, candidates.columns] = score_candidates(network, candidates).T
+        values = score_candidates(network, encode(network, candidates.sides), candidates)
+        table[:, candidates.rows, candidates.columns] = values.T
         tables.append(table)
     return tables

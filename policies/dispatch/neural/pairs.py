@@ -87,14 +87,36 @@ class RoundFeatures(NamedTuple):
     order: Tensor
     summary: Tensor
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """How many couriers and orders there are."""
+        return len(self.courier), len(self.order)
+
     def take(self, couriers: Tensor, orders: Tensor) -> "RoundFeatures":
-        """Return the given rows of the couriers and of the orders."""
-        return RoundFeatures(self.courier[couriers], self.stops[couriers], self.order[orders], self.summary[orders])
+        """Return the couriers and the orders with the given row numbers."""
+        rows = (couriers, couriers, orders, orders)
+        return RoundFeatures(*(part.index_select(0, taken) for part, taken in zip(self, rows, strict=True)))
 
     @staticmethod
     def join(parts: Sequence["RoundFeatures"]) -> "RoundFeatures":
         """Return several rounds' features as one."""
         return RoundFeatures(*map(torch.cat, zip(*parts, strict=True)))
+
+
+class Encodings(NamedTuple):
+    """A network's own vectors for some couriers and some orders, each as [row, feature]."""
+
+    courier: Tensor
+    order: Tensor
+
+    def take(self, couriers: Tensor, orders: Tensor) -> "Encodings":
+        """Return the couriers and the orders with the given row numbers."""
+        return Encodings(self.courier.index_select(0, couriers), self.order.index_select(0, orders))
+
+    def split(self, shapes: Sequence[tuple[int, int]]) -> list["Encodings"]:
+        """Cut them into rounds, whose `shapes` say how many couriers and orders each has."""
+        courier_counts, order_counts = zip(*shapes, strict=True)
+        return list(map(Encodings, self.courier.split(courier_counts), self.order.split(order_counts)))
 
 
 class Candidates(NamedTuple):
@@ -142,9 +164,8 @@ class PairNetwork(Protocol):
 
     Three things are optional:
 
-    - `critic_tables(rounds: list[RoundFeatures]) -> list[Tensor]` gives each round's scores as [2, courier, order],
-      without building its pairs. Where such a network's `reads_quotes` is true, `score_candidates(candidates)` is
-      called instead, and returns what `score` would.
+    - A network with `critic_tables` has all of `AttentionNetwork`'s short cuts. It encodes a round's couriers and
+      orders once, and scores and prices their pairs from those `Encodings`.
     - `encode_couriers(courier, stops)` gives the vectors by which a training mix clusters the couriers.
     - Submodules whose names end in `encoder` are the ones that `train.freeze_encoders` freezes.
     """

@@ -1,5 +1,6 @@
 """Acting with a network: score every pair, match, and price. These are generators that yield `NetworkQuery`s."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,10 +14,10 @@ from waimai.model.market.explanation import Explanation
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.matching import match
-from waimai.policies.dispatch.neural.actor import NETWORK, NetworkActor, NetworkQuery
+from waimai.policies.dispatch.neural.actor import NETWORK, EncodedPairs, NetworkActor, NetworkQuery
 from waimai.policies.dispatch.neural.explanation import ScoredRound, explain_scores
 from waimai.policies.dispatch.neural.observations import Observation, Observer
-from waimai.policies.dispatch.neural.pairs import Pairs
+from waimai.policies.dispatch.neural.pairs import Encodings, Pairs
 from waimai.policies.dispatch.neural.updates import price_distribution
 from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.queries import AnyAsking, answer_alone
@@ -38,6 +39,12 @@ class PricedPairs(NamedTuple):
     mean: Tensor
     deviation: Tensor
     drawn: Tensor
+
+    @staticmethod
+    def join(parts: Sequence["PricedPairs"]) -> "PricedPairs":
+        """Return several rounds' offers as one."""
+        pairs, *columns = zip(*parts, strict=True)
+        return PricedPairs(Pairs.join(pairs), *map(torch.cat, columns))
 
 
 class Action(NamedTuple):
@@ -89,18 +96,23 @@ class OfferExploration:
         return mean + deviation * noise
 
 
-def ask_scores(observer: Observer, observation: Observation) -> AnyAsking[Floats]:
-    """Return a table of what each offer is worth beyond letting its order wait, with -inf for no candidate."""
+def ask_scores(observer: Observer, observation: Observation) -> AnyAsking[tuple[Floats, Encodings | None]]:
+    """Return a table of what each offer is worth beyond letting its order wait, and the round's encodings if any.
+
+    A pair that is no candidate has -inf.
+    """
     quotes = observation.quotes
     if quotes is None or observer.scores_tables:
-        values = yield NetworkQuery("table", observation.sides)
-        table = np.where(observation.candidate_mask(), values.numpy(), np.float32(-np.inf))
+        values, encodings = yield NetworkQuery("table", observation.sides)
+        table = values.numpy()
+        if quotes is not None:
+            table = np.where(observation.candidate_mask(), table, np.float32(-np.inf))
     else:
         candidates = observer.candidates(observation, quotes)
-        values = yield NetworkQuery("scores", candidates)
+        values, encodings = yield NetworkQuery("scores", candidates)
         table = np.full(observation.shape, -np.inf, np.float32)
         table[candidates.rows.numpy(), candidates.columns.numpy()] = values.numpy()
-    return observer.acting.value_scale * table - observation.value_of_waiting.astype(np.float32)
+    return observer.acting.value_scale * table - observation.value_of_waiting.astype(np.float32), encodings
 
 
 def ask_action(
@@ -112,12 +124,16 @@ def ask_action(
     """
     if not observation.has_pairs:
         return None
-    scores = yield from ask_scores(observer, observation)
-    return (yield from _ask_offers(observer, observation, scores, exploration))
+    scores, encodings = yield from ask_scores(observer, observation)
+    return (yield from _ask_offers(observer, observation, scores, encodings, exploration))
 
 
 def _ask_offers(
-    observer: Observer, observation: Observation, scores: Floats, exploration: OfferExploration | None = None
+    observer: Observer,
+    observation: Observation,
+    scores: Floats,
+    encodings: Encodings | None,
+    exploration: OfferExploration | None = None,
 ) -> AnyAsking[Action | None]:
     """The part of `ask_action` after the pairs are scored."""
     rows, columns = exploration.match(scores) if exploration else match(scores)
@@ -125,8 +141,13 @@ def _ask_offers(
         return None
 
     quotes = observation.quote(rows, columns)
-    pairs = observer.candidates(observation, quotes).pairs()
-    outputs = yield NetworkQuery("prices", pairs)
+    offered = observer.candidates(observation, quotes)
+    pairs = offered.pairs()
+    if encodings is None:
+        outputs = yield NetworkQuery("prices", pairs)
+    else:
+        encoded = EncodedPairs(*encodings.take(offered.rows, offered.columns), offered.quote)
+        outputs = yield NetworkQuery("encoded prices", encoded)
     acting = observer.acting
     mean, deviation = price_distribution(outputs, acting.price_range, acting.deviation_range)
     drawn = exploration.draw_prices(mean, deviation) if exploration else mean
@@ -154,8 +175,8 @@ class NetworkPolicy:
             if not observation.has_pairs:
                 self._watched_round = None
                 return []
-            scores = answer_alone(ask_scores(self.observer, observation), self.actor)
-            action = answer_alone(_ask_offers(self.observer, observation, scores), self.actor)
+            scores, encodings = answer_alone(ask_scores(self.observer, observation), self.actor)
+            action = answer_alone(_ask_offers(self.observer, observation, scores, encodings), self.actor)
         offers = action.offers if action else []
         self._watched_round = ScoredRound(observation, scores, offers) if market.watched else None
         return offers

@@ -49,7 +49,11 @@ def _within(bounds: Range, share: Tensor) -> Tensor:
 def critic_loss(network: PairNetwork, target: PairNetwork, batch: OfferTransitions) -> Tensor:
     """Return the TD loss of the twin critics. Each bootstraps from the other's target, which curbs overestimation."""
     with torch.no_grad():
-        other_critics_value = target.score(batch.next_pairs).flip(1)
+        other_critics_value = batch.reward.new_zeros(len(batch.reward), 2)
+        has_next = batch.discount.nonzero()[:, 0]
+        if len(has_next):
+            next_pairs = batch.next_pairs.map(lambda part: part.index_select(0, has_next))
+            other_critics_value[has_next] = target.score(next_pairs).flip(1)
         targets = td_target(batch.reward[:, None], batch.discount[:, None], other_critics_value)
     squared_errors = (network.score(batch.pairs) - targets).square()
     return batch.weights() @ squared_errors.mean(dim=1)

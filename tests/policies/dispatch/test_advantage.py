@@ -114,7 +114,8 @@ def test_candidates_of_several_rounds_score_as_their_pairs_do():
         rows, columns = torch.randint(count, (2, 6))
         rounds.append(Candidates(sides, rows, columns, pairs_of(torch.randn, 6).quote))
     one_by_one = torch.cat([network.score(candidates.pairs()) for candidates in rounds])
-    torch.testing.assert_close(network.score_candidates(Candidates.join(rounds)), one_by_one)
+    joined = Candidates.join(rounds)
+    torch.testing.assert_close(network.score_candidates(network.encode(joined.sides), joined), one_by_one)
 
 
 def test_the_table_of_rewards_holds_what_the_ledger_booked_to_each_couriers_offers():

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from waimai.policies.dispatch.attention.network import AttentionNetwork
+from waimai.policies.dispatch.attention.network import AttentionNetwork, QueryTimesKey
 from waimai.policies.dispatch.neural import updates
 from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, STOP_FIELDS, WITHHELD, Pairs, RoundFeatures
 from waimai.policies.dispatch.neural.transitions import OfferTransitions
+from waimai.policies.rl import devices
 from waimai.policies.rl.optimizer import Optimizer
 
 WITHHOLDS = COURIER_FIELDS.index("withholds")
@@ -41,6 +42,10 @@ def some_prices(network, count):
     return updates.PriceBatch(transitions, mean, deviation, drawn, (drawn - mean) / deviation)  # Dearer is better.
 
 
+def tables_of(network, rounds):
+    return network.critic_tables(network.encode(RoundFeatures.join(rounds)), [sides.shape for sides in rounds])
+
+
 class Given:
     """Its two critics are the first two fields of the quote."""
 
@@ -54,14 +59,44 @@ def valued(*rows):
     return pairs
 
 
+@pytest.mark.parametrize("shape", [(6, 5), (2, 30)])  # With few couriers, a table is multiplied in another order.
 @pytest.mark.parametrize("keys", [{}, {"bidirectional": True, "waves": 0, "context": False}])
-def test_a_table_of_scores_equals_its_pairs_row_by_row(keys):
-    network, couriers, orders = AttentionNetwork(**keys), some_pairs(6), some_pairs(5)
+def test_a_table_of_scores_equals_its_pairs_row_by_row(keys, shape):
+    network = AttentionNetwork(**keys)
+    torch.nn.init.normal_(network.critics.query.second_bias)
+    couriers, orders = map(some_pairs, shape)
     sides = RoundFeatures(couriers.courier, couriers.stops, orders.order, orders.summary)
-    row, column = torch.cartesian_prod(torch.arange(6), torch.arange(5)).T
-    expected = network.score(Pairs(*couriers.take(row)[:2], *orders.take(column)[2:])).T.reshape(2, 6, 5)
-    together = network.critic_tables([RoundFeatures(*some_pairs(3)[:4]), sides])
+    row, column = torch.cartesian_prod(*map(torch.arange, shape)).T
+    expected = network.score(Pairs(*couriers.take(row)[:2], *orders.take(column)[2:])).T.reshape(2, *shape)
+    together = tables_of(network, [RoundFeatures(*some_pairs(3)[:4]), sides])
     torch.testing.assert_close(together[1], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_query_times_key_has_the_value_and_the_gradient_of_its_formula():
+    inputs = torch.randn(2, 3, 5, 8, dtype=torch.float64, requires_grad=True)
+    queries, roots = inputs
+    expected = (queries * torch.nn.functional.normalize(roots**2, dim=-1)).sum(dim=-1)
+    torch.testing.assert_close(QueryTimesKey.apply(queries, roots), expected)
+    assert torch.autograd.gradcheck(lambda both: QueryTimesKey.apply(*both), inputs)
+
+
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_pairs_score_together_as_each_does_alone(bidirectional, monkeypatch):
+    monkeypatch.setattr(devices, "CPU_ROWS_A_PASS", 5)
+    network = AttentionNetwork(width=8, bidirectional=bidirectional)
+    pairs = some_pairs(12)
+    alone = [network.score(pairs.take([row])) for row in range(12)]
+    torch.testing.assert_close(network.score(pairs), torch.cat(alone))
+
+
+def test_a_route_is_read_forwards_and_backwards_to_its_last_planned_stop():
+    encoder = AttentionNetwork(width=8, bidirectional=True).sharing_encoder
+    pairs = some_pairs(1)
+    pairs.stops[0, :, STOP_FIELDS.index("planned")] = torch.tensor([1, 1, 0])
+    route = encoder.stop_inputs(pairs.stops[:, :2])
+    states = [lstm(stops)[0][:, -1] for lstm, stops in zip(encoder.routes, (route, route.flip(1)), strict=True)]
+    expected = encoder.fuse(torch.cat([encoder.own(encoder.inputs(pairs.courier)), *states], dim=1))
+    torch.testing.assert_close(encoder(pairs.courier, pairs.stops), expected)
 
 
 @pytest.mark.parametrize("bidirectional", [False, True])
@@ -125,10 +160,10 @@ def test_scores_and_losses_on_a_gpu_equal_the_cpus():
         losses = [
             updates.critic_loss(here, here, transitions),
             updates.PriceObjective(*RANGES, 0.1, 0.001, 1.0).loss(here, priced)[0],
-            updates.imitation_loss(here.critic_tables([sides])[0], taught.to(device), 5),
+            updates.imitation_loss(tables_of(here, [sides])[0], taught.to(device), 5),
         ]
         Optimizer(here.parameters(), muon=True).step(sum(losses), learning_rate=0.0)
-        return [part.detach().cpu() for part in (here.score(transitions.pairs), *here.critic_tables([sides]), *losses)]
+        return [part.detach().cpu() for part in (here.score(transitions.pairs), *tables_of(here, [sides]), *losses)]
 
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         torch.testing.assert_close(figures("cuda"), figures("cpu"), atol=1e-3, rtol=1e-3)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from waimai.policies.dispatch.neural.actor import score_and_price
 from waimai.policies.dispatch.neural.advantage.experience import Experience
 from waimai.policies.dispatch.neural.advantage.networks import AcceptanceCurve, Baseline
 from waimai.policies.dispatch.neural.advantage.samples import Samples, make_samples
@@ -114,8 +115,12 @@ class AdvantageLearner:
     def _step(self, batch: Samples, rate: float, keeps_network: bool) -> dict[str, Tensor]:
         """One gradient step for the small networks, and one for the network. Each takes the other as it is."""
         pairs = batch.pairs
-        with torch.set_grad_enabled(not keeps_network):
-            critics = self.online.score(pairs)
+        priced_count = max(round(PRICED_SHARE * len(batch.price)), 1)
+        if keeps_network:
+            with torch.no_grad():
+                critics = self.online.score(pairs)
+        else:
+            critics, price_outputs = score_and_price(self.online, pairs, priced_count)
         logits = self.acceptance(pairs.courier, pairs.quote, batch.price[:, None])[:, 0]
         losses = {"acceptance_loss": functional.binary_cross_entropy_with_logits(logits, batch.accepted)}
         advantage = batch.target
@@ -130,16 +135,16 @@ class AdvantageLearner:
 
         if not keeps_network:
             losses["critic_loss"] = (critics - advantage[:, None]).square().mean()
-            losses["price_loss"] = self._price_loss(batch)
+            losses["price_loss"] = self._price_loss(price_outputs, batch)
             self.optimizers["critic"].step(losses["critic_loss"] + losses["price_loss"], rate)
             polyak_update(self.online, self.network, self.settings.target_step)
         return {name: loss.detach() for name, loss in losses.items()}
 
-    def _price_loss(self, batch: Samples) -> Tensor:
-        count = max(round(PRICED_SHARE * len(batch.price)), 1)
-        priced = Samples.from_columns([column[:count] for column in batch.columns()])
+    def _price_loss(self, outputs: Tensor, batch: Samples) -> Tensor:
+        """The loss of the network's `price` of the batch's first rows."""
+        priced = Samples.from_columns([column[: len(outputs)] for column in batch.columns()])
         prices = best_prices(self.acceptance, priced, self._price_grid)
-        return price_loss(self.online.price(priced.pairs), prices, self.acting.price_range, self.acting.deviation_range)
+        return price_loss(outputs, prices, self.acting.price_range, self.acting.deviation_range)
 
 
 @torch.no_grad()

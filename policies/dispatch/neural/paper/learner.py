@@ -10,7 +10,9 @@ import torch
 
 from waimai.policies.dispatch.neural.demonstrations import Demonstration
 from waimai.policies.dispatch.neural.imitation import imitate
+from waimai.policies.dispatch.neural.pairs import Pairs
 from waimai.policies.dispatch.neural.paper.rollout import Episode, links
+from waimai.policies.dispatch.neural.policy import PricedPairs
 from waimai.policies.dispatch.neural.transitions import OfferTransitions
 from waimai.policies.dispatch.neural.updates import PriceBatch, PriceObjective, critic_loss, estimate_advantages
 from waimai.policies.rl.buffers import ReplayBuffer, sample_rows
@@ -56,8 +58,8 @@ class PaperLearner:
     def learn_values(self, episode: Episode, rate: float, rng: np.random.Generator) -> Row:
         """Add the episode to the replay buffer, and step the critics on samples from it."""
         settings = self.settings
-        if episode.actions:
-            self.replay_buffer.add(self._transitions(episode).columns())
+        if episode.priced:
+            self.replay_buffer.add(self._transitions(episode, episode.priced.pairs).columns())
         if not len(self.replay_buffer):
             return {}
         step_count = max(round(episode.minutes / settings.step_every_min), 1)
@@ -73,9 +75,9 @@ class PaperLearner:
     def learn_prices(self, episode: Episode, rate: float, rng: np.random.Generator) -> Row:
         """Step the price by PPO, on samples of the episode's own offers."""
         settings = self.settings
-        if not episode.actions or not settings.price_steps:
+        if not episode.priced or not settings.price_steps:
             return {}
-        offers = self._price_batch(episode)
+        offers = self._price_batch(episode, episode.priced)
         acting = self.acting
         objective = PriceObjective(
             acting.price_range, acting.deviation_range, settings.clip, settings.entropy, settings.kl_weight
@@ -109,19 +111,22 @@ class PaperLearner:
             optimizer.load_state_dict(select_group(tensors, name))
             optimizer.skipped = checkpoint.metadata["skipped"][name]
 
-    def _transitions(self, episode: Episode) -> OfferTransitions:
-        return episode.transitions(self.settings.discount, self.acting.value_scale)
+    def _transitions(self, episode: Episode, pairs: Pairs) -> OfferTransitions:
+        """A transition for each of the episode's offers, which the network saw as `pairs`."""
+        next_row, minutes_until = links(episode.offers)
+        has_next = next_row >= 0
+        return OfferTransitions(
+            pairs=pairs,
+            next_pairs=pairs.take(torch.from_numpy(next_row).to(self.device)),
+            reward=pairs.quote.new_tensor(episode.offer_rewards / self.acting.value_scale),
+            discount=pairs.quote.new_tensor(self.settings.discount**minutes_until * has_next),
+        )
 
-    def _price_batch(self, episode: Episode) -> PriceBatch:
+    def _price_batch(self, episode: Episode, priced: PricedPairs) -> PriceBatch:
         """All of the episode's offers, with their advantages normalised."""
-        transitions = self._transitions(episode)
+        transitions = self._transitions(episode, priced.pairs)
         next_row, minutes_until = links(episode.offers)
         trace_decay = (self.settings.discount * self.settings.trace) ** minutes_until
         advantage = estimate_advantages(self.network, transitions, next_row, trace_decay)
-        return PriceBatch(
-            transitions,
-            mean=torch.cat([action.mean for action in episode.actions]),
-            deviation=torch.cat([action.deviation for action in episode.actions]),
-            drawn=torch.cat([action.drawn for action in episode.actions]),
-            advantage=(advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8),
-        )
+        normalised = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+        return PriceBatch(transitions, priced.mean, priced.deviation, priced.drawn, normalised)

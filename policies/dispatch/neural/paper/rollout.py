@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.core.log import Offers
 from waimai.model.streams import stream
-from waimai.policies.dispatch.neural.pairs import Pairs
 from waimai.policies.dispatch.neural.policy import OfferExploration, PricedPairs, ask_action
-from waimai.policies.dispatch.neural.transitions import OfferTransitions
 from waimai.policies.dispatch.neural.worker import RolloutWorker
 from waimai.policies.rl.queries import AnyAsking
 from waimai.policies.rl.rewards import offer_rewards
@@ -25,31 +22,14 @@ class Episode:
         reward: The run's reward.
         offers: The log of its offers.
         offer_rewards: The reward that is learned from, for each offer.
-        actions: The offers of each round that had any, as the network saw and priced them.
+        priced: The offers as the network saw and priced them, or None if there was none.
     """
 
     minutes: float
     reward: float
     offers: Offers
     offer_rewards: Floats
-    actions: list[PricedPairs]
-
-    def transitions(self, discount: float, value_scale: float) -> OfferTransitions:
-        """Return a transition for each offer.
-
-        Args:
-            discount: γ, per minute.
-            value_scale: The reward that a critic's 1 stands for.
-        """
-        pairs = Pairs.join([action.pairs for action in self.actions])
-        next_row, minutes_until = links(self.offers)
-        has_next = next_row >= 0
-        return OfferTransitions(
-            pairs=pairs,
-            next_pairs=pairs.take(torch.from_numpy(next_row).to(pairs.quote.device)),
-            reward=pairs.quote.new_tensor(self.offer_rewards / value_scale),
-            discount=pairs.quote.new_tensor(discount**minutes_until * has_next),
-        )
+    priced: PricedPairs | None
 
 
 def links(offers: Offers) -> tuple[Ints, Floats]:
@@ -68,11 +48,12 @@ def explore(worker: RolloutWorker, task: tuple[int, float]) -> AnyAsking[Episode
     observer = worker.observer
     exploration = OfferExploration(stream(worker.seed, "noise", number), epsilon)
     model = yield from worker.training_model(number)
-    actions = []
+    rounds = []
     while model.running:
         action = yield from ask_action(observer, observer.observe(model.observe()), exploration)
         model.apply(action.offers if action else [])
         if action:
-            actions.append(action.priced)
+            rounds.append(action.priced)
     rewards = offer_rewards(model, worker.settings.reward or "quoted")
-    return Episode(model.config.end_min, model.ledger.reward(), model.log.offers(), rewards, actions)
+    priced = PricedPairs.join(rounds) if rounds else None
+    return Episode(model.config.end_min, model.ledger.reward(), model.log.offers(), rewards, priced)
