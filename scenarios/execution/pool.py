@@ -45,6 +45,7 @@ class Pool:
         cluster: The argument `cluster`.
         workers: What runs the jobs, or None if this process does.
         count: The number of local processes to use, as `count_workers` settles it.
+        own_work: The last work that this process has begun beside the jobs. Until it ends, they leave it a core.
         exit_stack: Whatever is entered into it is closed with the pool.
     """
 
@@ -53,6 +54,7 @@ class Pool:
         self.cluster = cluster
         self.workers: Workers | None = None
         self.count = count_workers(workers)
+        self.own_work: Future[Any] | None = None
         self.exit_stack = ExitStack()
         if cluster:
             from waimai.scenarios.execution.cluster import Cluster  # Dask is an extra.
@@ -108,12 +110,16 @@ class Pool:
                 retried = to_retry.pop(0)
                 running[workers.submit(work, jobs[retried], files)] = retried
             is_retrying = to_retry or retried in running.values()
+            own_work = self._own_work_under_way()
             capacity = 0 if is_retrying else workers.capacity()
+            if own_work:
+                capacity = min(capacity, max(loky.cpu_count() - 1, 1))
             while next_index < len(jobs) and len(running) < capacity:
                 running[workers.submit(work, jobs[next_index], files)] = next_index
                 next_index += 1
 
-            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+            done, _ = wait([*running, *own_work], timeout=1, return_when=FIRST_COMPLETED)
+            for future in done.intersection(running):
                 index = running.pop(future)
                 error = future.exception()
                 if isinstance(error, WorkersLost):
@@ -124,3 +130,7 @@ class Pool:
                     yield index, WaimaiError(WORKER_DIED)
                 else:
                     to_retry.append(index)
+
+    def _own_work_under_way(self) -> list[Future[Any]]:
+        """`own_work`, unless it is over, or the workers are a cluster's and take no core from it."""
+        return [self.own_work] if self.own_work and not self.own_work.done() and not self.cluster else []

@@ -56,11 +56,7 @@ class NetworkTrainerFactory(TrainerFactory):
         observer = Observer(spec.acting, spec.frame or Frame.of(loaded.episode(0).roster()), scores_tables(network))
         self.player = EpisodePlayer(loaded, pool, device, NetworkActor, files=[spec.name])
 
-        def play(play_one: PlayOne, tasks: Sequence[Any], meanwhile: Callable[[], None] | None = None) -> list[Any]:
-            episode_function = partial(_play_network, observer, play_one)
-            results = self.player.play(episode_function, tasks, {NETWORK: network}, meanwhile)
-            return to_device(results, device)
-
+        play = partial(_play_all, self.player, network, observer, device)
         metadata = {
             "network": relative_reference(spec.name, folder),
             "keys": spec.keys,
@@ -80,6 +76,22 @@ class NetworkTrainerFactory(TrainerFactory):
         if entry.weights:
             return plan_network(entry.name, None, keys, str(weights or entry.name))
         return plan_network(entry.name, entry.load_factory(), keys, str(weights) if weights else None)
+
+
+def _play_all(
+    player: EpisodePlayer,
+    network: torch.nn.Module,
+    observer: Observer,
+    device: torch.device,
+    play_one: PlayOne,
+    tasks: Sequence[Any],
+    meanwhile: Callable[[], None] | None = None,
+    learn: Callable[[Any, Any], None] | None = None,
+) -> list[Any]:
+    """A `PlayAll`, once it has its first four arguments."""
+    episode_function = partial(_play_network, observer, play_one)
+    results = player.play(episode_function, tasks, {NETWORK: network}, meanwhile, learn)
+    return results if learn else to_device(results, device)
 
 
 def _play_network(observer: Observer, play_one: PlayOne, loaded: LoadedScenario, task: Any) -> AnyAsking[Any]:

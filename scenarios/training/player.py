@@ -68,6 +68,7 @@ class EpisodePlayer:
         tasks: Sequence[Any],
         networks: Networks,
         meanwhile: Callable[[], None] | None = None,
+        learn: Callable[[Any, Any], None] | None = None,
     ) -> list[Any]:
         """Play an episode for each task, and return their results in the tasks' order.
 
@@ -77,17 +78,30 @@ class EpisodePlayer:
             networks: The networks that the episodes ask, by name. They answer in evaluation mode.
             meanwhile: Work that may change the networks, unseen by these episodes. It is done while workers play with
                 their copies, and where there are no copies, after the episodes.
+            learn: Is called with each task and its result, in their order, and may change the networks too. If torch
+                has one thread, that begins while workers still play the later episodes.
         """
-        if tasks and self._runner.pool.workers and not self._steps_together:
+        pool = self._runner.pool
+        if tasks and pool.workers and not self._steps_together:
             shared = _pickled(episode_function, self._make_actor, networks)
-            with _in_background(meanwhile):
-                return self._timed(partial(self._play_in_workers, shared, tasks))
-
-        play = self._play_together if self._steps_together else self._play_here
-        with evaluation_mode(networks):
-            results = self._timed(partial(play, episode_function, tasks, networks)) if tasks else []
-        if meanwhile:
-            meanwhile()
+            # Several threads wait for each other, so they are very slow when the workers take one's core.
+            learns_early = torch.get_num_threads() == 1
+            with _in_background(pool) as begin:
+                if meanwhile:
+                    begin(meanwhile)
+                on_result = partial(begin, learn) if learn and learns_early else None
+                results = self._timed(partial(self._play_in_workers, shared, tasks, on_result))
+            if learns_early:
+                return results
+        else:
+            play = self._play_together if self._steps_together else self._play_here
+            with evaluation_mode(networks):
+                results = self._timed(partial(play, episode_function, tasks, networks)) if tasks else []
+            if meanwhile:
+                meanwhile()
+        if learn:
+            for task, result in zip(tasks, results, strict=True):
+                learn(task, result)
         return results
 
     def _timed(self, play: Callable[[], tuple[list[Any], float]]) -> list[Any]:
@@ -113,19 +127,37 @@ class EpisodePlayer:
         played = [_play_alone(self._loaded, episode_function, self._make_actor, networks, task) for task in tasks]
         return _results_and_share(played)
 
-    def _play_in_workers(self, shared: bytes, tasks: Sequence[Any]) -> tuple[list[Any], float]:
-        return _results_and_share(self._runner.all(_play_in_worker, [(self._loaded, shared, task) for task in tasks]))
+    def _play_in_workers(
+        self, shared: bytes, tasks: Sequence[Any], on_result: Callable[[Any, Any], None] | None
+    ) -> tuple[list[Any], float]:
+        played: list[_Played] = []
+        out_of_turn = {}
+        for index, episode in self._runner.run(_play_in_worker, [(self._loaded, shared, task) for task in tasks]):
+            out_of_turn[index] = episode
+            while (turn := len(played)) in out_of_turn:
+                played.append(out_of_turn.pop(turn))
+                if on_result:
+                    on_result(tasks[turn], played[turn].result)
+        return _results_and_share(played)
 
 
 @contextmanager
-def _in_background(work: Callable[[], None] | None) -> Iterator[None]:
-    """Do the work in another thread, and wait for it at the end of the block."""
+def _in_background(pool: Pool) -> Iterator[Callable[..., None]]:
+    """Yield a function that queues a call for another thread. The end of the block waits for all those calls."""
+    calls = []
+
+    def begin(work: Callable[..., None], *arguments: Any) -> None:
+        pool.own_work = executor.submit(work, *arguments)
+        calls.append(pool.own_work)
+
     # Each thread has its own count of torch's threads, which decides how sums are rounded.
-    with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(torch.get_num_threads(),)) as executor:
-        done = executor.submit(work) if work else None
-        yield
-    if done:
-        done.result()
+    executor = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(torch.get_num_threads(),))
+    try:
+        yield begin
+        for call in calls:
+            call.result()
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 def _pickled(episode_function: EpisodeFunction, make_actor: MakeActor, networks: Networks) -> bytes:

@@ -84,9 +84,14 @@ PlayOne = Callable[[RolloutWorker, Any], AnyAsking[Any]]
 class PlayAll(Protocol):
     """Has an episode played for each task with the network as it now is, and also calls `meanwhile`.
 
-    The results are on the network's device.
+    The results are on the network's device. With `learn` they stay on the CPU, and it is called with each task and its
+    result, in their order. It may change the network, unseen by these episodes.
     """
 
     def __call__(
-        self, play_one: PlayOne, tasks: Sequence[Any], meanwhile: Callable[[], None] | None = None
+        self,
+        play_one: PlayOne,
+        tasks: Sequence[Any],
+        meanwhile: Callable[[], None] | None = None,
+        learn: Callable[[Any, Any], None] | None = None,
     ) -> list[Any]: ...

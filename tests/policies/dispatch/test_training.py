@@ -64,7 +64,8 @@ def test_resuming_after_a_kill_gives_the_weights_of_an_unbroken_run(trained):
         waimai.train("tiny", "attention", out="killed", settings=QUICK)
     with pytest.raises(WaimaiError, match="was begun with seed = 0, not 5"):
         waimai.train("tiny", "attention", out="killed", settings=QUICK, resume=True, seed=5)
-    waimai.train("tiny", "attention", out="killed", settings=QUICK, resume=True, device="cpu")
+    # With workers, the updates begin while episodes are still being played.
+    waimai.train("tiny", "attention", out="killed", settings=QUICK, resume=True, device="cpu", workers=2)
     assert_same_weights("killed", trained)
     assert not list(Path("killed").glob(".draft*"))
 

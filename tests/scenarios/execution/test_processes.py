@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 
 from waimai.scenarios.execution.pool import Pool
 
@@ -31,6 +32,27 @@ def test_a_worker_that_grows_is_kept(new_workers):
     with Pool(1, apart=True) as pool:
         process_ids = {process_id for _, process_id in pool.run(keep, [(0,), (400,), (0,)])}
     assert len(process_ids) == 1
+
+
+def test_the_workers_leave_a_core_for_work_of_this_process_until_it_ends(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    started = []
+
+    def submit(work, arguments, files):
+        started.append(arguments)
+        future = Future()
+        future.set_result(None)
+        return future
+
+    with Pool(2) as pool:
+        monkeypatch.setattr(pool.workers, "submit", submit)
+        pool.own_work = Future()
+        jobs = pool.run(print, [(number,) for number in range(4)])
+        next(jobs)
+        assert len(started) == 1
+        pool.own_work.set_result(None)
+        next(jobs)
+        assert len(started) == 3
 
 
 def test_a_worker_prints_any_text_and_ends_with_its_parent():

@@ -3,6 +3,7 @@
 from torch import nn
 
 from waimai.model.streams import stream
+from waimai.policies.dispatch.neural.actor import to_device
 from waimai.policies.dispatch.neural.observations import Observer
 from waimai.policies.dispatch.neural.paper.learner import PaperLearner
 from waimai.policies.dispatch.neural.paper.rollout import Episode, explore
@@ -23,11 +24,15 @@ class PaperTrainer(NetworkTrainer):
         self.learner = PaperLearner(network, observer.acting, self.settings)
 
     def reinforce(self, episodes: range) -> list[Row]:
-        tasks = [(number, self._epsilon(number)) for number in episodes]
-        played = dict(zip(episodes, self.play(explore, tasks), strict=True))
+        rows = {}
+
+        def learn(task: tuple[int, float], episode: Episode) -> None:
+            number, _ = task
+            rows[number] = self._update(number, to_device(episode, self.device))
+
         # Prices go first, while the network is still the one that drew them.
         update_order = sorted(episodes, key=lambda number: not self._is_pricing(number))
-        rows = {number: self._update(number, played[number]) for number in update_order}
+        self.play(explore, [(number, self._epsilon(number)) for number in update_order], learn=learn)
         return [rows[number] for number in episodes]
 
     def _update(self, number: int, episode: Episode) -> Row:
