@@ -56,7 +56,8 @@ class Optimizer:
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         """Take one step down the gradient of `loss`."""
-        self.adam.zero_grad()
+        for parameter in self.parameters:  # `zero_grad` does the same, within wrappers that take far longer.
+            parameter.grad = None
         loss.backward()
         if self.max_grad_norm is not None:
             norm = nn.utils.clip_grad_norm_(self.parameters, self.max_grad_norm, foreach=True)

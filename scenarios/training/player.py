@@ -3,7 +3,7 @@
 import copy
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from time import perf_counter
@@ -144,7 +144,7 @@ class EpisodePlayer:
 @contextmanager
 def _in_background(pool: Pool) -> Iterator[Callable[..., None]]:
     """Yield a function that queues a call for another thread. The end of the block waits for all those calls."""
-    calls = []
+    calls: list[Future[None]] = []
 
     def begin(work: Callable[..., None], *arguments: Any) -> None:
         pool.own_work = executor.submit(work, *arguments)
