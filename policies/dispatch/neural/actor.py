@@ -63,7 +63,6 @@ class NetworkActor:
         self.network: Any = networks[NETWORK]
         self.device = device
 
-    @torch.no_grad()
     def __call__(self, queries: Sequence[NetworkQuery]) -> list[Any]:
         """Return the answer to each query, in their order."""
         methods: dict[str, Any] = {
@@ -78,7 +77,9 @@ class NetworkActor:
             positions_by_output[query.output].append(position)
         answers: dict[int, Any] = {}
         for output, positions in positions_by_output.items():
-            results = methods[output]([queries[position].inputs for position in positions])
+            # Inference mode is quicker, but a user's network might keep a tensor from it, and then could not learn.
+            with torch.inference_mode(has_short_cuts(self.network)), torch.no_grad():
+                results = methods[output]([queries[position].inputs for position in positions])
             answers.update(zip(positions, results, strict=True))
         return [answers[position] for position in range(len(queries))]
 

@@ -1,6 +1,6 @@
 """What a network is shown of a round: the couriers, orders and pairs that it considers, and their features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.backlog import choose_orders, orders_to_weigh
 from waimai.policies.dispatch.matchers import Holding
-from waimai.policies.dispatch.neural.features import Frame, quote_features, sides
+from waimai.policies.dispatch.neural.features import Frame, Landmarks, quote_features, round_features
 from waimai.policies.dispatch.neural.pairs import Candidates, RoundFeatures
 from waimai.policies.rl.devices import CPU
 from waimai.policies.rl.settings import ActingConfig
@@ -67,7 +67,7 @@ class Observation:
         return mask
 
 
-@dataclass(frozen=True)
+@dataclass
 class Observer:
     """Turns markets into a network's inputs, on the CPU. It holds no network, so it can be sent to any worker.
 
@@ -80,6 +80,7 @@ class Observer:
     acting: ActingConfig
     frame: Frame | None
     scores_tables: bool
+    _landmarks: Landmarks | None = field(default=None, init=False, repr=False, compare=False)
 
     def observe(self, market: Market) -> Observation:
         """Pick the couriers and orders to consider, and compute their features."""
@@ -104,7 +105,9 @@ class Observer:
 
     def sides(self, market: Market, courier_row: Ints, order_row: Ints) -> RoundFeatures:
         """Return the features of these rows of the market's couriers and orders."""
-        return sides(market, self.frame or Frame.of(market), courier_row, order_row, CPU)
+        if not (self._landmarks and self._landmarks.are_on_map_of(market)):
+            self._landmarks = Landmarks(market, self.frame or Frame.of(market))
+        return round_features(market, self._landmarks, courier_row, order_row)
 
     def candidates(self, observation: Observation, quotes: Quotes) -> Candidates:
         """Return the network's input for these quotes."""

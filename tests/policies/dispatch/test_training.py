@@ -14,8 +14,10 @@ from support import FULLER, assert_same_tables
 import waimai
 from waimai import WaimaiError
 from waimai.policies.dispatch.neural.mixes import draw_mix
+from waimai.policies.dispatch.neural.observations import Observer
 from waimai.policies.dispatch.neural.paper.rollout import links
 from waimai.policies.rl.metadata import read_weights
+from waimai.policies.rl.settings import ActingConfig
 from waimai.policies.rl.weights import read_tensors
 
 QUICK = [
@@ -116,6 +118,16 @@ def test_a_withholders_offers_are_linked_after_the_episode():
     later = offers.reset_index().groupby("courier").shift(-1)
     assert following.tolist() == later["index"].fillna(-1).tolist()
     assert minutes.tolist() == (later.minute - offers.minute).fillna(0).tolist()
+
+
+def test_an_observer_that_moves_to_another_map_finds_new_landmarks():
+    first, second = (waimai.make_model("tiny", settings={"map.speed_kmh": kmh}).roster() for kmh in (10, 30))
+    rows = (np.arange(5), np.arange(0))
+    observer = Observer(ActingConfig(), None, scores_tables=True)
+    on_first = observer.sides(first, *rows).courier
+    on_second = observer.sides(second, *rows).courier
+    assert not on_second.equal(on_first)
+    assert on_second.equal(Observer(ActingConfig(), None, scores_tables=True).sides(second, *rows).courier)
 
 
 def test_the_mixes_cover_every_choice_and_some_follow_the_reservation_value():
