@@ -39,7 +39,7 @@ class StopTables(NamedTuple):
 
 
 def stop_tables(fleet: Fleet, book: OrderBook, roads: Roads, rows: Ints, shares: Bools, minute: float) -> StopTables:
-    """The routes of these rows of the fleet. Only a courier who `shares` shows which orders they are, and at what price."""
+    """The routes of these rows of the fleet. Only a courier who `shares` shows their orders' ids and prices."""
     shape = (len(rows), fleet.route.shape[1])
     tables = StopTables(
         *np.zeros((2, *shape), bool),

@@ -66,13 +66,13 @@ def rows_of(ids: Ints, wanted: ArrayLike, kind: Literal["courier", "order"]) -> 
     wanted = np.ravel(wanted)
     if len(wanted) and wanted.dtype.kind not in "iu":
         raise DecisionError(f"market.quotes takes {kind} ids, not {wanted.dtype} values. Pass market.{kind}s.id[mask].")
-    rows, is_known = _find_rows(ids, wanted)
+    rows, is_known = find_rows(ids, wanted)
     if not is_known.all():
         raise DecisionError(f"market.quotes: {_UNKNOWN[kind].format(wanted[~is_known][0])}.")
     return rows
 
 
-def _find_rows(ids: Ints, wanted: np.ndarray) -> tuple[Ints, Bools]:
+def find_rows(ids: Ints, wanted: np.ndarray) -> tuple[Ints, Bools]:
     """The row of each wanted id, and whether it is there at all."""
     if not len(ids):
         return np.zeros(len(wanted), int), np.zeros(len(wanted), bool)
@@ -93,7 +93,7 @@ def _listed(decisions: Iterable[Any], kinds: tuple[type, ...]) -> list[Any]:
 
 def _courier_rows(market: "Market", decisions: Sequence[Offer | Move]) -> Ints:
     ids = _ids([decision.courier for decision in decisions], decisions, "courier")
-    rows, is_known = _find_rows(market.couriers.id, ids)
+    rows, is_known = find_rows(market.couriers.id, ids)
     require(is_known, decisions, _UNKNOWN["courier"], ids)
     return rows
 
@@ -126,7 +126,7 @@ def _order_rows(market: "Market", offers: list[Offer], courier_row: Ints, size: 
     """The rows of all the offers' orders, one offer after another."""
     owners = [offer for offer in offers for _ in offer.orders]
     ids = _ids([order for offer in offers for order in offer.orders], owners, "order")
-    rows, is_open = _find_rows(market.orders.id, ids)
+    rows, is_open = find_rows(market.orders.id, ids)
     require(is_open, owners, _UNKNOWN["order"], ids)
 
     # Offers that compete may share an order, but none may hold one twice.

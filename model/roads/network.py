@@ -105,6 +105,10 @@ class Roads(ReadOnly):
     def _rows_by_id(self) -> Ints:
         return np.argsort(self.ids)
 
+    @cached_property
+    def _sorted_ids(self) -> Ints:
+        return self.ids[self._rows_by_id]
+
     def snap(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Ints, Floats]:
         """The nearest node to each point, and how many km away it is."""
         return self.nearest(np.stack(project(lon, lat, self.centre), axis=-1))
@@ -117,7 +121,7 @@ class Roads(ReadOnly):
     def rows(self, ids: ArrayLike) -> Ints:
         """The row of each node id. Raises `WaimaiError` for one that is not on the map."""
         ids = np.asarray(ids)
-        position = np.searchsorted(self.ids, ids, sorter=self._rows_by_id)
+        position = self._sorted_ids.searchsorted(ids)
         rows = self._rows_by_id[position % len(self.ids)]
         unknown = self.ids[rows] != ids
         if unknown.any():

@@ -42,7 +42,7 @@ def expected_reservation(market: Market) -> Floats:
     """What each courier is expected to ask, in reference wages: for a sharer, the midpoint of their price means."""
     couriers = market.couriers
     estimate = (couriers.accepted_mean + couriers.refused_mean) / 2
-    return np.nan_to_num(estimate, nan=WITHHOLDER_RESERVATION * market.prior.reservation[1])
+    return np.where(couriers.shares, estimate, WITHHOLDER_RESERVATION * market.prior.reservation[1])
 
 
 def at_fair_prices(market: Market, moves: list[Move]) -> list[Move]:

@@ -1,4 +1,7 @@
-"""A Bayesian estimate of each courier's reservation value, from what the platform is allowed to see."""
+"""A Bayesian estimate of each courier's reservation value, from what the platform is allowed to see.
+
+Its products go through `einsum`. For `@`, BLAS would start threads, which then spin for the rest of the round.
+"""
 
 import numpy as np
 
@@ -39,11 +42,11 @@ class ReservationPosterior:
 
     def mean(self, couriers: Couriers) -> Floats:
         """Each courier's expected reservation value."""
-        return (self.probability @ self.grid)[self.rows(couriers)]
+        return np.einsum("rg,g->r", self.probability, self.grid)[self.rows(couriers)]
 
     def acceptance(self, rows: Ints, wages: Floats) -> Floats:
         """The probability that an offer is accepted, as [one of `rows`, one of `wages`]."""
-        return self.probability[rows] @ self._prior.curve.at(wages, self.grid[:, None])
+        return np.einsum("rg,gw->rw", self.probability[rows], self._prior.curve.at(wages, self.grid[:, None]))
 
     def record_offers(self, base_wages: Floats) -> None:
         """Keep the wages of this round's offers at price 1, as a law or a controller may yet change the prices."""

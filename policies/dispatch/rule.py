@@ -29,6 +29,14 @@ class Proposal(NamedTuple):
     decisions: list[Offer | Move]
 
 
+class QuotedDecisions(list[Offer | Move]):
+    """A built-in planner's decisions with the quotes of their offers, which need not then be checked for quoting."""
+
+    def __init__(self, decisions: list[Offer | Move], quotes: Quotes) -> None:
+        super().__init__(decisions)
+        self.quotes = quotes
+
+
 class PricedMatcher:
     """Prices every candidate pair, scores it, and offers the matching with the greatest total score."""
 
@@ -105,7 +113,10 @@ class PricedPlanner:
     def propose(self, market: Market) -> Proposal:
         """The part of `dispatch` before the pricer is asked."""
         show_round(self.pricer, market)
-        decisions = list(self.planner.propose(market))
+        proposed = self.planner.propose(market)
+        decisions = list(proposed)
+        if isinstance(proposed, QuotedDecisions):
+            return Proposal(proposed.quotes if len(proposed.quotes) else None, decisions)
         offers = _offers_among(decisions)
         return Proposal(market.quote(offers) if offers else None, decisions)
 

@@ -6,7 +6,7 @@ market, and about 1 in size otherwise.
 
 import numpy as np
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Floats, renumbered
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.estimates import couriers_always_accept, mean_reservation
 
@@ -32,13 +32,13 @@ def local_demand(market: Market) -> Floats:
     """For each courier, from -2 to 2: the log of open orders per courier in their cell, relative to the whole map's."""
     couriers = market.couriers
     orders = market.orders
-    column = np.r_[couriers.x_km, orders.pickup_x_km] // CELL_KM
-    row = np.r_[couriers.y_km, orders.pickup_y_km] // CELL_KM
-    cells, cell_of_point = np.unique(column * 4096 + row, return_inverse=True)
-    courier_cell, order_cell = np.split(cell_of_point, [len(couriers)])
+    column = np.floor(np.append(couriers.x_km, orders.pickup_x_km) / CELL_KM).astype(int)
+    row = np.floor(np.append(couriers.y_km, orders.pickup_y_km) / CELL_KM).astype(int)
+    cell_of_point, cell_count = renumbered((column - column.min()) * (np.ptp(row) + 1) + row - row.min())
+    courier_cell, order_cell = cell_of_point[: len(couriers)], cell_of_point[len(couriers) :]
 
     orders_per_courier = (len(orders) + 1) / len(couriers)
-    supply = np.bincount(courier_cell, minlength=len(cells))
-    demand = np.bincount(order_cell, minlength=len(cells)) / orders_per_courier
+    supply = np.bincount(courier_cell, minlength=cell_count)
+    demand = np.bincount(order_cell, minlength=cell_count) / orders_per_courier
     log_ratio = np.log((demand + PSEUDO_COUNT) / (supply + PSEUDO_COUNT))
     return 2 * log_ratio[courier_cell].clip(-1, 1)

@@ -11,7 +11,7 @@ from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.estimates import cost_of_pay, couriers_always_accept, mean_reservation
-from waimai.policies.dispatch.jobs import Jobs
+from waimai.policies.dispatch.jobs import RoutedJobs
 from waimai.policies.dispatch.lookahead import features, values
 from waimai.policies.dispatch.lookahead.pricing import (
     OfferTiming,
@@ -131,14 +131,14 @@ class Lookahead(Rolling):
             supply_weight=np.exp(learned["presence"].clip(-3, 3)).astype(float),  # Or numba compiles anew.
         )
 
-    def _select_offers(self, market: Market, problem: RoutingProblem, due: Jobs) -> Jobs:
+    def _select_offers(self, market: Market, problem: RoutingProblem, due: RoutedJobs) -> RoutedJobs:
         """The offers that beat waiting. Their prices are kept for `price`."""
         self._prices = None
         posterior = self._posterior
-        if not len(due.courier_row) or posterior is None or not self._prices_dynamically(market):
+        jobs, quotes = due
+        if not len(quotes) or posterior is None or not self._prices_dynamically(market):
             return due
-        quotes = due.quoted(market).quotes
-        timing = offer_timing(market, due.order_rows, quotes)
+        timing = offer_timing(market, jobs.order_rows, quotes)
         waiting = self._waiting_costs(market, quotes, timing, problem.rates.unit)
 
         wages = wage_grid(market)

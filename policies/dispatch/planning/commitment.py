@@ -52,11 +52,7 @@ def commit(
     courier_row = np.flatnonzero(offer_size)
     orders = np.full((len(courier_row), market.rules.bundle), -1)
     routes = np.full((len(courier_row), couriers.stops.node.shape[1]), -1)
-    for job, courier in enumerate(courier_row.tolist()):
-        offered, route = _first_orders(problem, plan, courier, offer_size.item(courier))
-        orders[job, : len(offered)] = offered
-        if not problem.pickup_first:
-            routes[job, : len(route)] = route
+    _lay_out_jobs(orders, routes, problem, plan, courier_row, offer_size)
     jobs = Jobs(courier_row, np.append(order_rows, -1)[orders], routes)  # The padding finds the -1.
 
     sent = np.flatnonzero(sets_out & couriers.idle & market.rules.free_moves)
@@ -66,21 +62,27 @@ def commit(
     return jobs, list(map(Move, couriers.id[sent[must_move]].tolist(), restaurant[must_move].tolist()))
 
 
-def _first_orders(problem: RoutingProblem, plan: Plan, courier: int, count: int) -> tuple[list[int], list[int]]:
-    """A route's first `count` open orders, and the route without its other open orders, numbered as a job's."""
-    planned = plan.route[courier, : plan.length[courier]].tolist()
+@compiled(_nrt=False)
+def _lay_out_jobs(
+    orders: Ints, routes: Ints, problem: RoutingProblem, plan: Plan, courier_row: Ints, offer_size: Ints
+) -> None:
+    """Fill in each route's first open orders, and the route without its other open orders, numbered as a job's."""
     open_stops = 2 * len(plan.courier)
-    first_stop = problem.first_stop.item(courier)
-    own_count = problem.accepted_stops.item(courier)
-    pickups = [stop for stop in planned if stop < open_stops and not stop & 1]
-    offered = [stop >> 1 for stop in pickups[:count]]
-    route = []
-    for stop in planned:
-        if stop >= open_stops:
-            route.append(stop - first_stop)
-        elif stop >> 1 in offered:
-            route.append(own_count + 2 * offered.index(stop >> 1) + (stop & 1))
-    return offered, route
+    for job, courier in enumerate(courier_row):
+        size = 0
+        length = 0
+        for position in range(plan.length[courier]):
+            stop = np.int64(plan.route[courier, position])
+            if stop < open_stops and not stop & 1 and size < offer_size[courier]:
+                orders[job, size] = stop >> 1
+                size += 1
+            number = stop - problem.first_stop[courier]  # Negative for an open order's stop.
+            for member in range(size):
+                if orders[job, member] == stop >> 1:
+                    number = problem.accepted_stops[courier] + 2 * member + (stop & 1)
+            if number >= 0 and not problem.pickup_first:
+                routes[job, length] = number
+                length += 1
 
 
 @compiled

@@ -122,39 +122,39 @@ def build_problem(
     rules = market.rules
     now = market.minute
 
-    open_nodes = _interleave(orders.pickup_node[order_rows], orders.dropoff_node[order_rows])
+    quoter = market._quoter
+    open_nodes = quoter.order_node[order_rows].ravel()
     open_is_pickup = np.arange(len(open_nodes)) % 2 == 0
     ready_min = np.maximum(orders.ready_min[order_rows], now)
-    open_min = _interleave(ready_min, orders.due_min[order_rows])
+    open_min = np.column_stack([ready_min, orders.due_min[order_rows]]).ravel()
 
-    accepted_is_pickup = stops.is_pickup[stops.planned]
-    accepted_min = np.where(accepted_is_pickup, stops.ready_min[stops.planned], stops.due_min[stops.planned])
-    accepted_stops = stops.planned.sum(axis=1)
+    accepted = np.flatnonzero(stops.planned)
+    accepted_is_pickup = stops.is_pickup.take(accepted)
+    accepted_min = np.where(accepted_is_pickup, stops.ready_min.take(accepted), stops.due_min.take(accepted))
+    accepted_stops = quoter.states.stops.copy()
     accepted_orders = (accepted_stops + couriers.load) // 2  # One that is on board has a single stop left.
 
     # What is charged beyond the reward chooses between plans. It must not be the reason that an order is lost.
     urgency_cost = rates.delay - market.reward.delay
     allowance = urgency_cost * (ready_min - now + orders.direct_min[order_rows] + DELAY_ALLOWANCE_MIN)
 
-    travel_min, nodes = market.travel_table(np.r_[couriers.node, open_nodes, stops.node[stops.planned]])
     candidates, candidate_span, nearby_orders = _neighbours(market, order_rows)
-    speed = np.nan_to_num(couriers.speed, nan=sum(market.prior.speed) / 2)
     return RoutingProblem(
-        travel_min=travel_min,
+        travel_min=quoter.table,
         rates=CostRates._make(map(float, rates)),  # An int among them would compile the planner again.
-        stop_node=nodes[len(couriers) :].astype(np.uint32),
-        is_pickup=np.r_[open_is_pickup, accepted_is_pickup],
-        stop_min=np.r_[open_min, accepted_min] - now,
+        stop_node=np.append(open_nodes, quoter.states.stop_node.take(accepted)).astype(np.uint32),
+        is_pickup=np.append(open_is_pickup, accepted_is_pickup),
+        stop_min=np.append(open_min, accepted_min) - now,
         expires_min=orders.expires_min[order_rows] - now,
         order_value=orders.revenue[order_rows] + market.reward.lost + allowance,
         candidate_span=candidate_span,
         candidates=candidates.astype(np.uint32),
         nearby_orders=nearby_orders,
         closed_couriers=_closed_couriers(market, order_rows),
-        node=nodes[: len(couriers)].astype(np.uint32),
+        node=quoter.states.node.astype(np.uint32),
         start_min=couriers.leaves_in_min.copy(),
-        off_min=np.nan_to_num(couriers.off_min - now, nan=NEVER_MIN, posinf=NEVER_MIN),
-        pace=1 / (speed * market.speed_factor),
+        off_min=np.fmin(couriers.off_min - now, NEVER_MIN),
+        pace=1 / quoter.states.speed,
         at_counter=couriers.at_counter.copy(),
         load=couriers.load.copy(),
         capacity=couriers.free_slots + accepted_orders - rules.queue,  # `couriers.capacity` hides a withholder's.
@@ -189,10 +189,6 @@ def expected_pay_cost(market: Market, reservation: Floats | None = None) -> Floa
     least_wage = max(market.regulation.price_floor, assured_per_min(market) / market.prior.reference_wage)
     wage = np.maximum(reservation, least_wage)
     return cost_of_pay(market, market.prior.reference_wage) * wage
-
-
-def _interleave(of_pickups: np.ndarray, of_dropoffs: np.ndarray) -> np.ndarray:
-    return np.column_stack([of_pickups, of_dropoffs]).ravel()
 
 
 def _closed_couriers(market: Market, order_rows: Ints) -> Ints:

@@ -9,18 +9,20 @@ from pydantic import PrivateAttr
 from waimai.model.arrays import Ints
 from waimai.model.config.sections import Amount, Count, Positive, Section, Shortlist, Whole
 from waimai.model.config.simulation import SimulationConfig
+from waimai.model.market.checks import find_rows
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.explanation import Explanation
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.backlog import orders_to_weigh
 from waimai.policies.dispatch.estimates import at_fair_prices, busy_share, solo_work_min
-from waimai.policies.dispatch.jobs import Jobs
+from waimai.policies.dispatch.jobs import RoutedJobs
 from waimai.policies.dispatch.planning.commitment import CommitTiming, commit
 from waimai.policies.dispatch.planning.explanation import Planned, explain_plan
 from waimai.policies.dispatch.planning.problem import CostRates, RoutingProblem, build_problem, expected_pay_cost
 from waimai.policies.dispatch.planning.repositioning import Repositioner
 from waimai.policies.dispatch.planning.routes import Plan, initial_plan
 from waimai.policies.dispatch.planning.search import search
+from waimai.policies.dispatch.rule import QuotedDecisions
 from waimai.policies.plugins.search_ranges import SearchRanges
 
 SCARCE_ABOVE = 0.7  # Couriers are scarce when more than this share of them are busy.
@@ -87,8 +89,8 @@ class Rolling(Section):
         "roam_min": (0, 40),
     }
 
-    # The last round's plan, as a courier's id (or -1) by order id.
-    _planned_courier: dict[int, int] = PrivateAttr(default_factory=dict)
+    # The last round's plan: the ids of the orders in it, and those of their couriers.
+    _last_plan: tuple[Ints, Ints] = PrivateAttr(default_factory=lambda: (np.empty(0, int), np.empty(0, int)))
     _repositioner: Repositioner = PrivateAttr(default_factory=Repositioner)
     _watched_round: Planned | None = PrivateAttr(default=None)
 
@@ -122,7 +124,7 @@ class Rolling(Section):
         """How many minutes before an order would be lost its offer is due, whatever the plan."""
         return notice_min
 
-    def _select_offers(self, market: Market, problem: RoutingProblem, due: Jobs) -> Jobs:
+    def _select_offers(self, market: Market, problem: RoutingProblem, due: RoutedJobs) -> RoutedJobs:
         """Which of the jobs that are due to offer now."""
         return due
 
@@ -130,8 +132,7 @@ class Rolling(Section):
         """The rows of the orders that are within the horizon, or of as many of a backlog as a round can plan."""
         pressing_min = np.minimum(market.orders.ready_min, market.orders.expires_min)
         order_rows = np.flatnonzero(pressing_min <= market.minute + self.horizon_min)
-        planned_ids = [order for order, courier in self._planned_courier.items() if courier >= 0]
-        planned = np.isin(market.orders.id[order_rows], planned_ids)
+        _, planned = find_rows(self._last_plan[0], market.orders.id[order_rows])
         return orders_to_weigh(market, order_rows, per_courier=PLANNED_PER_COURIER, planned=planned)
 
     def _build_problem(self, market: Market, order_rows: Ints) -> RoutingProblem:
@@ -154,7 +155,6 @@ class Rolling(Section):
     def _plan(self, market: Market, order_rows: Ints, problem: RoutingProblem) -> Plan:
         """Search from the last round's assignment, and keep the new one for the next round."""
         courier_ids = market.couriers.id
-        order_ids = market.orders.id[order_rows].tolist()
         last_courier = self._last_couriers(market, order_rows)
 
         districts = max(len(courier_ids) // DISTRICT_COURIERS, 1) if market.city_scale else 1
@@ -162,8 +162,8 @@ class Rolling(Section):
         plan = initial_plan(problem)
         search(problem, plan, last_courier, min(self.nearest, len(courier_ids)), steps, market.rng.integers(2**31))
 
-        planned_ids = np.append(courier_ids, -1)[plan.courier]  # The row -1 finds the id -1.
-        self._planned_courier = dict(zip(order_ids, planned_ids.tolist(), strict=True))
+        is_planned = plan.courier >= 0
+        self._last_plan = market.orders.id[order_rows[is_planned]], courier_ids[plan.courier[is_planned]]
         if market.watched:
             self._watched_round = Planned(order_rows, problem, plan)
         return plan
@@ -175,11 +175,12 @@ class Rolling(Section):
 
     def _last_couriers(self, market: Market, order_rows: Ints) -> Ints:
         """For each order, the row of the courier who had it in the last round's plan, or -1."""
-        planned_courier = self._planned_courier  # A private attribute is slow to look up.
-        courier_ids = market.couriers.id.tolist()
-        row_of_courier = dict(zip(courier_ids, range(len(courier_ids)), strict=True))
-        last_ids = [planned_courier.get(order, -1) for order in market.orders.id[order_rows].tolist()]
-        return np.array([row_of_courier.get(courier, -1) for courier in last_ids], int)
+        order_ids, courier_ids = self._last_plan
+        place, was_planned = find_rows(order_ids, market.orders.id[order_rows])
+        courier_row, is_online = find_rows(market.couriers.id, courier_ids[place[was_planned]])
+        last_courier = np.full(len(order_rows), -1)
+        last_courier[was_planned] = np.where(is_online, courier_row, -1)
+        return last_courier
 
     def _carry_out(
         self, market: Market, keys: "Rolling", order_rows: Ints, problem: RoutingProblem, plan: Plan
@@ -191,8 +192,8 @@ class Rolling(Section):
         if market.rules.moves and keys.roam_min:
             moves += self._repositioner.moves(market, problem, plan, float(keys.reach_min), float(keys.roam_min))
 
-        jobs = self._select_offers(market, problem, due)
+        jobs, quotes = self._select_offers(market, problem, due.quoted(market))
         offers = jobs.offers(market, np.ones(len(jobs.courier_row)))
         offered_couriers = {offer.courier for offer in offers}
         moves = [move for move in moves if move.courier not in offered_couriers]
-        return [*offers, *at_fair_prices(market, moves)]
+        return QuotedDecisions([*offers, *at_fair_prices(market, moves)], quotes)

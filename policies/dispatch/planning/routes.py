@@ -36,6 +36,7 @@ class Plan(NamedTuple):
     avoidable: Floats  # The most by which its stops could get cheaper through another order, their legs aside.
     courier: Ints  # For each open order, who has it, or -1.
     scratch: Floats
+    routed: Ints  # Working space, for a list of couriers who have stops.
 
 
 @inlined
@@ -344,6 +345,7 @@ def initial_plan(problem: RoutingProblem) -> Plan:
         avoidable=np.zeros(couriers),
         courier=np.full(len(problem.expires_min), -1),
         scratch=np.zeros((5, width + 1)),
+        routed=np.zeros(couriers + 1, np.uint32),
     )
     for courier in range(couriers):
         for position in range(problem.accepted_stops[courier]):

@@ -202,30 +202,33 @@ def _fill_shortlist(problem: RoutingProblem, plan: Plan, order: int, shortlist: 
     start = problem.candidate_span[order, 0]
     stop = problem.candidate_span[order, 1]
     prefetch_row(travel_min, pickup, stop - start)
-    prefetch_row(travel_min, dropoff, stop - start)
     job_min_per_cost = TYPICAL_JOB_MIN / problem.rates.unit
-    for index in range(np.uint64(start), np.uint64(stop)):  # Unsigned indices spare numba its test for negative ones.
+    last_column = np.uint64(plan.nodes.shape[1] - 1)  # Unsigned indices spare numba its test for negative ones.
+    routed_count = np.uint64(0)
+    for index in range(np.uint64(start), np.uint64(stop)):
         courier = problem.candidates[index]
-        length = plan.length[courier]
-        from_last_stop = travel_min[pickup, plan.nodes[courier, 0]]
-        detour_to_pickup = from_last_stop
-        detour_to_dropoff = np.float32(INFEASIBLE)
-        for block in range(0, max(length, 1), STOPS_A_BLOCK):
-            for offset in range(STOPS_A_BLOCK):
-                node = plan.nodes[courier, np.uint64(1 + block + offset)]
-                from_last_stop = travel_min[pickup, node]
-                detour_to_pickup = min(detour_to_pickup, from_last_stop)
-                detour_to_dropoff = min(detour_to_dropoff, travel_min[dropoff, node])
-
+        from_last_stop = travel_min[pickup, plan.nodes[courier, last_column]]
         arrive = plan.end_min[courier] + from_last_stop
         minute_cost = problem.pay_cost[courier] + problem.busy_cost[courier]
         after_route = max(arrive - ready, 0.0) + 0.4 * from_last_stop + job_min_per_cost * minute_cost
         if after_route < distance[_FREE_IN_TIME, last_rank] and plan.end_min[courier] <= problem.off_min[courier]:
             _add_to_shortlist(shortlist, distance, _FREE_IN_TIME, courier, after_route)
+        plan.routed[routed_count] = courier  # The next overwrites one who has no stops, which spares a branch.
+        routed_count += np.uint64(plan.length[courier] > 0)
 
+    prefetch_row(travel_min, dropoff, stop - start)
+    for index in range(routed_count):
+        courier = plan.routed[index]
+        detour_to_pickup = travel_min[pickup, plan.nodes[courier, 0]]
+        detour_to_dropoff = np.float32(INFEASIBLE)
+        for block in range(0, plan.length[courier], STOPS_A_BLOCK):
+            for offset in range(STOPS_A_BLOCK):
+                node = plan.nodes[courier, np.uint64(1 + block + offset)]
+                detour_to_pickup = min(detour_to_pickup, travel_min[pickup, node])
+                detour_to_dropoff = min(detour_to_dropoff, travel_min[dropoff, node])
         is_full = problem.free_slots[courier] <= 0
         within_route = detour_to_pickup + 0.6 * detour_to_dropoff + 3.0 * is_full
-        if (within_route < distance[_PASSING_BY, last_rank]) & (length > 0):
+        if within_route < distance[_PASSING_BY, last_rank]:
             _add_to_shortlist(shortlist, distance, _PASSING_BY, courier, within_route)
 
 
