@@ -10,9 +10,10 @@ import pandas as pd
 from waimai.model.arrays import Bools, Floats
 from waimai.model.config.quests.automaton import GOAL
 from waimai.model.config.simulation import SimulationConfig
+from waimai.model.core.log import KINDS
 from waimai.model.core.model import Model
 from waimai.model.metrics.history import History
-from waimai.model.metrics.trajectories import KINDS, Trajectories
+from waimai.model.metrics.trajectories import Trajectories
 from waimai.model.quests.batteries import SWAP, starting_charge_km
 from waimai.model.quests.followers import Followers
 from waimai.model.quests.progress import QuestProgress

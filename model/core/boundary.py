@@ -23,7 +23,6 @@ from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Couriers, Orders, Outcomes, Prior, Summary
 from waimai.model.roads.router import Router
 from waimai.model.streams import stream
-from waimai.model.threads import in_parts
 
 BANDS = 10  # Of estimated reservation value, in the summary.
 
@@ -180,10 +179,8 @@ class Boundary:
             their_states = kernel.CourierStates._make(column[rows] for column in states)
             return kernel.schedule(self.router.table, their_states, self.route_rules)
 
-        if self.router.city_scale:
-            handover_min, route_end_min = map(np.concatenate, zip(*in_parts(schedule, len(states.node)), strict=True))
-        else:
-            handover_min, route_end_min = kernel.schedule(self.router.table, states, self.route_rules)
+        parts = self.router.in_parts(schedule, len(states.node))
+        handover_min, route_end_min = map(np.concatenate, zip(*parts, strict=True))
         return frozen(handover_min), frozen(route_end_min)
 
     def _couriers(

@@ -8,7 +8,7 @@ import simpy
 
 from waimai.model.config.simulation import SimulationConfig
 from waimai.model.core.fleet import Choice
-from waimai.model.core.log import Stop
+from waimai.model.core.log import KIND_NUMBER, Stop, pack_stop
 from waimai.model.market import kernel
 
 if TYPE_CHECKING:
@@ -289,7 +289,6 @@ class Courier(mesa.Agent):
             self.engaged_since = None
 
     def _record_stop(self, kind: str, order: int, node: int, arrive: float, leave: float) -> None:
-        stop = (self.row, kind, order, node, arrive, leave)
-        self.log.stops.append(stop)
+        self.log.packed_stops += pack_stop(self.row, KIND_NUMBER[kind], order, node, arrive, leave)
         for hook in self.hooks:
-            hook.on_stop(Stop(*stop))
+            hook.on_stop(Stop(self.row, kind, order, node, arrive, leave))

@@ -1,5 +1,6 @@
 """What happened in a run, in the order in which it happened."""
 
+import struct
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
@@ -46,6 +47,14 @@ class Stop(NamedTuple):
     leave_min: float
 
 
+KINDS = ("start", "wait", "divert", "move", "pickup", "dropoff", "swap")
+STOP = np.dtype(list(zip(Stop._fields, (int, int, int, int, float, float), strict=True)))
+"""The fields of `Stop`, with the kind as its place in `KINDS`."""
+KIND_NUMBER = {kind: number for number, kind in enumerate(KINDS)}
+pack_stop = struct.Struct("=4q2d").pack
+"""Gives the bytes of one `STOP`."""
+
+
 @dataclass
 class Log:
     """The offers, stops and spells of work of one run. `bundle` is the most orders that an offer may hold."""
@@ -58,8 +67,8 @@ class Log:
     """How many trips had ended before each of `rounds`."""
     moves: list[Moves] = field(default_factory=list)
     """The moves of each round that had any."""
-    stops: list[tuple[int, str, int, int, float, float]] = field(default_factory=list)
-    """The fields of `Stop`, as plain tuples, which are quicker to make."""
+    packed_stops: bytearray = field(default_factory=bytearray)
+    """One `STOP` after another. As tuples they would take four times the memory."""
     trips: list[tuple[int, float, float]] = field(default_factory=list)
     """Courier, start_min and end_min of each unbroken spell of work."""
     own_rides: list[tuple[int, float, float]] = field(default_factory=list)
@@ -71,6 +80,14 @@ class Log:
         self.rounds.append(offers)
         self.trips_before_round.append(len(self.trips))
         self.offer_count += len(offers.minute)
+
+    @property
+    def stop_count(self) -> int:
+        return len(self.packed_stops) // STOP.itemsize
+
+    def stops(self, first: int = 0) -> np.ndarray:
+        """An array of `STOP`, in the order in which they were reached, from the `first` on."""
+        return np.frombuffer(self.packed_stops[first * STOP.itemsize :], STOP)
 
     def offers(self) -> Offers:
         """All the offers so far."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from waimai.model.core.log import Stop
+from waimai.model.core.log import KINDS, Stop
 from waimai.model.core.spans import within
 from waimai.model.economics.component import WorkEvents
 from waimai.model.market.quotes import LEAST_WORK_MIN
@@ -80,7 +80,8 @@ class TripMeter:
         return self._as_events(np.reshape(rows, (-1, 8)).astype(float))
 
     def _read_stops(self) -> None:
-        stops = [Stop(*stop) for stop in self._model.log.stops[self._stops_read :]]
+        new = self._model.log.stops(self._stops_read).tolist()
+        stops = [Stop(courier, KINDS[kind], *rest) for courier, kind, *rest in new]
         self._stops_read += len(stops)
         rides = []
         for stop in stops:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from waimai.model.arrays import Floats, frozen
+from waimai.model.arrays import Floats, Ints, frozen
 from waimai.model.economics.component import Events, Money
 
 _OF_ORDERS = ("revenue", "delay", "late", "lost", "cancelled")
@@ -33,6 +33,8 @@ ENTRY = np.dtype(
 )
 Entries = np.ndarray
 """An array of `ENTRY`, whose columns are read as `entries["amount"]`."""
+Columns = dict[str, np.ndarray]
+"""Some columns of such an array, which are read alike."""
 
 
 class Ledger:
@@ -59,13 +61,22 @@ class Ledger:
 
     def entries(self) -> Entries:
         """All entries, booked and accrued, by time. Their order does not depend on when the ledger was read."""
+        entries, by_time = self._unsorted()
+        return entries.take(by_time)
+
+    def columns(self, *names: str) -> Columns:
+        """Some columns of `entries()`, which take less memory and are quicker to read."""
+        entries, by_time = self._unsorted()
+        return {name: entries[name][by_time] for name in names}
+
+    def _unsorted(self) -> tuple[Entries, Ints]:
+        """All entries, and the order that sorts them."""
         entries = np.concatenate([self.booked(), self.accrued]) if len(self.accrued) else self.booked()
-        return entries.take(np.lexsort((entries["sequence"], entries["kind"], entries["minute"])))
+        return entries, np.lexsort((entries["sequence"], entries["kind"], entries["minute"]))
 
     def reward(self) -> float:
         """The run's reward so far, exactly as its summary gives it."""
-        entries = self.entries()
-        return float(entries["amount"][entries["scored"]].sum())
+        return _scored_sum(self.columns("amount", "scored"))
 
     def running_reward(self) -> float:
         """The same but for rounding, at a cost that does not grow with the run: for reading at every step."""
@@ -101,11 +112,13 @@ class Ledger:
         for entries in drafts:
             end = self._count + len(entries)
             if end > len(self._storage):
-                self._storage = np.concatenate([self._storage, np.empty(end, ENTRY)])
+                larger = np.empty(2 * end, ENTRY)  # What is never written to takes no memory.
+                larger[: self._count] = self.booked()
+                self._storage = larger
             self._storage[self._count : end] = entries
             self._count = end
             self._booked_reward += _scored_sum(entries)
 
 
-def _scored_sum(entries: Entries) -> float:
+def _scored_sum(entries: Entries | Columns) -> float:
     return float(entries["amount"][entries["scored"]].sum())

@@ -10,7 +10,7 @@ from waimai.model.arrays import Bools, Floats
 from waimai.model.core.fleet import Choice
 from waimai.model.core.model import Model
 from waimai.model.core.spans import Span, Spells, within
-from waimai.model.economics.ledger import PENALTY_KINDS, Entries
+from waimai.model.economics.ledger import PENALTY_KINDS, Columns
 from waimai.model.metrics.customers import customer_memory, customer_metrics
 from waimai.model.metrics.numbers import number, ratio
 from waimai.model.metrics.orders import delivery_times, intervals, order_counts
@@ -30,7 +30,7 @@ def compute_metrics(model: Model, tables: Tables) -> dict[str, Any]:
     is_delivered = tables.orders.status == "delivered"
     delivered = tables.orders[tables.orders.scored & is_delivered]
     discounted_reward = (offers.quoted_reward * config.reward.discount ** (offers.minute - start_min)).sum()
-    entries = model.ledger.entries()
+    entries = model.ledger.columns("minute", "kind", "scored", "for_time", "order", "amount", "platform", "paid", "tip")
 
     time = CourierTime.of_model(model)
     own_rides = Spells.of(model.log.own_rides).during(time.online)
@@ -59,7 +59,7 @@ def compute_metrics(model: Model, tables: Tables) -> dict[str, Any]:
 
 
 def _metrics_within(
-    model: Model, tables: Tables, entries: Entries, time: CourierTime, own_rides: Spells, span: Span
+    model: Model, tables: Tables, entries: Columns, time: CourierTime, own_rides: Spells, span: Span
 ) -> dict[str, Any]:
     """The metrics of the orders placed, and of the couriers' minutes spent, in a span."""
     placed = within(tables.orders.placed_min.to_numpy(), span)
@@ -93,12 +93,13 @@ def _metrics_within(
     }
 
 
-def _pay_and_tips(model: Model, entries: Entries, placed: Bools, online_min: Floats, span: Span) -> tuple[float, float]:
+def _pay_and_tips(model: Model, entries: Columns, placed: Bools, online_min: Floats, span: Span) -> tuple[float, float]:
     """What couriers got for the `placed` orders and for these minutes online, apart from the built-in quest bonus."""
-    payments = entries[entries["paid"] != 0]
-    counts = _belong_to(payments, placed, span) & (payments["kind"] != model.ledger.kinds.index("bonus"))
-    pay = (payments["paid"] - payments["tip"])[counts].sum()
-    tips = payments["tip"][counts].sum()
+    is_payment = (entries["paid"] != 0) & (entries["kind"] != model.ledger.kinds.index("bonus"))
+    counts = is_payment & _belong_to(entries, placed, span)
+    each_tip = entries["tip"][counts]
+    pay = (entries["paid"][counts] - each_tip).sum()
+    tips = each_tip.sum()
 
     rates = model.bookkeeper.per_minute_online
     pay += sum(np.full(len(online_min), rate.pay) @ online_min for rate in rates)
@@ -106,7 +107,7 @@ def _pay_and_tips(model: Model, entries: Entries, placed: Bools, online_min: Flo
     return float(pay), float(tips)
 
 
-def _fees(model: Model, entries: Entries, placed: Bools, online_min: Floats, span: Span) -> float:
+def _fees(model: Model, entries: Columns, placed: Bools, online_min: Floats, span: Span) -> float:
     """The money that came in for the same: fees, commission, and the platform's side of users' components."""
     penalties = [model.ledger.kinds.index(kind) for kind in PENALTY_KINDS]
     counts = _belong_to(entries, placed, span) & ~np.isin(entries["kind"], penalties)
@@ -115,7 +116,7 @@ def _fees(model: Model, entries: Entries, placed: Bools, online_min: Floats, spa
     return float(entries["platform"][counts].sum() + for_time)
 
 
-def _belong_to(entries: Entries, placed: Bools, span: Span) -> Bools:
+def _belong_to(entries: Columns, placed: Bools, span: Span) -> Bools:
     """Whether each entry is for one of the `placed` orders, or for something else that happened in the span."""
     for_order = entries["order"] >= 0
     belongs = ~for_order & ~entries["for_time"] & within(entries["minute"], span)

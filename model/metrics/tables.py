@@ -1,5 +1,6 @@
 """A run's results as tables, in the map's own node ids. docs/results.md describes every column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.core.fleet import Choice
-from waimai.model.core.log import Offers, Stop
+from waimai.model.core.log import KIND_NUMBER, KINDS, Offers, Stop
 from waimai.model.core.model import Model
 from waimai.model.core.order_book import Status
 from waimai.model.core.spans import late_orders, online_spells, scored_orders
@@ -29,7 +30,6 @@ ORDER_TIMES = (
     "cancelled_min",
     "expected_min",
 )
-STOP_RECORD = np.dtype(list(zip(Stop._fields, (int, object, int, int, float, float), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +95,21 @@ def orders_table(model: Model, rows: Ints | slice = slice(None)) -> pd.DataFrame
 
 def made_stops(model: Model, first: int = 0) -> pd.DataFrame:
     """The stops in the order in which they were reached, from the `first` on."""
-    stops = np.array(model.log.stops[first:], STOP_RECORD)
+    return _stops_frame(model, model.log.stops(first))
+
+
+def stops_by_courier(model: Model) -> tuple[np.ndarray, Floats]:
+    """All stops as an array of `STOP`, by courier and then by time, and the km ridden to each."""
+    stops = model.log.stops()
+    stops = stops.take(stops["courier"].argsort(kind="stable"))
+    node = stops["node"]
+    came_from = np.where(stops["kind"] == KIND_NUMBER["start"], node, np.roll(node, 1))
+    return stops, model.city.router.km(came_from, node)
+
+
+def _stops_frame(model: Model, stops: np.ndarray) -> pd.DataFrame:
     columns: dict[str, Any] = {name: stops[name] for name in Stop._fields}
-    columns["kind"] = pd.Series(stops["kind"], dtype=str)
+    columns["kind"] = _names(KINDS, stops["kind"])
     columns["order"] = _optional_ids(stops["order"])
     columns["node"] = model.city.roads.ids[stops["node"]]
     return pd.DataFrame(columns)
@@ -124,11 +136,11 @@ def offers_table(model: Model, offers: Offers, first: int = 0) -> pd.DataFrame:
 
 def ledger_table(ledger: Ledger) -> pd.DataFrame:
     """The entries, by time. There is a column `tip` only if `implied_tips` would be wrong."""
-    entries = ledger.entries()
+    entries = ledger.columns("minute", "kind", "courier", "order", "amount", "scored", "paid", "tip")
     table = pd.DataFrame(
         {
             "minute": entries["minute"],
-            "kind": pd.Series(np.array(ledger.kinds, object)[entries["kind"]], dtype=str),
+            "kind": _names(ledger.kinds, entries["kind"]),
             "courier": _optional_ids(entries["courier"]),
             "order": _optional_ids(entries["order"]),
             "amount": entries["amount"],
@@ -171,17 +183,21 @@ def _bundle_of_own_ids(bundle_text: str, order_ids: np.ndarray) -> str:
     return " | ".join([order_ids[int(order)] for order in bundle_text.split()])
 
 
+def _names(names: Sequence[str], numbers: Ints) -> Any:
+    """A column of text, with the name for each number."""
+    return pd.Series(names, dtype=str).array.take(numbers)
+
+
 def _optional_ids(values: Ints) -> pd.arrays.IntegerArray:
     """-1 becomes an empty cell."""
     return pd.arrays.IntegerArray(values.astype(np.int64), values < 0)
 
 
 def _stops_table(model: Model) -> pd.DataFrame:
-    stops = made_stops(model).sort_values("courier", kind="stable", ignore_index=True)
-    node = model.city.roads.rows(stops.node)
-    came_from = np.where(stops.kind == "start", node, np.roll(node, 1))
-    load_change = (stops.kind == "pickup").astype(int) - (stops.kind == "dropoff")
-    return stops.assign(km=model.city.router.km(came_from, node), load=load_change.groupby(stops.courier).cumsum())
+    stops, km = stops_by_courier(model)
+    load_change = (stops["kind"] == KIND_NUMBER["pickup"]).astype(int) - (stops["kind"] == KIND_NUMBER["dropoff"])
+    load = pd.Series(load_change).groupby(stops["courier"]).cumsum()
+    return _stops_frame(model, stops).assign(km=km, load=load)
 
 
 def _couriers_table(model: Model, stops: pd.DataFrame, offers: pd.DataFrame, ledger: pd.DataFrame) -> pd.DataFrame:

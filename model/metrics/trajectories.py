@@ -7,18 +7,13 @@ from typing import Self
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints
-from waimai.model.core.log import Stop
+from waimai.model.core.log import KINDS, STOP, Stop
 from waimai.model.core.model import Model
 from waimai.model.metrics.history import columns
 from waimai.model.metrics.tables import Tables
 from waimai.model.roads.router import Router
 
 NEVER_MIN = 1e6  # The time of a stop that is only planned.
-KINDS = ("start", "wait", "divert", "move", "pickup", "dropoff", "swap")
-STOP = np.dtype(
-    [("courier", int), ("kind", int), ("order", int), ("node", int), ("arrive_min", float), ("leave_min", float)]
-)
-"""The fields of `Stop`, with the kind as its place in `KINDS`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +29,7 @@ class Trajectories:
     def of_model(cls, model: Model, earlier: "Trajectories | None" = None) -> Self:
         """Those of a live model. `earlier`, of the same model, spares reading its log again."""
         made = earlier.made if earlier else np.empty(0, STOP)
-        new = [(courier, KINDS.index(kind), *rest) for courier, kind, *rest in model.log.stops[len(made) :]]
-        made = np.concatenate([made, np.array(new, STOP)])
+        made = np.concatenate([made, model.log.stops(len(made))])
         return cls(model.city.router, model.fleet.leg_speed.copy(), made, _planned_stops(model))
 
     @classmethod

@@ -12,6 +12,7 @@ import numpy as np
 from waimai.model.arrays import Bools, Floats
 from waimai.model.config.maps import MOST_NODES, NOT_RIDDEN, USUAL_CLASSES, MapSettings
 from waimai.model.errors import WaimaiError, suggest, warn
+from waimai.model.memory import rare_collection
 from waimai.model.roads.cache import cached_arrays
 from waimai.model.roads.density import Density
 from waimai.model.roads.labels import Labels, Table
@@ -144,7 +145,8 @@ def _read_once(name: str, settings: MapSettings, read: Reader, source_hash: str)
 
     def columns() -> list[np.ndarray]:
         notes: list[str] = []
-        roads = read(notes)
+        with rare_collection():
+            roads = read(notes)
         return [np.array(notes, str), *(getattr(roads, field.name) for field in fields(roads))]
 
     notes, *arrays = cached_arrays(_sha256(f"{READING} {source_hash} {settings.crs}".encode()), columns)

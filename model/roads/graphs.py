@@ -121,30 +121,43 @@ def node_coordinates(graph: Any) -> Floats:
 
 def _bends(geometries: list[Any], tail_xy: Floats, notes: list[str]) -> Floats:
     """The inner points of each edge's line, as rows of `Roads.bends`. A line that cannot be read is drawn straight."""
-    rows = [np.empty((0, 4))]
-    unusable = 0
-    for edge, geometry in enumerate(geometries):
-        line = shapely.from_wkt(geometry, on_invalid="ignore") if isinstance(geometry, str) else geometry
-        if isinstance(line, shapely.MultiLineString):
-            line = shapely.line_merge(line)
-        if not isinstance(line, shapely.LineString):
-            unusable += bool(geometry)
-            continue
-        points = shapely.get_coordinates(line)
-        if len(points) <= 2 or not (length := line.length) > 0:
-            continue
-        first_from_tail, last_from_tail = np.hypot(*(points[[0, -1]] - tail_xy[edge]).T)
-        if min(first_from_tail, last_from_tail) > length:  # As in another coordinate system than the nodes.
-            unusable += 1
-            continue
-        if first_from_tail > last_from_tail:  # The line was drawn from the edge's head.
-            points = points[::-1]
-        segment_lengths = np.hypot(*np.diff(points, axis=0).T)
-        share = (segment_lengths.cumsum()[:-1] / length).clip(1e-6, 1 - 1e-6)
-        rows.append(np.column_stack([np.full(len(share), edge), share, points[1:-1]]))
+    lines = _lines(geometries)
+    is_line = shapely.get_type_id(lines) == shapely.GeometryType.LINESTRING
+    unusable = sum(bool(geometries[edge]) for edge in np.flatnonzero(~is_line))
+    length = shapely.length(lines)
+    edges = np.flatnonzero(is_line & (shapely.get_num_points(lines) > 2) & (length > 0) & (length < np.inf))
+    lines = lines[edges]
+
+    tails = shapely.points(tail_xy[edges])
+    first_from_tail = shapely.distance(shapely.get_point(lines, 0), tails)
+    last_from_tail = shapely.distance(shapely.get_point(lines, -1), tails)
+    lines = np.where(first_from_tail > last_from_tail, shapely.reverse(lines), lines)  # Some are drawn from the head.
+    # A line in another coordinate system than the nodes is far from them.
+    is_near = np.minimum(first_from_tail, last_from_tail) <= length[edges]
+    unusable += int((~is_near).sum())
     if unusable:
         notes.append(f"The geometry of {unusable:,} edges is no WKT line between their nodes, so they run straight.")
-    return np.vstack(rows)
+    return _inner_points(lines[is_near], edges[is_near])
+
+
+def _lines(geometries: list[Any]) -> np.ndarray:
+    """Each geometry as shapely's, or None. Text is read as WKT, and a line in several parts is joined."""
+    texts = [geometry if isinstance(geometry, str) else None for geometry in geometries]
+    shapes = np.array([geometry if isinstance(geometry, shapely.Geometry) else None for geometry in geometries])
+    lines = np.where(shapely.is_geometry(shapes), shapes, shapely.from_wkt(texts, on_invalid="ignore"))
+    has_parts = shapely.get_type_id(lines) == shapely.GeometryType.MULTILINESTRING
+    lines[has_parts] = shapely.line_merge(lines[has_parts])
+    return lines
+
+
+def _inner_points(lines: np.ndarray, edges: Ints) -> Floats:
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    is_first = np.diff(line, prepend=-1) > 0
+    is_last = np.diff(line, append=len(lines)) > 0
+    share_of_step = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T) / shapely.length(lines)[line]
+    shares_so_far = np.where(is_first, 0, share_of_step).cumsum()
+    share = (shares_so_far - shares_so_far[is_first][line]).clip(1e-6, 1 - 1e-6)
+    return np.column_stack([edges[line], share, points])[~is_first & ~is_last]
 
 
 def _road_class(highway: str | list[str]) -> str:

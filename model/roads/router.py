@@ -3,6 +3,7 @@
 No route is stored. From any node, the next edge is the one after which the least time to the target remains.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from waimai.model.arrays import Bools, Floats, Ints, frozen
 from waimai.model.compiled import compiled
 from waimai.model.roads.labels import LabelCells, Labels, Table
 from waimai.model.roads.network import Roads
-from waimai.model.threads import in_parts
+from waimai.model.threads import Part, in_parts
 
 MAX_TABLE_NODES = 25_000  # The table then takes 2.5 GB.
 ROUNDING_MIN = 1e-9  # Less time than this is a rounding error.
@@ -72,7 +73,7 @@ class Router:
             _add_route_km(route_km, self.table, self._edges, self.roads.km, origin[trips], destination[trips])
             return route_km
 
-        return np.concatenate(in_parts(measure, len(origin)))
+        return np.concatenate(self.in_parts(measure, len(origin)))
 
     def takes_moves(self, node: Ints) -> Bools:
         """Whether an idle courier may be sent to each."""
@@ -91,10 +92,11 @@ class Router:
         def ride(rows: slice) -> None:
             _ride(self.table, self._edges, node[rows], to_go[rows], target[rows], minutes[rows])
 
-        if self.city_scale:
-            in_parts(ride, len(node))
-        else:
-            ride(slice(None))
+        self.in_parts(ride, len(node))
+
+    def in_parts(self, work: Callable[[slice], Part], row_count: int) -> list[Part]:
+        """As `threads.in_parts` at city scale. A district's look-ups are too quick to repay a thread."""
+        return in_parts(work, row_count) if self.city_scale else [work(slice(None))]
 
     def locate(self, origin: Ints, destination: Ints, minutes: Floats) -> tuple[Floats, Ints]:
         """Where couriers are after so many `minutes` of the quickest route: their `xy_km`, and their next junction."""

@@ -69,8 +69,13 @@ def columns_of_rows(row: Ints, column: Ints, score: Floats, shape: tuple[int, in
     cost = np.negative(score, dtype=float)
     pairs = _Pairs(row.astype(int), column.astype(int), cost, np.full(rows, -1), np.empty(len(cost), int))
     matching = _Matching(np.full(rows, -1), np.full(columns, -1), np.zeros(rows), np.zeros(columns))
-    last_to_first = np.arange(columns - 1, -1, -1)
-    search = _Search(np.full(columns, np.inf), *np.empty((2, columns), int), last_to_first, last_to_first.copy())
+    search = _Search(
+        distance=np.full(columns, np.inf),
+        from_row=np.empty(columns, int),
+        reached=np.empty(columns, int),
+        queue=np.arange(columns - 1, -1, -1),
+        place=np.arange(columns - 1, -1, -1),
+    )
     _match_rows(pairs, matching, search)
     return matching.column_of_row
 

@@ -61,7 +61,7 @@ class PartialResults:
         self._orders_written = ended_orders
         self._rounds_written = len(log.rounds)
         self._offers_written += len(tables["offers"])
-        self._stops_written = len(log.stops)
+        self._stops_written = log.stop_count
 
 
 def _append_rows(path: Path, table: pd.DataFrame, *, new_file: bool) -> None:

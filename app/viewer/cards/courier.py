@@ -7,9 +7,9 @@ import numpy as np
 from waimai.model.arrays import Ints
 from waimai.model.behaviour.price_means import informative_wage, starting_means
 from waimai.model.core.fleet import Choice
+from waimai.model.core.log import KINDS
 from waimai.model.market.blur import PositionBlur
 from waimai.model.metrics.history import History
-from waimai.model.metrics.trajectories import KINDS
 from waimai.viewer.cards.card import Card, Table, link, money, offer_answers, offer_row, route_through
 from waimai.viewer.cards.stages import ON_BOARD, TO_COLLECT, Stage, answered_min, offers_to_courier, orders_in_hand
 from waimai.viewer.quests import describe_battery

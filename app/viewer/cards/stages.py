@@ -6,8 +6,8 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.behaviour.answers import AnswerDraws
+from waimai.model.core.log import KINDS
 from waimai.model.metrics.history import AFTER_MIN, History
-from waimai.model.metrics.trajectories import KINDS
 from waimai.viewer.runs import ViewedRun
 
 

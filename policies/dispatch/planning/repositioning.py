@@ -80,7 +80,7 @@ def _squares(market: Market, x_km: Floats, y_km: Floats) -> Ints:
     return (column * 4096 + row).astype(int) * market.city_scale
 
 
-@compiled
+@compiled(error_model="numpy")
 def _choose_sites(
     travel_min: Table, sites: Ints, end_node: Ints, weight: Floats, movers: Ints, reach_min: float, roam_min: float
 ) -> Ints:
@@ -135,9 +135,12 @@ def _choose_sites(
 @compiled(cache=False, error_model="numpy")
 def _supply(travel_min: Table, site: int, end_node: Ints, weight: Floats, reach_min: float) -> np.float32:
     """The weighted sum of the coverage of the couriers who will be within a few times `reach_min` of a site."""
-    supply = np.float32(0)
+    near = np.empty(len(end_node), np.uint32)
+    count = np.uint64(0)
     for courier in range(len(end_node)):
-        ride_min = travel_min[site, end_node[courier]]
-        if ride_min < 5 * reach_min:
-            supply = np.float32(supply + weight[courier] * np.exp(-ride_min / reach_min))
+        near[count] = courier  # The next overwrites one who is far, which spares a branch.
+        count += np.uint64(travel_min[site, end_node[courier]] < 5 * reach_min)
+    supply = np.float32(0)
+    for courier in near[:count]:
+        supply = np.float32(supply + weight[courier] * np.exp(-travel_min[site, end_node[courier]] / reach_min))
     return supply

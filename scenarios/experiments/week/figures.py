@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.core.fleet import Choice
-from waimai.model.core.log import Stop
 from waimai.model.core.model import Model
 from waimai.model.core.order_book import Status
 from waimai.model.core.spans import ALWAYS, Spells, late_orders, online_spells
 from waimai.model.economics.ledger import PENALTY_KINDS
 from waimai.model.metrics.customers import customer_memory, customer_metrics
 from waimai.model.metrics.orders import intervals
+from waimai.model.metrics.tables import stops_by_courier
 from waimai.model.quests.progress import QuestProgress
 
 STEPS_PER_MINUTE = 10
@@ -88,10 +88,11 @@ def _courier_columns(model: Model, online: Spells, trips: Spells) -> Columns:
     pay = payments["paid"] - payments["tip"]
     is_top_up = payments["kind"] == model.ledger.kinds.index("top_up")
     offers = model.log.offers()
+    stops, km = stops_by_courier(model)
     return {
         "online_min": online.minutes_by_courier(count),
         "engaged_min": trips.during(online).minutes_by_courier(count),
-        "km": total(*_legs(model)),
+        "km": total(stops["courier"], km),
         "orders": np.bincount(book.courier[book.status == Status.DELIVERED.value], minlength=count),
         "offers": fleet.offers.copy(),
         "refusals": np.bincount(offers.courier[~offers.accepted], minlength=count),
@@ -100,15 +101,6 @@ def _courier_columns(model: Model, online: Spells, trips: Spells) -> Columns:
         "top_up": total(payments["courier"], pay * is_top_up),
         "withheld": fleet.choice == Choice.WITHHOLD,
     }
-
-
-def _legs(model: Model) -> tuple[Ints, Floats]:
-    """The courier of each stop, and the km that they rode to it."""
-    stops = sorted(map(Stop._make, model.log.stops), key=lambda stop: stop.courier)
-    courier = np.array([stop.courier for stop in stops], int)
-    node = np.array([stop.node for stop in stops], int)
-    is_start = np.array([stop.kind == "start" for stop in stops], bool)
-    return courier, model.city.router.km(np.where(is_start, node, np.roll(node, 1)), node)
 
 
 def _hour_columns(model: Model, online: Spells, trips: Spells) -> Columns:

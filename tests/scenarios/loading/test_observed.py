@@ -9,7 +9,7 @@ import pytest
 from support import DATA, TABLES, A, B, C, needs_data, write_street
 
 import waimai
-from waimai.model.metrics.trajectories import KINDS
+from waimai.model.core.log import KINDS
 from waimai.scenarios.data.stops import OWN_KINDS
 from waimai.scenarios.data.times import Calendar
 from waimai.scenarios.loading.cities import open_map
