@@ -20,7 +20,7 @@ from waimai.policies.dispatch.augmenting_paths import columns_of_rows
 from waimai.policies.dispatch.estimates import busy_share, cost_of_pay
 from waimai.policies.dispatch.matchers import Myopic
 
-IDLE_QUOTED = 10  # An order's first bar is the ceiling of its tenth best idle courier. Their ceilings are near exact.
+IDLE_QUOTED = 7  # An order's first bar is the ceiling of its seventh best idle courier. Their ceilings are near exact.
 FEWEST_COURIERS = 120  # With fewer available, quoting every pair is as quick.
 ROUNDING_SHARE = 1e-5  # More than single precision can add to a score, as a share of its greatest term.
 
