@@ -75,7 +75,7 @@ def _zone_of_nodes(city: City, zones: tuple[tuple[str, Zone], ...]) -> Ints:
         zone_of[inside[number]] = number
     for number, (name, _) in enumerate(zones):
         if number not in zone_of[city.served]:
-            raise WaimaiError(f"quest.zones.{name} holds no junction of {city.name} of its own. Move or widen it.")
+            raise WaimaiError(f"quest.zones.{name} holds no junction of its own. Move or widen it.")
     return zone_of
 
 
