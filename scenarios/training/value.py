@@ -13,6 +13,7 @@ from waimai.model.streams import stream
 from waimai.policies.dispatch.neural.mixes import draw_mix
 from waimai.policies.dispatch.pricing.curves import NETWORK as PRICING_NETWORK
 from waimai.policies.dispatch.pricing.loading import CLASS_KEY
+from waimai.policies.dispatch.value.actor import make_actor
 from waimai.policies.dispatch.value.courier_values import COURIER_NETWORK
 from waimai.policies.dispatch.value.episodes import Episode, play_episode
 from waimai.policies.dispatch.value.loading import NAME, ValueParts, load_trained, split_keys
@@ -72,7 +73,7 @@ class ValueTrainerFactory(TrainerFactory):
         metadata = {"network": NAME, "keys": keys, "version": version("waimai")}
         if pricing_class:
             metadata[CLASS_KEY] = relative_reference(pricing_class, folder)
-        self.player = EpisodePlayer(loaded, pool, device)
+        self.player = EpisodePlayer(loaded, pool, device, make_actor)
         play = partial(self.player.play, partial(_episode, settings))
         return ValueTrainer(self.context(folder, metadata, device), networks, play, frozen)
 

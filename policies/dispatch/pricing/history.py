@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
@@ -12,6 +11,7 @@ from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Outcomes
 from waimai.policies.dispatch.estimates import expected_reservation
 from waimai.policies.dispatch.posterior import ReservationPosterior
+from waimai.policies.dispatch.ranking import nearest_points
 
 NEAREST_RESTAURANTS = 10  # A door's remoteness is its mean distance to so many.
 
@@ -84,7 +84,7 @@ class OfferHistory:
         self._unanswered: OfferRecord | None = None
         self._has_been_online = np.zeros(len(self.couriers), bool)
         self._restaurant_nodes: set[int] = set()
-        self._restaurants_km = np.empty((0, 2))
+        self._restaurants_km = np.empty((2, 0))  # East, and north.
         self._remote_km_by_order: dict[int, float] = {}
         self._refusals_by_order: dict[int, int] = {}
 
@@ -191,11 +191,11 @@ class OfferHistory:
         row_of_node = dict(zip(orders.pickup_node[new].tolist(), new, strict=True))
         unseen = [row for node, row in row_of_node.items() if node not in self._restaurant_nodes]
         self._restaurant_nodes.update(row_of_node)
-        pickups_km = np.array([orders.pickup_x_km[unseen], orders.pickup_y_km[unseen]]).T
-        self._restaurants_km = np.concatenate([self._restaurants_km, pickups_km])
+        pickups_km = [orders.pickup_x_km[unseen], orders.pickup_y_km[unseen]]
+        self._restaurants_km = np.concatenate([self._restaurants_km, pickups_km], axis=1)
 
-        doors_km = np.array([orders.dropoff_x_km[new], orders.dropoff_y_km[new]]).T
-        ranks = np.arange(min(NEAREST_RESTAURANTS, len(self._restaurants_km))) + 1
-        distances_km, _ = KDTree(self._restaurants_km, balanced_tree=False, compact_nodes=False).query(doors_km, ranks)
-        remote_km = distances_km.mean(axis=1).tolist()
+        doors_km = np.array([orders.dropoff_x_km[new], orders.dropoff_y_km[new]])
+        nearest = nearest_points(doors_km, self._restaurants_km, NEAREST_RESTAURANTS)
+        east_km, north_km = self._restaurants_km.take(nearest, axis=1) - doors_km[:, :, None]
+        remote_km = np.sqrt(east_km**2 + north_km**2).mean(axis=1).tolist()
         self._remote_km_by_order.update(zip(orders.id[new].tolist(), remote_km, strict=True))

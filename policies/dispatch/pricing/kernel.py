@@ -53,11 +53,17 @@ def _acceptance(curve: AcceptanceCurve, job: int, log_wage: float) -> float:
 @inlined
 def _rounding(value: float) -> float:
     """What softplus adds to a sharp corner, to within 1e-6: log(1 + exp(-|value|)), which is 2 atanh(`ratio`)."""
-    exponential = _polynomial(_EXP_SERIES, min(abs(value), _MOST_EXPONENT) * _SHRINKING)
-    for _ in range(_SQUARINGS):
-        exponential *= exponential
-    ratio = _ONE / (_TWO * exponential + _ONE)
+    ratio = _ONE / (_TWO * exponential(abs(value)) + _ONE)
     return ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+
+
+@inlined
+def exponential(value: float) -> float:
+    """exp(value), as closely as a logistic curve needs it in single precision. It is a power of that of a fraction."""
+    power = _polynomial(_EXP_SERIES, min(max(value, -_MOST_EXPONENT), _MOST_EXPONENT) * _SHRINKING)
+    for _ in range(_SQUARINGS):
+        power *= power
+    return power
 
 
 @inlined

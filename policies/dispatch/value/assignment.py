@@ -10,6 +10,7 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.compiled import compiled
+from waimai.policies.dispatch.jobs import job_sizes, sum_over_orders
 from waimai.policies.dispatch.matching import match_pairs
 
 MOST_SWEEPS = 30
@@ -28,10 +29,6 @@ class Options(NamedTuple):
     items: Ints
     score: Floats
 
-    def is_single(self) -> Bools:
-        """Whether each uses up only one item."""
-        return np.count_nonzero(self.items >= 0, axis=1) == 1
-
 
 class Contributions(NamedTuple):
     """How much lower the best total score would be without each courier, and without each item."""
@@ -42,14 +39,21 @@ class Contributions(NamedTuple):
 
 def choose(options: Options, item_count: int) -> Ints:
     """The rows of the options to take. No two share a courier or an item."""
+    worthwhile = np.flatnonzero(options.score > 0)
+    options = Options._make(column.take(worthwhile, axis=0) for column in options)
     lots = _Lots(options, item_count)
     chosen = lots.rows[match_pairs(*lots.edges)]
 
     # A lot that lost its bundle's courier to another has had one order served at most, so the rest try again.
-    is_free = ~np.isin(options.courier_row, options.courier_row[chosen])
-    is_unserved = ~np.isin(options.items[:, 0], options.items[chosen])
-    rest = np.flatnonzero(options.is_single() & is_free & is_unserved)
-    return np.append(chosen, rest[match_pairs(options.courier_row[rest], options.items[rest, 0], options.score[rest])])
+    is_busy = np.zeros(options.courier_row.max(initial=0) + 1, bool)
+    is_busy[options.courier_row[chosen]] = True
+    is_served = np.zeros(item_count + 1, bool)  # The last takes the padding.
+    is_served[options.items[chosen]] = True
+    rest = np.flatnonzero(lots.is_single & ~is_busy[options.courier_row] & ~is_served[options.items[:, 0]])
+    if len(rest):
+        matched = match_pairs(options.courier_row[rest], options.items[rest, 0], options.score[rest])
+        chosen = np.append(chosen, rest[matched])
+    return worthwhile[chosen]
 
 
 def contributions(options: Options, courier_count: int, item_count: int, lost_with_courier: Floats) -> Contributions:
@@ -84,6 +88,7 @@ class _Lots:
     """Groups items into lots, greedily by what each bundle scores over its orders apart.
 
     Attributes:
+        is_single: Whether each option uses up only one item.
         best_single: Each item's best score by itself, or 0.
         lot_of_item: A lot has the number of one of its items.
         rows: Of the options that lie within one lot, each courier's best for each lot.
@@ -92,36 +97,61 @@ class _Lots:
 
     def __init__(self, options: Options, item_count: int) -> None:
         self._options = options
-        self._is_single = options.is_single()
+        self.is_single = job_sizes(options.items) == 1
         self.best_single = np.zeros(item_count)
-        np.maximum.at(self.best_single, options.items[self._is_single, 0], options.score[self._is_single])
+        np.maximum.at(self.best_single, options.items[:, 0], options.score * self.is_single)
 
-        synergy = options.score - np.append(self.best_single, 0)[options.items].sum(axis=1)
-        bundles = np.flatnonzero(~self._is_single & (synergy > 0))
+        synergy = options.score - sum_over_orders(self.best_single, options.items)
+        bundles = np.flatnonzero(~self.is_single & (synergy > 0))
         self.lot_of_item = np.arange(item_count)
         grouped: set[int] = set()
         for padded in options.items[bundles[np.argsort(-synergy[bundles])]].tolist():
             members = [item for item in padded if item >= 0]
             if grouped.isdisjoint(members):
                 grouped.update(members)
-                self.lot_of_item[members] = members[0]
+                for member in members:
+                    self.lot_of_item[member] = members[0]
 
-        lot = self.lot_of_item[options.items]
-        within = np.flatnonzero(((lot == lot[:, :1]) | (options.items < 0)).all(axis=1))
-        best_first = within[np.argsort(-options.score[within], kind="stable")]
-        _, first_of_pair = np.unique(options.courier_row[best_first] * item_count + lot[best_first, 0], True)
-        self.rows = best_first[first_of_pair]
-        self.edges = (options.courier_row[self.rows], lot[self.rows, 0], options.score[self.rows])
+        self.rows = np.flatnonzero(_are_best_within_lots(options, self.lot_of_item))
+        self.edges = (
+            options.courier_row[self.rows],
+            self.lot_of_item[options.items[self.rows, 0]],
+            options.score[self.rows],
+        )
 
     def score_apart_without_courier(self, rows: Ints) -> Floats:
         """For each bundle among these options, what its orders score apart with other couriers. For the rest, 0."""
         options = self._options
         courier_of_item = np.full(len(self.best_single) + 1, -1)  # The last takes the padding.
         courier_of_item[options.items[rows]] = options.courier_row[rows, None]
-        is_other = self._is_single & (options.courier_row != courier_of_item[options.items[:, 0]])
+        is_other = self.is_single & (options.courier_row != courier_of_item[options.items[:, 0]])
         best_other = np.zeros(len(courier_of_item))
         np.maximum.at(best_other, options.items[is_other, 0], options.score[is_other])
-        return best_other[options.items[rows]].sum(axis=1) * ~self._is_single[rows]
+        return best_other[options.items[rows]].sum(axis=1) * ~self.is_single[rows]
+
+
+@compiled
+def _are_best_within_lots(options: Options, lot_of_item: Ints) -> Bools:
+    """Which options lie within one lot, and are their courier's best that do in that lot."""
+    courier_row, items, score = options
+    is_best = np.zeros(len(score), np.bool_)
+    # Each lot's options so far are a linked list, of their numbers from 1.
+    latest = np.zeros(len(lot_of_item), np.int64)
+    earlier = np.zeros(len(score) + 1, np.int64)
+    for option in range(len(score)):
+        lot = lot_of_item[items[option, 0]]
+        is_best[option] = True
+        for member in range(1, items.shape[1]):
+            is_best[option] &= items[option, member] < 0 or lot_of_item[items[option, member]] == lot
+        other = latest[lot] if is_best[option] else 0
+        while other:
+            if courier_row[other - 1] == courier_row[option]:
+                is_best[option if score[option] <= score[other - 1] else other - 1] = False
+            other = earlier[other]
+        if is_best[option]:
+            earlier[option + 1] = latest[lot]
+            latest[lot] = option + 1
+    return is_best
 
 
 @compiled

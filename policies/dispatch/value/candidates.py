@@ -6,23 +6,19 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.compiled import compiled
-from waimai.model.market.market import Market
+from waimai.model.market.market import MOST_PAIRS, Market
 from waimai.policies.dispatch.backlog import orders_to_weigh
 from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
 from waimai.policies.dispatch.planning.problem import expected_pay_cost
+from waimai.policies.dispatch.ranking import best_in_groups
 from waimai.policies.dispatch.value.insertion import NO_BUDGET, RouteCosts, insert_last_orders
-from waimai.policies.dispatch.value.nearest import closed_couriers, is_closed, quote_nearest
+from waimai.policies.dispatch.value.nearest import closed_couriers, is_closed, nearest_pairs
 from waimai.policies.dispatch.value.partners import Partners, holds_order
-from waimai.policies.dispatch.value.ranking import best_in_groups
 from waimai.policies.dispatch.value.routes import RoundArrays
+from waimai.policies.dispatch.value.screening import IMPOSSIBLE_MIN, pair_cost_min, quoted_cost_min
 from waimai.policies.dispatch.value.settings import ValueSettings
 
-# The shortlist goes by a job's work, to which these add minutes.
-DELAY_WEIGHT = 0.4
-LATE_MIN = 3.0
-APPROACH_MIN = 5.0
-IMPOSSIBLE_MIN = 1e6  # The kernel quotes more work than this for a job that the rules do not allow.
-
+APPROACH_MIN = 5.0  # A typical ride to a pickup.
 WEIGHED_PER_COURIER = 2  # Of a backlog.
 ORDERS_A_COURIER = 4
 COURIERS_DRAWN = 24  # For each place that couriers might be sent to.
@@ -76,21 +72,18 @@ class JobFinder:
     def singles(self) -> RoutedJobs:
         """Jobs of one order: each order's cheapest couriers, and where couriers are scarce, each one's best orders."""
         market = self.market
-        weighed = orders_to_weigh(market, per_courier=WEIGHED_PER_COURIER)
-        quotes = quote_nearest(market, weighed, self.settings.nearest, self._closed)
-        paid_min = quotes.work_min * quotes.by_courier(self.reservation)
-        cost_min = paid_min + DELAY_WEIGHT * quotes.delay_min + LATE_MIN * quotes.late
-
-        is_listed = np.zeros(len(quotes) + 1, bool)  # The last takes the padding.
+        courier_row, order_row, cost_min = self._screened()
+        is_listed = np.zeros(len(cost_min) + 1, bool)  # The last takes the padding.
         shortlist = min(self.settings.shortlist, len(market.couriers))
-        is_listed[best_in_groups(quotes.order_row, -cost_min, len(market.orders), shortlist)] = True
+        is_listed[best_in_groups(order_row, -cost_min, len(market.orders), shortlist)] = True
         if np.count_nonzero(market.couriers.available) < ORDERS_A_COURIER * len(market.orders):
-            worth_per_min = (quotes.revenue + market.reward.lost) / (np.maximum(cost_min, 0) + APPROACH_MIN)
-            is_listed[best_in_groups(quotes.courier_row, worth_per_min, len(market.couriers), ORDERS_A_COURIER)] = True
-        rows = np.flatnonzero(is_listed[:-1] & (quotes.work_min < IMPOSSIBLE_MIN))
+            stake = market.orders.revenue + market.reward.lost
+            worth_per_min = stake[order_row] / (np.maximum(cost_min, 0) + APPROACH_MIN)
+            is_listed[best_in_groups(courier_row, worth_per_min, len(market.couriers), ORDERS_A_COURIER)] = True
+        rows = np.flatnonzero(is_listed[:-1] & (cost_min < IMPOSSIBLE_MIN))
 
-        jobs = as_they_are(market, quotes.courier_row[rows])
-        jobs.order_rows[:, 0] = quotes.order_row[rows]
+        jobs = as_they_are(market, courier_row[rows])
+        jobs.order_rows[:, 0] = order_row[rows]
         return self._routed(jobs, np.full(len(rows), NO_BUDGET))
 
     def bundles(self, jobs: Jobs, size: int, partners: Partners, spare: Floats, order_worth: Floats) -> RoutedJobs:
@@ -113,6 +106,17 @@ class JobFinder:
 
         rows = np.flatnonzero(_are_open_and_new(bundles, size, self._closed, couriers.id))
         return self._routed(bundles.take(rows), budget[rows])
+
+    def _screened(self) -> tuple[Ints, Ints, Floats]:
+        """Each order with its nearest couriers: the rows of both, and the pair's cost in minutes."""
+        market = self.market
+        nearest = self.settings.nearest
+        weighed = orders_to_weigh(market, per_courier=WEIGHED_PER_COURIER)
+        if market.city_scale or np.count_nonzero(market.couriers.available) * len(weighed) > MOST_PAIRS:
+            quotes = market.quotes(orders=market.orders.id[weighed], nearest=nearest)
+            return quotes.courier_row, quotes.order_row, quoted_cost_min(quotes, self.reservation)
+        pairs = nearest_pairs(market, weighed, nearest, self._closed)
+        return *pairs, pair_cost_min(market, *pairs, self.reservation)
 
     def _routed(self, jobs: Jobs, budget: Floats) -> RoutedJobs:
         """Give the jobs their routes, which so far lack each one's last order. Those that have none are left out.

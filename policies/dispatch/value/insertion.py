@@ -134,11 +134,8 @@ def _insert_all(
         most_cost = _cost(_follow(stops, rates, start, np.int64(0), size - 2), rates) + budget[job]
         cost = _insert_last_order(stops, rates, start, size, most_cost)
         is_routed[job] = cost < most_cost
-        while is_routed[job] and size > 3:
-            lower_cost = _move_stops(stops, rates, start, size, cost)
-            if lower_cost == cost:
-                break
-            cost = lower_cost
+        if is_routed[job] and size > 3:
+            _move_stops(stops, rates, start, size, cost)
         for position in range(size):
             jobs.routes[job, position] = stops.route[position]
 
@@ -183,20 +180,33 @@ def _insert_last_order(stops: _Stops, rates: _Rates, start: _Progress, size: int
 
 
 @inlined
-def _move_stops(stops: _Stops, rates: _Rates, start: _Progress, size: int, cost: float) -> float:
-    """Try each stop once at each other place, and keep every change that lowers `cost`. Returns the new cost."""
+def _move_stops(stops: _Stops, rates: _Rates, start: _Progress, size: int, inserted_cost: float) -> None:
+    """Try each stop at each other place and keep every change that lowers the cost, until none does."""
+    cost = inserted_cost
+    has_changed = True
+    while has_changed:
+        cost_before = cost
+        for origin in range(size):
+            # Until something else has moved, the last order's stops are in their best places.
+            if stops.route[origin] < size - 2 or cost < inserted_cost:
+                for step in (-1, 1):
+                    cost = _move_stop(stops, rates, start, size, cost, origin, step)
+        has_changed = cost < cost_before
+
+
+@inlined
+def _move_stop(stops: _Stops, rates: _Rates, start: _Progress, size: int, cost: float, origin: int, step: int) -> float:
+    """Move a stop forward or back, to the first place at which it lowers `cost`, if any. Returns the new cost."""
     route = stops.route
-    for origin in range(size):
-        for step in (-1, 1):
-            to = origin + step
-            while 0 <= to < size and not _are_one_order(stops, route[origin], route[to]):
-                _move(route, origin, to)
-                new_cost = _cost(_follow(stops, rates, start, np.int64(0), size), rates)
-                if new_cost < cost - _LEAST_GAIN:
-                    cost = new_cost
-                    break
-                _move(route, to, origin)
-                to += step
+    to = origin + step
+    while 0 <= to < size and not _are_one_order(stops, route[origin], route[to]):
+        if to != origin - 1:  # That would be the same as the previous stop's first step.
+            _move(route, origin, to)
+            new_cost = _cost(_follow(stops, rates, start, np.int64(0), size), rates)
+            if new_cost < cost - _LEAST_GAIN:
+                return new_cost
+            _move(route, to, origin)
+        to += step
     return cost
 
 

@@ -17,6 +17,7 @@ from waimai.policies.dispatch.pairing import find_pricer
 from waimai.policies.dispatch.pricing import loading as pricing
 from waimai.policies.dispatch.pricing.curves import NETWORK as PRICING_NETWORK
 from waimai.policies.dispatch.pricing.pricer import Learned
+from waimai.policies.dispatch.value.actor import CpuActor
 from waimai.policies.dispatch.value.courier_values import COURIER_FEATURES, COURIER_NETWORK
 from waimai.policies.dispatch.value.explanation import explain_round
 from waimai.policies.dispatch.value.network import ValueNetwork
@@ -24,10 +25,10 @@ from waimai.policies.dispatch.value.order_values import ORDER_FEATURES, ORDER_NE
 from waimai.policies.dispatch.value.policy import Round, ValueDispatcher
 from waimai.policies.dispatch.value.settings import ValueSettings
 from waimai.policies.plugins import PolicyFactory, build, checked_keys, keys_of, source_hash
-from waimai.policies.rl.actors import Networks, RowActor
-from waimai.policies.rl.devices import CPU, no_onednn, torch_seed, torch_threads
+from waimai.policies.rl.actors import Networks
+from waimai.policies.rl.devices import CPU, torch_seed
 from waimai.policies.rl.metadata import best_weights_path
-from waimai.policies.rl.queries import Asking, Result, answer_alone
+from waimai.policies.rl.queries import answer_alone
 from waimai.policies.rl.weights import read_tensors, select_group
 
 NAME = "value"
@@ -75,6 +76,8 @@ class ValuePolicy:
             makes a courier's value quite another thing.
     """
 
+    _actor: CpuActor
+
     def __init__(self, pricer: Pricer | None, usual: Trained, under_study_rules: Trained) -> None:
         self._pricer = pricer
         self._usual = usual
@@ -90,8 +93,11 @@ class ValuePolicy:
         """This round's offers and moves."""
         if not len(market.couriers):
             return []
-        self._dispatcher = self._dispatcher or ValueDispatcher(self._trained(market).settings, self._pricer, market)
-        decided = self._answer(market, self._dispatcher.decide(market))
+        if self._dispatcher is None:
+            trained = self._under_study_rules if market.rules.route == "pickup-first" else self._usual
+            self._dispatcher = ValueDispatcher(trained.settings, self._pricer, market)
+            self._actor = CpuActor(trained.networks, CPU)
+        decided = answer_alone(self._dispatcher.decide(market), self._actor)
         self._watched_round = decided if market.watched else None
         return decided.decisions(market)
 
@@ -99,14 +105,7 @@ class ValuePolicy:
         """The parts of the last round's scores, and what a free courier is worth at each of the nodes."""
         if not (self._dispatcher and self._watched_round and len(market.couriers)):
             return Explanation()
-        return self._answer(market, explain_round(self._dispatcher, market, self._watched_round, nodes))
-
-    def _trained(self, market: Market) -> Trained:
-        return self._under_study_rules if market.rules.route == "pickup-first" else self._usual
-
-    def _answer(self, market: Market, asking: Asking[Result]) -> Result:
-        with torch_threads(1), no_onednn():
-            return answer_alone(asking, RowActor(self._trained(market).networks, CPU))
+        return answer_alone(explain_round(self._dispatcher, market, self._watched_round, nodes), self._actor)
 
 
 def load_value(_: Any, keys: Mapping[str, Any]) -> PolicyFactory:

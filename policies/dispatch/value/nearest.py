@@ -1,13 +1,12 @@
-"""The pairs of a courier and an order that are quoted: each order with the couriers who pass closest to its pickup."""
+"""The pairs that are screened: each order with the couriers who pass closest to its pickup."""
 
 import numpy as np
 
 from waimai.model.arrays import Ints
 from waimai.model.compiled import compiled, inlined
 from waimai.model.market import kernel
-from waimai.model.market.market import MOST_PAIRS, Market
-from waimai.model.market.quotes import Quotes
-from waimai.policies.dispatch.value.ranking import best_in_groups, least_in_rows
+from waimai.model.market.market import Market
+from waimai.policies.dispatch.ranking import best_in_groups, least_in_rows
 
 
 def closed_couriers(market: Market) -> Ints:
@@ -30,35 +29,34 @@ def is_closed(closed: Ints, order_row: int, courier_id: int) -> bool:
     return found
 
 
-def quote_nearest(market: Market, order_row: Ints, count: int, closed: Ints) -> Quotes:
-    """As `market.quotes` with `nearest=count`, but quicker, and it may choose others among equally near couriers."""
+def nearest_pairs(market: Market, order_row: Ints, count: int, closed: Ints) -> tuple[Ints, Ints]:
+    """The courier's and the order's row of each open pair, sorted by the courier's stops and then by courier.
+
+    They are those of `market.quotes` with `nearest=count`, but for the choice among equally near couriers.
+    """
     quoter = market._quoter
     courier_row = np.flatnonzero(market.couriers.available)
-    if market.city_scale or len(courier_row) * len(order_row) > MOST_PAIRS:
-        return market.quotes(orders=market.orders.id[order_row], nearest=count)
-
     pickups, pickup_of_order = np.unique(quoter.order_node[order_row, 0], return_inverse=True)
     minutes = kernel.reach(quoter.table, quoter.states, courier_row, pickups)
     nearest = courier_row.take(least_in_rows(minutes, count)).take(pickup_of_order, axis=0)
-    return quoter.pairs(*_pairs_by_courier(nearest, order_row, closed, market.couriers.id))
+    by_stops = quoter.states.stops.astype(np.int16).argsort(kind="stable")  # Short integers sort quickest.
+    return _sorted_pairs(nearest, order_row, closed, market.couriers.id, by_stops)
 
 
 @compiled
-def _pairs_by_courier(nearest: Ints, order_row: Ints, closed: Ints, courier_id: Ints) -> tuple[Ints, Ints]:
-    """The courier's and the order's row of each open pair in `nearest`, which is [one of `order_row`, any].
-
-    They are sorted by counting, since the kernel quotes a courier's pairs together.
-    """
-    next_pair = np.zeros(len(courier_id) + 1, np.int64)
+def _sorted_pairs(nearest: Ints, order_row: Ints, closed: Ints, courier_id: Ints, sequence: Ints) -> tuple[Ints, Ints]:
+    """Sort the open pairs of `nearest`, which is [one of `order_row`, any], by a `sequence` of all the couriers."""
+    next_pair = np.zeros(len(courier_id), np.int64)  # At first, how many pairs each courier has.
     for index, order in enumerate(order_row):
         for column in range(nearest.shape[1]):
             courier = nearest[index, column]
-            next_pair[courier + 1] += not is_closed(closed, order, courier_id[courier])
-    for courier in range(len(courier_id)):
-        next_pair[courier + 1] += next_pair[courier]
+            next_pair[courier] += not is_closed(closed, order, courier_id[courier])
+    pair_count = 0
+    for courier in sequence:
+        next_pair[courier], pair_count = pair_count, pair_count + next_pair[courier]
 
-    couriers = np.zeros(next_pair[-1], np.int64)
-    orders = np.zeros(next_pair[-1], np.int64)
+    couriers = np.zeros(pair_count, np.int64)
+    orders = np.zeros(pair_count, np.int64)
     for index, order in enumerate(order_row):
         for column in range(nearest.shape[1]):
             courier = nearest[index, column]

@@ -12,13 +12,10 @@ class ValueNetwork(nn.Module):
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
         self.linear = nn.Linear(features, 1)
-        self.hidden = nn.Sequential(
-            nn.Linear(features, width), nn.SiLU(inplace=True), nn.Linear(width, width), nn.SiLU(inplace=True)
-        )
+        self.hidden = nn.Sequential(nn.Linear(features, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU())
         self.head = nn.Linear(width, 1, bias=False)
         for parameter in (*self.linear.parameters(), *self.head.parameters()):
             nn.init.zeros_(parameter)
 
     def forward(self, features: Tensor) -> Tensor:
-        # A product with a vector is several times as quick as a layer of one output.
-        return features @ self.linear.weight[0] + self.linear.bias + self.hidden(features) @ self.head.weight[0]
+        return (self.linear(features) + self.head(self.hidden(features))).squeeze(1)

@@ -7,6 +7,7 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.jobs import Jobs, sum_over_orders
+from waimai.policies.dispatch.ranking import best_in_groups
 from waimai.policies.dispatch.value.courier_values import (
     HAS_PICKUPS,
     MARKET_FEATURES,
@@ -18,7 +19,6 @@ from waimai.policies.dispatch.value.courier_values import (
 from waimai.policies.dispatch.value.densities import DENSITIES
 from waimai.policies.dispatch.value.gains import JobGains
 from waimai.policies.dispatch.value.partners import PARTNERS, Partners
-from waimai.policies.dispatch.value.ranking import best_in_groups
 from waimai.policies.rl.queries import Asking, Query
 
 ORDER_NETWORK = "order"
@@ -57,10 +57,11 @@ class OrderValues(NamedTuple):
         """What each job's orders are worth if they wait."""
         return sum_over_orders(self.value[AS_IT_IS], order_rows)
 
-    def lost_with_courier(self, courier_row: Ints, order_rows: Ints) -> Floats:
+    def lost_with_courier(self, jobs: Jobs) -> Floats:
         """How much of that they would lose if the job's courier could not have them later."""
-        is_best = (self.best_courier[order_rows] == courier_row[:, None]) & (order_rows >= 0)
-        return (self._lost_with_best()[order_rows] * is_best).sum(axis=1)
+        members = jobs.order_rows.T
+        is_best = (self.best_courier.take(members) == jobs.courier_row) & (members >= 0)
+        return (self._lost_with_best().take(members) * is_best).sum(axis=0)
 
     def displaced(self, jobs: Jobs, score: Floats, courier_count: int) -> Floats:
         """What each job would cost another order, which is waiting for the same courier. Only the greatest counts.
@@ -68,14 +69,16 @@ class OrderValues(NamedTuple):
         An order that has a job with a positive `score` competes for the courier in the matching, so that is taken off.
         """
         best_score = np.zeros(len(self.best_courier) + 1)  # The last takes the padding.
-        np.maximum.at(best_score, jobs.order_rows, score[:, None])
-        loss = np.maximum(self._lost_with_best() - best_score[:-1], 0)
+        np.maximum.at(best_score, jobs.order_rows.ravel(), score.repeat(jobs.order_rows.shape[1]))
+        loss = self._lost_with_best() - best_score[:-1]
 
-        with_job = np.flatnonzero(self.best_courier >= 0)
+        with_job = np.flatnonzero((self.best_courier >= 0) & (loss > 0))
         greatest = best_in_groups(self.best_courier[with_job], loss[with_job], courier_count, ORDERS_DISPLACED)
-        waiting_order = np.append(with_job, -1)[greatest[jobs.courier_row]]
-        is_other = (waiting_order[:, :, None] != jobs.order_rows[:, None, :]).all(axis=2)
-        return (np.append(loss, 0)[waiting_order] * is_other).max(axis=1)
+        waiting_order = np.append(with_job, -1).take(greatest.take(jobs.courier_row, axis=0).T)
+        is_other = np.ones(waiting_order.shape, bool)
+        for member in jobs.order_rows.T:
+            is_other &= waiting_order != member
+        return (np.append(loss, 0).take(waiting_order) * is_other).max(axis=0)
 
     def _lost_with_best(self) -> Floats:
         return np.maximum(self.value[AS_IT_IS] - self.value[WITHOUT_BEST], 0)

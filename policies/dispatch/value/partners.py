@@ -7,13 +7,12 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled, inlined
 from waimai.model.market.market import Market
-from waimai.policies.dispatch.value.ranking import least_in_rows, rank_one
+from waimai.policies.dispatch.ranking import nearest_points, rank_one
 from waimai.policies.dispatch.value.routes import RoundArrays
 
 NEARBY_ORDERS = 36  # An order's partners are sought among so many with the closest pickups.
 PARTNERS = 3
 ALLOWANCE_MIN = 2.0  # What sharing a trip saves on the way to the first pickup.
-DISTANCES_AT_ONCE = 1_000_000
 
 
 class Partners(NamedTuple):
@@ -62,17 +61,10 @@ def find_partners(market: Market) -> Partners:
     """Weigh each open order, of which there must be some, with those whose restaurants are nearest."""
     orders = market.orders
     _, one_order, restaurant = np.unique(orders.pickup_node, return_index=True, return_inverse=True)
-    x_km = orders.pickup_x_km.astype(np.float32)
-    y_km = orders.pickup_y_km.astype(np.float32)
-    nearby = []
-    at_once = 1 + DISTANCES_AT_ONCE // len(orders)
-    for start in range(0, len(one_order), at_once):
-        origin = one_order[start : start + at_once, None]
-        km = np.sqrt((x_km - x_km[origin]) ** 2 + (y_km - y_km[origin]) ** 2)
-        nearby.append(least_in_rows(km, NEARBY_ORDERS))
-
+    pickups_km = np.array([orders.pickup_x_km, orders.pickup_y_km])
+    nearby = nearest_points(pickups_km[:, one_order], pickups_km, NEARBY_ORDERS).take(restaurant, axis=0)
     partners = Partners.none(len(orders) + 1)
-    _rank_partners(partners, RoundArrays.of(market), orders.direct_min, np.concatenate(nearby).take(restaurant, axis=0))
+    _rank_partners(partners, RoundArrays.of(market), orders.direct_min, nearby)
     return partners
 
 

@@ -15,6 +15,7 @@ from waimai.model.market.market import Market
 from waimai.model.market.protocols import Pricer
 from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
 from waimai.policies.dispatch.pricing.history import OfferHistory
+from waimai.policies.dispatch.ranking import best_in_groups
 from waimai.policies.dispatch.rule import reset_parts, show_round, tell_of_offers
 from waimai.policies.dispatch.value.assignment import Options, choose
 from waimai.policies.dispatch.value.candidates import JobFinder, possible_moves
@@ -23,7 +24,6 @@ from waimai.policies.dispatch.value.densities import Densities
 from waimai.policies.dispatch.value.gains import JobGains, ask_gains
 from waimai.policies.dispatch.value.order_values import AS_IT_IS, OrderValues, ask_order_values
 from waimai.policies.dispatch.value.partners import find_partners
-from waimai.policies.dispatch.value.ranking import best_in_groups
 from waimai.policies.dispatch.value.scores import JobScorer, ScoredJobs, ScoredMoves, score_moves
 from waimai.policies.dispatch.value.settings import ValueSettings
 from waimai.policies.rl.queries import Asking

@@ -101,7 +101,7 @@ class JobScorer:
         curves = yield from ask_curves(self.history, market, quotes)
         unpaid_reward = curves.unpaid_reward + correction
 
-        lost_with_courier = waiting.lost_with_courier(jobs.courier_row, jobs.order_rows)
+        lost_with_courier = waiting.lost_with_courier(jobs)
         lost_by_refusal = lost_with_courier * (not market.rules.offer_again)
         if_refused = alone.value[jobs.courier_row] + waiting.of_jobs(jobs.order_rows) - lost_by_refusal
         gain = unpaid_reward + after.value - if_refused

@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 
+from waimai.policies.dispatch.ranking import best_in_groups, least_in_rows
 from waimai.policies.dispatch.value.assignment import Options, choose, contributions
-from waimai.policies.dispatch.value.ranking import best_in_groups, least_in_rows
 
 COURIERS = 4
 ITEMS = 5

@@ -10,16 +10,24 @@ from support import FULLER
 import waimai
 from waimai.model.market import kernel
 from waimai.model.market.views import ClosedPairs
+from waimai.policies.dispatch.jobs import Jobs
 from waimai.policies.dispatch.value.candidates import JobFinder
-from waimai.policies.dispatch.value.nearest import closed_couriers, quote_nearest
+from waimai.policies.dispatch.value.nearest import closed_couriers, nearest_pairs
 from waimai.policies.dispatch.value.partners import ALLOWANCE_MIN, PARTNERS, find_partners
+from waimai.policies.dispatch.value.screening import pair_cost_min, quoted_cost_min
 from waimai.policies.dispatch.value.settings import ValueSettings
 
 
 @pytest.fixture(scope="module")
 def market():
     """Some couriers have routes, several orders wait, and a fifth of all pairs are closed."""
-    busy = {"couriers.count": 25, "couriers.capacity": 5, "demand.orders_per_hour": 300, "demand.restaurants": 4}
+    busy = {
+        "couriers.count": 25,
+        "couriers.capacity": [1, 4],
+        "rules.queue": 1,
+        "demand.orders_per_hour": 300,
+        "demand.restaurants": 4,
+    }
     model = waimai.make_model("tiny", "random", settings=FULLER | busy)
     for _ in range(5):
         model.step()
@@ -30,8 +38,8 @@ def market():
     return replace(market, closed=ClosedPairs(market.couriers.id[courier], market.orders.id[order]))
 
 
-def test_an_order_is_quoted_for_its_nearest_couriers_unless_it_is_closed_to_them(market):
-    quotes = quote_nearest(market, np.arange(len(market.orders)), 8, closed_couriers(market))
+def test_an_order_is_paired_with_its_nearest_couriers_unless_it_is_closed_to_them(market):
+    found = nearest_pairs(market, np.arange(len(market.orders)), 8, closed_couriers(market))
 
     quoter = market._quoter
     available = np.flatnonzero(market.couriers.available)
@@ -40,7 +48,34 @@ def test_an_order_is_quoted_for_its_nearest_couriers_unless_it_is_closed_to_them
     pairs = [(courier, order) for order, couriers in enumerate(nearest) for courier in couriers]
     is_closed = [market.closed.holds(market.couriers.id[courier], market.orders.id[order]) for courier, order in pairs]
     expected = sorted(pair for pair, closed in zip(pairs, is_closed, strict=True) if not closed)
-    assert list(zip(quotes.courier_row, quotes.order_row, strict=True)) == expected
+    assert sorted(zip(*found, strict=True)) == expected
+
+
+def routes_that_fit(market, courier):
+    """Each way to put one order into a courier's route without overloading them, padded with -1."""
+    states = market._quoter.states
+    own = states.stops[courier]
+    loading = np.where([*states.stop_is_pickup[courier, :own], True, False], 1, -1)
+    for pickup_at, door_at in combinations(range(own + 2), 2):
+        route = list(range(own))
+        route.insert(pickup_at, own)
+        route.insert(door_at, own + 1)
+        if loading[route].cumsum().max() <= states.room[courier]:
+            yield route + [-1] * (states.stop_node.shape[1] - own)
+
+
+def test_a_pair_is_screened_by_the_cheapest_quote_of_any_way_to_put_its_order_in(market):
+    courier_row, order_row = nearest_pairs(market, np.arange(len(market.orders)), 25, closed_couriers(market))
+    own_stops = market._quoter.states.stops[courier_row]
+    assert own_stops.max() >= 4
+    ways = [(pair, route) for pair, courier in enumerate(courier_row) for route in routes_that_fit(market, courier)]
+    pair, routes = map(np.array, zip(*ways, strict=True))
+    assert len(routes) < ((own_stops + 1) * (own_stops + 2) // 2).sum()  # Some would overload their courier.
+    _, quotes = Jobs(courier_row[pair], order_row[pair, None], routes).quoted(market)
+    reservation = np.random.default_rng(0).uniform(0.8, 1.2, len(market.couriers))
+    expected = np.full(len(courier_row), np.inf)
+    np.minimum.at(expected, pair, quoted_cost_min(quotes, reservation))
+    assert pair_cost_min(market, courier_row, order_row, reservation) == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_orders_partners_are_those_with_which_a_trip_saves_most(market):
