@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from waimai.model.errors import WaimaiError, suggest
-from waimai.policies.rl.devices import in_passes
+from waimai.policies.rl.passes import in_passes
 from waimai.policies.rl.queries import Actor, Query
 
 Networks = Mapping[str, nn.Module]

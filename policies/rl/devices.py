@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from waimai.model.errors import WaimaiError, warn
 
 CPU = torch.device("cpu")
-CPU_ROWS_A_PASS = 768  # With more, a layer's outputs no longer fit in a core's cache.
 MAX_REASON_LENGTH = 200
 
 
@@ -52,13 +50,6 @@ def _try_kernel(name: str) -> str | None:
         first_line = str(error).strip().partition("\n")[0]
         return first_line[:MAX_REASON_LENGTH] or type(error).__name__
     return None
-
-
-def in_passes(*inputs: Tensor) -> list[tuple[Tensor, ...]]:
-    """Cut a network's inputs into runs of rows that suit their device. A GPU takes them all at once."""
-    if inputs[0].device.type != "cpu" or len(inputs[0]) <= CPU_ROWS_A_PASS:
-        return [inputs]
-    return list(zip(*(tensor.split(CPU_ROWS_A_PASS) for tensor in inputs), strict=True))
 
 
 @contextmanager

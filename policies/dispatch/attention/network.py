@@ -25,7 +25,7 @@ from waimai.policies.dispatch.neural.pairs import (
     Pairs,
     RoundFeatures,
 )
-from waimai.policies.rl.devices import in_passes
+from waimai.policies.rl.passes import in_passes
 
 WITHHOLDS_COLUMN = COURIER_FIELDS.index("withholds")
 PLANNED_COLUMN = STOP_FIELDS.index("planned")

@@ -10,7 +10,7 @@ from waimai.policies.dispatch.attention.network import AttentionNetwork, QueryTi
 from waimai.policies.dispatch.neural import updates
 from waimai.policies.dispatch.neural.pairs import COURIER_FIELDS, STOP_FIELDS, WITHHELD, Pairs, RoundFeatures
 from waimai.policies.dispatch.neural.transitions import OfferTransitions
-from waimai.policies.rl import devices
+from waimai.policies.rl import passes
 from waimai.policies.rl.optimizer import Optimizer
 
 WITHHOLDS = COURIER_FIELDS.index("withholds")
@@ -82,7 +82,7 @@ def test_query_times_key_has_the_value_and_the_gradient_of_its_formula():
 
 @pytest.mark.parametrize("bidirectional", [False, True])
 def test_pairs_score_together_as_each_does_alone(bidirectional, monkeypatch):
-    monkeypatch.setattr(devices, "CPU_ROWS_A_PASS", 5)
+    monkeypatch.setattr(passes, "CPU_ROWS_A_PASS", 5)
     network = AttentionNetwork(width=8, bidirectional=bidirectional)
     pairs = some_pairs(12)
     alone = [network.score(pairs.take([row])) for row in range(12)]
