@@ -13,6 +13,7 @@ from waimai.commands.common.tables import Row, print_rows
 from waimai.mesa_import import import_only_mesa_core
 from waimai.model.memory import lasting_objects
 from waimai.model.words import describe_market, describe_policy, number
+from waimai.numpy_import import put_off_numpy_tools
 
 app = typer.Typer()
 
@@ -32,6 +33,7 @@ def run(
     report_path = choose_report_path(scenario, out, overwrite) if report else None
     with reserve_stdout(as_json), lasting_objects():
         import_only_mesa_core()
+        put_off_numpy_tools()
         result = waimai.run(scenario, policy, seed=seed, settings=settings, out=out, overwrite=overwrite)
     if report_path:
         waimai.report(result, report_path, overwrite=True)

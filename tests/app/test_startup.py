@@ -46,6 +46,13 @@ def test_a_plain_run_imports_only_what_it_uses():
     imported = imported_by("run", "tiny", "--set", "minutes=2")
     assert "mesa.model" in imported
     assert not imported & {"networkx", "scipy.cluster", "waimai.scenarios.experiments.week"}
+    assert not imported & {"loky", "numpy.f2py.f2py2e"}
+
+
+def test_numpys_tools_come_when_they_are_used():
+    put_off = "from waimai.numpy_import import put_off_numpy_tools; put_off_numpy_tools(); import scipy.special, numpy"
+    use = "numpy.testing.assert_equal(1, 1); from numpy.f2py import get_include"
+    subprocess.run([sys.executable, "-c", f"{put_off}; {use}"], check=True)
 
 
 def test_a_run_needs_no_compiler_when_numba_is_turned_off_for_debugging():
