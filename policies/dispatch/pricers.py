@@ -157,7 +157,7 @@ class Personal(Flat):
 
     def _best_wages(self, market: Market) -> Floats:
         estimate, rounded = _estimates(market)
-        levels = np.unique(rounded)
+        levels = np.unique(rounded) if len(rounded) > 1 else rounded
         # A sharer of whom little is known yet has a withholder's stake.
         stakes = np.interp(levels, (0.01, 0.1), (self.sharer_stake, self.stake))
         best_wage = _best_wage_rule(market)
