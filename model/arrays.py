@@ -29,6 +29,15 @@ def renumbered(rows: Ints) -> tuple[Ints, int]:
     return occurs.cumsum()[rows] - 1, int(occurs.sum())
 
 
+def find_rows(ids: Ints, wanted: np.ndarray) -> tuple[Ints, Bools]:
+    """The row of each wanted id, and whether it is there at all. For a round's ids, that beats `np.isin`."""
+    if not len(ids):
+        return np.zeros(wanted.shape, int), np.zeros(wanted.shape, bool)
+    rising = ids.argsort(kind="stable")  # They are often in order already.
+    rows = rising.take(ids[rising].searchsorted(wanted), mode="clip")
+    return rows, ids[rows] == wanted
+
+
 class ReadOnly:
     """A base for dataclasses whose array fields nobody may write to."""
 

@@ -17,8 +17,12 @@ class Remoteness:
         self._xy_km = roads.xy_km
         self._tree = KDTree(roads.xy_km[restaurants.node])
         self._ranks = np.arange(1, min(NEAREST_RESTAURANTS, len(restaurants.node)) + 1)
+        self._known_km = np.full(len(roads.ids), np.nan)
 
     def km(self, nodes: Ints) -> Floats:
         """For rows of the roads, in an array of any shape."""
-        km, _ = self._tree.query(self._xy_km[nodes], self._ranks)
-        return km.mean(axis=-1)
+        new = nodes[np.isnan(self._known_km[nodes])]
+        if len(new):
+            km, _ = self._tree.query(self._xy_km[new], self._ranks)
+            self._known_km[new] = km.mean(axis=-1)
+        return self._known_km[nodes]

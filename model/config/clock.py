@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 import zoneinfo
+from functools import cache
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
@@ -26,6 +27,7 @@ def weekday_number(name: str) -> int | None:
     return None
 
 
+@cache  # Each leg of a ride asks.
 def clock_minutes(text: str) -> int:
     """The minutes since midnight of a time such as "11:30"."""
     hours, minutes = text.split(":")

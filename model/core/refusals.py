@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.arrays import Bools, Floats, Ints, find_rows
 from waimai.model.market.views import ClosedPairs, Couriers
 
 REFUSAL = np.dtype([("courier", int), ("order", int), ("shares", bool), ("x_km", float), ("y_km", float)])
@@ -46,19 +46,23 @@ class Refusals:
         """The closed pairs among a market's couriers and the ids of its orders."""
         if not len(self._refusals):
             return ClosedPairs.none()
-        refusals = self._refusals[np.isin(self._refusals["order"], orders)]
+        _, is_open = find_rows(orders, self._refusals["order"])
+        refusals = self._refusals[is_open]
         of_sharers = refusals[refusals["shares"]]
-        of_sharers = of_sharers[np.isin(of_sharers["courier"], couriers.id)]
+        _, is_online = find_rows(couriers.id, of_sharers["courier"])
+        of_sharers = of_sharers[is_online]
         of_withholders = refusals[~refusals["shares"]]
         refusal, guessed_id = _nearest_withholders(of_withholders["x_km"], of_withholders["y_km"], couriers)
         return ClosedPairs(
-            courier=np.r_[of_sharers["courier"], guessed_id],
-            order=np.r_[of_sharers["order"], of_withholders["order"][refusal]],
+            courier=np.append(of_sharers["courier"], guessed_id),
+            order=np.append(of_sharers["order"], of_withholders["order"][refusal]),
         )
 
 
 def _nearest_withholders(x_km: Floats, y_km: Floats, couriers: Couriers) -> tuple[Ints, Ints]:
     """Pairs of a place's number and the id of a withholder who is nearest to it. Several may be equally near."""
+    if not len(x_km):
+        return np.empty(0, int), np.empty(0, int)
     rows = np.flatnonzero(~couriers.shares)
     withholders_x_km, withholders_y_km = couriers.x_km[rows], couriers.y_km[rows]
     pairs = []

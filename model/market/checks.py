@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.arrays import Bools, Floats, Ints, find_rows
 from waimai.model.errors import WaimaiError
 from waimai.model.market.decision_errors import DecisionError, converted, fault, require
 from waimai.model.market.decisions import Move, Offer
@@ -70,15 +70,6 @@ def rows_of(ids: Ints, wanted: ArrayLike, kind: Literal["courier", "order"]) -> 
     if not is_known.all():
         raise DecisionError(f"market.quotes: {_UNKNOWN[kind].format(wanted[~is_known][0])}.")
     return rows
-
-
-def find_rows(ids: Ints, wanted: np.ndarray) -> tuple[Ints, Bools]:
-    """The row of each wanted id, and whether it is there at all."""
-    if not len(ids):
-        return np.zeros(len(wanted), int), np.zeros(len(wanted), bool)
-    rising = ids.argsort(kind="stable")  # They are mostly in order already.
-    rows = rising.take(ids[rising].searchsorted(wanted), mode="clip")
-    return rows, ids[rows] == wanted
 
 
 def _listed(decisions: Iterable[Any], kinds: tuple[type, ...]) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waimai.model.arrays import Bools, Floats, Ints, ReadOnly
+from waimai.model.arrays import Bools, Floats, Ints, ReadOnly, find_rows
 from waimai.model.behaviour.acceptance import Curve
 from waimai.model.config.demand import MOST_ORDERS
 
@@ -201,7 +201,8 @@ class ClosedPairs(ReadOnly):
 
     def holds(self, courier: ArrayLike, order: ArrayLike) -> Bools:
         """Whether each pair of ids is closed. The arguments broadcast."""
-        return np.isin(_pair_numbers(courier, order), _pair_numbers(self.courier, self.order))
+        _, is_closed = find_rows(_pair_numbers(self.courier, self.order), _pair_numbers(courier, order))
+        return is_closed
 
 
 def _pair_numbers(courier: ArrayLike, order: ArrayLike) -> Ints:

@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PrivateAttr
 
-from waimai.model.arrays import Ints
+from waimai.model.arrays import Ints, find_rows
 from waimai.model.config.sections import Amount, Count, Positive, Section, Shortlist, Whole
 from waimai.model.config.simulation import SimulationConfig
-from waimai.model.market.checks import find_rows
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.explanation import Explanation
 from waimai.model.market.market import Market
