@@ -16,6 +16,8 @@ from waimai import WaimaiError
 from waimai.policies.dispatch.neural.mixes import draw_mix
 from waimai.policies.dispatch.neural.observations import Observer
 from waimai.policies.dispatch.neural.paper.rollout import links
+from waimai.policies.dispatch.neural.paper.trainer import PaperTrainer
+from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.metadata import read_weights
 from waimai.policies.rl.settings import ActingConfig
 from waimai.policies.rl.weights import read_tensors
@@ -70,6 +72,19 @@ def test_resuming_after_a_kill_gives_the_weights_of_an_unbroken_run(trained):
     waimai.train("tiny", "attention", out="killed", settings=QUICK, resume=True, device="cpu", workers=2)
     assert_same_weights("killed", trained)
     assert not list(Path("killed").glob(".draft*"))
+
+
+@pytest.mark.filterwarnings("ignore:No evaluation beat")
+@pytest.mark.parametrize(
+    ("cores", "threads", "expected"),
+    [(2, None, [1, 1, 2, 1]), (3, None, [3] * 4), (2, 2, [2] * 4)],
+)
+def test_on_two_cores_only_a_batchs_last_update_takes_both(monkeypatch, cores, threads, expected):
+    monkeypatch.setattr(PaperTrainer, "_update", lambda *_: {"threads": torch.get_num_threads()})
+    brief = {"minutes": 1, "train": {"algorithm": "paper", "evaluation_episodes": 1, "threads": threads}}
+    with torch_threads(cores):
+        waimai.train("tiny", "attention", out="out", episodes=4, settings=brief, device="cpu", workers=1)
+    assert pd.read_csv("out/curves.csv").threads[1:].tolist() == expected  # The pricing episode is learned from first.
 
 
 def test_another_seed_gives_other_weights(trained):

@@ -1,5 +1,6 @@
 """Training a network by the paper's algorithm, in which critic episodes and pricing episodes take turns."""
 
+import torch
 from torch import nn
 
 from waimai.model.streams import stream
@@ -9,9 +10,12 @@ from waimai.policies.dispatch.neural.paper.learner import PaperLearner
 from waimai.policies.dispatch.neural.paper.rollout import Episode, explore
 from waimai.policies.dispatch.neural.trainer import NetworkTrainer
 from waimai.policies.dispatch.neural.worker import PlayAll
+from waimai.policies.rl.devices import torch_threads
 from waimai.policies.rl.loop import Row
 from waimai.policies.rl.schedules import exponential_schedule
 from waimai.policies.rl.trainer import TrainingContext
+
+FEW_CORES = 2  # With so few, a core is worth more to a worker than to an update's second thread.
 
 
 class PaperTrainer(NetworkTrainer):
@@ -24,15 +28,20 @@ class PaperTrainer(NetworkTrainer):
         self.learner = PaperLearner(network, observer.acting, self.settings)
 
     def reinforce(self, episodes: range) -> list[Row]:
+        # Prices go first, while the network is still the one that drew them.
+        update_order = sorted(episodes, key=lambda number: not self._is_pricing(number))
+        all_threads = torch.get_num_threads()
+        # On one thread, updates begin while the workers still play. The last has to wait for them anyway.
+        early_threads = self.settings.threads or (1 if all_threads <= FEW_CORES else all_threads)
         rows = {}
 
         def learn(task: tuple[int, float], episode: Episode) -> None:
             number, _ = task
-            rows[number] = self._update(number, to_device(episode, self.device))
+            with torch_threads(all_threads if number == update_order[-1] else early_threads):
+                rows[number] = self._update(number, to_device(episode, self.device))
 
-        # Prices go first, while the network is still the one that drew them.
-        update_order = sorted(episodes, key=lambda number: not self._is_pricing(number))
-        self.play(explore, [(number, self._epsilon(number)) for number in update_order], learn=learn)
+        with torch_threads(early_threads):
+            self.play(explore, [(number, self._epsilon(number)) for number in update_order], learn=learn)
         return [rows[number] for number in episodes]
 
     def _update(self, number: int, episode: Episode) -> Row:
