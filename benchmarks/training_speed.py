@@ -4,8 +4,9 @@ It prints a row for each number of workers and each number of episodes side by s
 starts the workers, is not timed, and there are no evaluations or checkpoints. With `train.overlap`, the updates' share
 is only the time for which no episode is played.
 
-With `--release`, it first times that release's training of `attention` on `study-peak` in the same way, with a worker for
-each core and one thread for its updates, as its own benchmark has. Each row then says how many times as fast it is.
+With `--release`, it first times that release's training of `attention` on `study-peak` in the same way: with a
+worker for each core and, as in its own benchmark, one thread for updates. Each row then says how many times as fast
+it is.
 """
 
 import argparse
