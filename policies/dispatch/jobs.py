@@ -59,7 +59,9 @@ class RoutedJobs(NamedTuple):
         return parts[0]._with(jobs, np.hstack([part.quotes._estimates for part in parts]))
 
     def _with(self, jobs: Jobs, estimates: Floats) -> "RoutedJobs":
-        return RoutedJobs(jobs, Quotes(jobs.courier_row, jobs.order_rows, frozen(estimates), self.quotes._quoter))
+        # Quotes make their arrays read-only, for which numba would compile anew whatever takes the jobs.
+        rows = (jobs.courier_row.copy(), jobs.order_rows.copy())
+        return RoutedJobs(jobs, Quotes(*rows, frozen(estimates), self.quotes._quoter))
 
 
 def job_sizes(order_rows: Ints) -> Ints:

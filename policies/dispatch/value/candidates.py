@@ -7,20 +7,30 @@ import numpy as np
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.compiled import compiled
 from waimai.model.market.market import MOST_PAIRS, Market
+from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.backlog import orders_to_weigh
 from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
 from waimai.policies.dispatch.planning.problem import expected_pay_cost
 from waimai.policies.dispatch.ranking import best_in_groups
-from waimai.policies.dispatch.value.insertion import NO_BUDGET, RouteCosts, insert_last_orders
+from waimai.policies.dispatch.value.insertion import OVERLOAD_COST, Insertions, RouteCosts, cheapest_insertions
 from waimai.policies.dispatch.value.nearest import closed_couriers, is_closed, nearest_pairs
 from waimai.policies.dispatch.value.partners import Partners, holds_order
+from waimai.policies.dispatch.value.reordering import finish_routes
 from waimai.policies.dispatch.value.routes import RoundArrays
-from waimai.policies.dispatch.value.screening import IMPOSSIBLE_MIN, pair_cost_min, quoted_cost_min
 from waimai.policies.dispatch.value.settings import ValueSettings
 
-APPROACH_MIN = 5.0  # A typical ride to a pickup.
+# The shortlist goes by a job's paid work, to which these add minutes.
+DELAY_WEIGHT = 0.4
+LATE_MIN = 3.0  # For an order that is late as quoted.
+RISK_MIN = 9.0  # In its place where the platform chooses the routes, for each order that is expected to be late.
+APPROACH_MIN = 5.0
+IMPOSSIBLE_MIN = 1e6  # A job that the rules do not allow has more work than this, and costs more.
+
 WEIGHED_PER_COURIER = 2  # Of a backlog.
 ORDERS_A_COURIER = 4
+GROWN_WITHIN = 0.6  # A job this close to being worth offering, in `value_unit`s, is tried with one more order.
+GROWN_JOBS = 6  # The most such jobs for each order.
+LARGEST_BUNDLE = 3
 COURIERS_DRAWN = 24  # For each place that couriers might be sent to.
 MOVERS = 4  # The nearest of those.
 SHORTEST_MOVE_MIN = 1.5
@@ -84,28 +94,35 @@ class JobFinder:
 
         jobs = as_they_are(market, courier_row[rows])
         jobs.order_rows[:, 0] = order_row[rows]
-        return self._routed(jobs, np.full(len(rows), NO_BUDGET))
+        if market.rules.route == "flexible":
+            jobs, _ = self._inserted(jobs, 1, np.full(len(rows), OVERLOAD_COST / 2))
+        return self._quoted(jobs)
 
-    def bundles(self, jobs: Jobs, size: int, partners: Partners, spare: Floats, order_worth: Floats) -> RoutedJobs:
-        """Bundles of `size` orders: each of `jobs`, which have one fewer, with each partner of its last order.
+    def bundles(self, singles: Jobs, surplus: Floats, partners: Partners, waiting: Floats, unit: float) -> RoutedJobs:
+        """Bundles: each order's best jobs with one more order, and the best of those with another.
+
+        A bundle is left out if its last order adds far more to its route's cost than it is worth.
 
         Args:
-            jobs: The smaller jobs.
-            size: The orders in a bundle.
+            singles: The jobs of one order.
+            surplus: What each of them gains over its order waiting.
             partners: Of the open orders.
-            spare: How much each of `jobs` may lose by another order, and still be worth weighing.
-            order_worth: What each open order adds to a job's score, but for what it adds to the route's cost.
+            waiting: W, for each of those.
+            unit: The round's `value_unit`.
         """
-        couriers = self.market.couriers
-        partner = partners.order_row.take(jobs.order_rows[:, size - 2], axis=0)
-        has_room = couriers.free_slots[jobs.courier_row] >= size
-        job, rank = ((partner >= 0) & has_room[:, None]).nonzero()
-        bundles = jobs.take(job)
-        bundles.order_rows[:, size - 1] = partner[job, rank]
-        budget = spare[job] + order_worth[partner[job, rank]]
-
-        rows = np.flatnonzero(_are_open_and_new(bundles, size, self._closed, couriers.id))
-        return self._routed(bundles.take(rows), budget[rows])
+        market = self.market
+        orders = market.orders
+        order_worth = orders.revenue - market.reward.delay * (market.minute - orders.placed_min) - waiting
+        # What a job may lose and still be weighed. A bundle's is reckoned with V as it is after the first order.
+        jobs, spare = singles, surplus + GROWN_WITHIN * unit
+        found = []
+        for size in range(2, min(market.rules.bundle, LARGEST_BUNDLE) + 1):
+            jobs, smaller = self._grown(jobs, spare, size, partners)
+            spare = spare[smaller]
+            if market.rules.route == "flexible":
+                jobs, spare = self._inserted(jobs, size, spare + order_worth[jobs.order_rows[:, size - 1]])
+            found.append(jobs)
+        return self._quoted(Jobs._make(map(np.concatenate, zip(*found, strict=True))))
 
     def _screened(self) -> tuple[Ints, Ints, Floats]:
         """Each order with its nearest couriers: the rows of both, and the pair's cost in minutes."""
@@ -114,22 +131,52 @@ class JobFinder:
         weighed = orders_to_weigh(market, per_courier=WEIGHED_PER_COURIER)
         if market.city_scale or np.count_nonzero(market.couriers.available) * len(weighed) > MOST_PAIRS:
             quotes = market.quotes(orders=market.orders.id[weighed], nearest=nearest)
-            return quotes.courier_row, quotes.order_row, quoted_cost_min(quotes, self.reservation)
-        pairs = nearest_pairs(market, weighed, nearest, self._closed)
-        return *pairs, pair_cost_min(market, *pairs, self.reservation)
+            return quotes.courier_row, quotes.order_row, self._quoted_cost_min(quotes)
+        courier_row, order_row = nearest_pairs(market, weighed, nearest, self._closed)
+        if market.rules.route != "flexible":
+            return courier_row, order_row, self._quoted_cost_min(market._quoter.pairs(courier_row, order_row))
+        pairs = Jobs(courier_row, order_row.reshape(-1, 1), np.empty((0, 0), int))
+        costs_min = RouteCosts(self.reservation, DELAY_WEIGHT, RISK_MIN)
+        return courier_row, order_row, cheapest_insertions(RoundArrays.of(market), costs_min, pairs, 1).added_cost
 
-    def _routed(self, jobs: Jobs, budget: Floats) -> RoutedJobs:
-        """Give the jobs their routes, which so far lack each one's last order. Those that have none are left out.
+    def _quoted_cost_min(self, quotes: Quotes) -> Floats:
+        paid_min = quotes.work_min * quotes.by_courier(self.reservation)
+        cost_min = paid_min + DELAY_WEIGHT * quotes.delay_min + LATE_MIN * quotes.late
+        return np.where(quotes.work_min < IMPOSSIBLE_MIN, cost_min, IMPOSSIBLE_MIN)
 
-        So are those to whose cost it adds more than their `budget`, where the platform chooses the routes.
-        """
-        market = self.market
-        if market.rules.route == "flexible":
-            arrays = RoundArrays.of(market)
-            is_routed = insert_last_orders(arrays, market.couriers.stops.dropoff, self.costs, jobs, budget)
-            return jobs.take(np.flatnonzero(is_routed)).quoted(market)
+    def _grown(self, jobs: Jobs, spare: Floats, size: int, partners: Partners) -> tuple[Jobs, Ints]:
+        """Each order's best jobs that have any `spare`, with each partner of their last order; and their rows."""
+        couriers = self.market.couriers
+        close = np.flatnonzero(spare > 0)
+        best = best_in_groups(jobs.order_rows[close, 0], spare[close], len(self.market.orders), GROWN_JOBS)
+        best = close[best[best >= 0]]
+        partner = partners.order_row.take(jobs.order_rows[best, size - 2], axis=0)
+        has_room = couriers.free_slots[jobs.courier_row[best]] >= size
+        job, rank = ((partner >= 0) & has_room[:, None]).nonzero()
+        bundles = jobs.take(best[job])
+        bundles.order_rows[:, size - 1] = partner[job, rank]
+        rows = np.flatnonzero(_are_open_and_new(bundles, size, self._closed, couriers.id))
+        return bundles.take(rows), best[job[rows]]
+
+    def _inserted(self, jobs: Jobs, size: int, budget: Floats) -> tuple[Jobs, Floats]:
+        """The jobs whose last orders fit into their routes within their budgets, and what is left of those."""
+        arrays = RoundArrays.of(self.market)
+        by_stops = arrays.couriers.stops[jobs.courier_row].argsort(kind="stable")
+        jobs = jobs.take(by_stops)
+        places = cheapest_insertions(arrays, self.costs, jobs, size)
+        left = budget[by_stops] - places.added_cost
+        rows = np.flatnonzero(left > 0)
+        jobs = jobs.take(rows)
+        places = Insertions._make(column[rows] for column in places)
+        finish_routes(arrays, self.market.couriers.stops.dropoff, self.costs, jobs, places)
+        return jobs, left[rows]
+
+    def _quoted(self, jobs: Jobs) -> RoutedJobs:
+        """Unless the platform chooses the routes, the kernel does, and a job for which it has none is left out."""
+        if self.market.rules.route == "flexible":
+            return jobs.quoted(self.market)
         jobs.routes[:] = -1
-        quoted = jobs.quoted(market)
+        quoted = jobs.quoted(self.market)
         return quoted.take(np.flatnonzero(quoted.quotes.work_min < IMPOSSIBLE_MIN))
 
 

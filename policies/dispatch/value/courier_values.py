@@ -84,9 +84,13 @@ class CourierValuer:
         self.market_features = market_features(market, densities)
         self._couriers = _Couriers(RoundArrays.of(market), market.couriers.free_slots, _traits(market, reservation))
 
-    def left_alone(self) -> Asking[CourierValues]:
-        """Each courier of the market, if they get nothing in this round."""
-        return self._ask_without_jobs(self._couriers)
+    def left_alone(self, courier_row: Ints) -> Asking[CourierValues]:
+        """Each courier of the market, if they get nothing in this round. Any but those of `courier_row` has NaN."""
+        known = yield from self._ask(self._features(self._couriers, as_they_are(self.market, courier_row)))
+        count = len(self.market.couriers)
+        alone = CourierValues(np.full((count, COURIER_FEATURES), np.nan, np.float32), np.full(count, np.nan))
+        alone.features[courier_row], alone.value[courier_row] = known
+        return alone
 
     def after_jobs(self, jobs: Jobs, partners: Partners) -> Asking[CourierValues]:
         """Each job's courier, just after accepting it."""
@@ -119,10 +123,8 @@ class CourierValuer:
     def _ask_imagined(self, states: CourierStates, free_slots: Ints, traits: Floats) -> Asking[CourierValues]:
         # Read-only like the market's, or numba would compile anew.
         arrays = self._couriers.arrays._replace(couriers=CourierStates._make(map(frozen, states)))
-        return self._ask_without_jobs(_Couriers(arrays, frozen(free_slots), traits))
-
-    def _ask_without_jobs(self, couriers: "_Couriers") -> Asking[CourierValues]:
-        return self._ask(self._features(couriers, as_they_are(self.market, np.arange(len(couriers.traits)))))
+        jobs = as_they_are(self.market, np.arange(len(traits)))
+        return self._ask(self._features(_Couriers(arrays, frozen(free_slots), traits), jobs))
 
     def _features(self, couriers: "_Couriers", jobs: Jobs) -> Floats:
         """[job, feature], with zeros for the `NEW_ORDER_FEATURES`."""

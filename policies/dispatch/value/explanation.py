@@ -13,7 +13,7 @@ from waimai.policies.rl.queries import Asking
 
 NOTE = (
     "The offers are the jobs with the greatest total score. An order waits if none of its jobs scores above 0. "
-    "A job that falls far short of that is not priced, and not listed."
+    "Of the jobs that fall well short of that, only each order's best is priced and listed."
 )
 
 

@@ -31,6 +31,10 @@ class JobGains(NamedTuple):
     correction: Floats
     gain: Floats
 
+    def surplus(self, waiting_value: Floats) -> Floats:
+        """What each job gains over its orders waiting, given W for each open order."""
+        return self.gain - sum_over_orders(waiting_value, self.jobs.order_rows)
+
     def take(self, rows: Ints) -> "JobGains":
         after = CourierValues(self.after.features.take(rows, axis=0), self.after.value[rows])
         return JobGains(*RoutedJobs(self.jobs, self.quotes).take(rows), after, self.correction[rows], self.gain[rows])

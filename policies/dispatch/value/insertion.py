@@ -1,26 +1,28 @@
-"""Choosing a job's route, where the rules leave that to the platform. Times and stops are as in `routes.py`.
+"""The cheapest places for a new order's two stops in a route. Times and stops are as in `routes.py`.
 
-The quoting kernel does that too, but it never reorders a courier's own stops, and sees no risk in an order that is
-only just on time.
+The quoting kernel finds such places too, but sees no risk in an order that is only just on time. And it takes one
+courier at a time, who here has only a few jobs. So a block is of any jobs that have the same number of stops, a job to
+a lane, and routes that begin alike are followed only from where they part.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from waimai.model.arrays import Bools, Floats, Ints
+from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled, inlined
 from waimai.model.market.kernel import collect
+from waimai.model.roads.prefetch import prefetch_cell
 from waimai.policies.dispatch.jobs import Jobs
-from waimai.policies.dispatch.value.routes import RoundArrays, chance_of_lateness, find_stop, stop_count
+from waimai.policies.dispatch.value.routes import RoundArrays, chance_of_lateness, find_stop
 
-NO_BUDGET = 1e20
-_INFEASIBLE = 1e30
-_LEAST_GAIN = 1e-4
+OVERLOAD_COST = 1e20  # Of a pickup for which the courier has no room.
+LANES = 64
+PREFETCH_AHEAD = 12  # Jobs. Memory answers in about the time that these take to load.
 
 
 class RouteCosts(NamedTuple):
-    """What a route costs, in the unit of the reward.
+    """What a route costs.
 
     Attributes:
         pay: For each courier, a paid minute.
@@ -33,228 +35,197 @@ class RouteCosts(NamedTuple):
     late: float
 
 
-class _Stops(NamedTuple):
-    """Working space for one job's stops, by their numbers. The courier's own place comes after the last stop.
+class Insertions(NamedTuple):
+    """For each job, what its last order adds to the route's cost, and how many other stops precede each of its two."""
 
-    Attributes:
-        node: Where each is.
-        is_pickup: Whether it is at a restaurant.
-        stop_min: When its meal is ready, or its order turns late.
-        dropoff: For a pickup, the same order's drop-off.
-        leg_min: [from, to]: the ride at speed factor 1.
-        route: The stops' numbers, in the best order so far.
-    """
-
-    node: Ints
-    is_pickup: Bools
-    stop_min: Floats
-    dropoff: Ints
-    leg_min: Floats
-    route: Ints
+    added_cost: Floats
+    pickup_at: Ints
+    door_at: Ints
 
 
-class _Rates(NamedTuple):
-    """What stays the same along one courier's route: their pace, the service times, and their `RouteCosts`."""
-
-    pace: float
-    counter_min: float
-    door_min: float
-    pay: float
-    delay: float
-    late: float
+def _lanes_of(*fields: str) -> np.dtype:
+    """A record with a number in each lane for each field. Its layout is constant, so loops over it are vectorised."""
+    return np.dtype([(field, np.float32, LANES) for field in fields], align=True)
 
 
-class _Progress(NamedTuple):
-    """A courier who has just served a stop. Routes that begin alike share it, and are followed only from there.
+# A courier who has just served a stop. `work_min` is `clock` at speed factor 1, and `penalty` is all but the pay.
+_PROGRESS = _lanes_of("clock", "work_min", "penalty", "room", "at_counter")
+# A ride and the stop at its end. `stop_min` is when the meal is ready, or the order turns late.
+_LEG = _lanes_of("ride_min", "is_pickup", "stop_min")
+# What holds all along a job's route, and its cheapest places so far.
+_BLOCK = _lanes_of("pace", "pay", "least_cost", "pickup_at", "door_at")
 
-    Attributes:
-        stop: Its number.
-        at_counter: Whether it is at a restaurant.
-        room: How many more meals they can carry.
-        clock: When they leave it.
-        work_min: The same at speed factor 1.
-        penalty: What the route has cost so far, but for its pay.
-    """
+# Progress is kept for each stage of the new order, and legs as [kind, other stops served before it].
+_WITHOUT, _CARRYING, _DELIVERED = range(3)
+_UNCHANGED, _TO_PICKUP, _FROM_PICKUP, _TO_DOOR, _FROM_DOOR, _DIRECT = range(6)
 
-    stop: int
-    at_counter: bool
-    room: int
-    clock: float
-    work_min: float
-    penalty: float
+Record = Any
 
 
-def insert_last_orders(arrays: RoundArrays, own_dropoff: Ints, costs: RouteCosts, jobs: Jobs, budget: Floats) -> Bools:
-    """Put each job's last order where it costs least, and then move single stops for as long as that saves anything.
+def cheapest_insertions(arrays: RoundArrays, costs: RouteCosts, jobs: Jobs, size: int) -> Insertions:
+    """Try each job's last order at all places. It is quick only if jobs with as many stops stand together.
 
     Args:
         arrays: The round.
-        own_dropoff: As `Stops.dropoff`.
         costs: What a route costs.
-        jobs: Their routes have the other stops, and are changed in place.
-        budget: The most that putting the order in may add to each route's cost.
-
-    Returns:
-        Which jobs were within their budgets, and have their routes.
+        jobs: Their routes have the other stops. Jobs of one order need none: with no rows, the couriers' own are used.
+        size: How many orders each job has.
     """
-    width = jobs.routes.shape[1]
-    stops = _Stops(
-        node=np.empty(width + 1, np.int64),
-        is_pickup=np.empty(width, np.bool_),
-        stop_min=np.empty(width),
-        dropoff=np.empty(width, np.int64),
-        leg_min=np.empty((width + 1, width)),
-        route=np.empty(width, np.int64),
-    )
-    is_routed = np.zeros(len(budget), bool)
-    _insert_all(is_routed, stops, arrays, own_dropoff, costs, jobs, budget)
-    return is_routed
+    count = len(jobs.courier_row)
+    found = Insertions(np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64))
+    legs = np.zeros((_DIRECT + 1, arrays.couriers.stop_node.shape[1] + 2 * size), _LEG)
+    _insert_blocks(found, np.zeros(_DELIVERED + 1, _PROGRESS), legs, np.zeros(1, _BLOCK), arrays, costs, jobs, size)
+    return found
 
 
 @compiled(fastmath=True, error_model="numpy", _nrt=False)
-def _insert_all(
-    is_routed: Bools,
-    stops: _Stops,
+def _insert_blocks(
+    found: Insertions,
+    progress: np.ndarray,
+    legs: np.ndarray,
+    one_block: np.ndarray,
     arrays: RoundArrays,
-    own_dropoff: Ints,
     costs: RouteCosts,
     jobs: Jobs,
-    budget: Floats,
+    size: int,
 ) -> None:
     couriers = arrays.couriers
-    for job, courier in enumerate(jobs.courier_row):
-        size = stop_count(arrays, courier, jobs.order_rows, job)
-        _load_stops(stops, arrays, own_dropoff, jobs, job, size)
-        pace = 1 / couriers.speed[courier]
-        rates = _Rates(pace, arrays.counter_min, arrays.door_min, costs.pay[courier], costs.delay, costs.late)
-        clock = couriers.busy_min[courier] + couriers.to_go[courier] * pace
-        work_min = couriers.busy_min[courier] + couriers.to_go[courier]
-        start = _Progress(size, couriers.at_counter[courier], int(couriers.room[courier]), clock, work_min, 0.0)
-
-        most_cost = _cost(_follow(stops, rates, start, np.int64(0), size - 2), rates) + budget[job]
-        cost = _insert_last_order(stops, rates, start, size, most_cost)
-        is_routed[job] = cost < most_cost
-        if is_routed[job] and size > 3:
-            _move_stops(stops, rates, start, size, cost)
-        for position in range(size):
-            jobs.routes[job, position] = stops.route[position]
-
-
-@inlined
-def _load_stops(stops: _Stops, arrays: RoundArrays, own_dropoff: Ints, jobs: Jobs, job: int, size: int) -> None:
-    courier = jobs.courier_row[job]
-    for stop in range(size):
-        node, is_pickup, stop_min = find_stop(arrays, courier, jobs.order_rows, job, stop)
-        stops.node[stop] = node
-        stops.is_pickup[stop] = is_pickup
-        stops.stop_min[stop] = stop_min
-        stops.dropoff[stop] = own_dropoff[courier, stop] if stop < arrays.couriers.stops[courier] else stop + 1
-        stops.route[stop] = jobs.routes[job, stop] if stop < size - 2 else stop
-    stops.node[size] = arrays.couriers.node[courier]
-    for to in range(size):
-        for origin in range(size + 1):
-            stops.leg_min[origin, to] = arrays.table[np.uint64(stops.node[to]), np.uint64(stops.node[origin])]
-
-
-@inlined
-def _insert_last_order(stops: _Stops, rates: _Rates, start: _Progress, size: int, least_cost: float) -> float:
-    """Move the route's last two stops to their cheapest places, if it then costs less. Returns the lesser cost."""
-    pickup, dropoff = size - 2, size - 1
-    best_pickup_at, best_dropoff_at = pickup, dropoff
-    before_pickup = start
-    for pickup_at in range(size - 1):
-        before_dropoff = _visit(stops, rates, before_pickup, pickup)
-        for dropoff_at in range(pickup_at + 1, size):
-            if _cost(before_dropoff, rates) >= least_cost:  # No stop makes a route cheaper.
+    block, without = one_block[0], progress[_WITHOUT]
+    count = len(jobs.courier_row)
+    first = 0
+    while first < count:
+        own_stops = couriers.stops[jobs.courier_row[first]]
+        stops = own_stops + 2 * (size - 1)
+        lanes = 0
+        for job in range(first, min(first + LANES, count)):
+            courier = jobs.courier_row[job]
+            if couriers.stops[courier] != own_stops:
                 break
-            after_dropoff = _visit(stops, rates, before_dropoff, dropoff)
-            cost = _cost(_follow(stops, rates, after_dropoff, dropoff_at - 1, size - 2), rates)
-            if cost < least_cost:
-                least_cost = cost
-                best_pickup_at, best_dropoff_at = pickup_at, dropoff_at
-            before_dropoff = _visit(stops, rates, before_dropoff, stops.route[dropoff_at - 1])
-        before_pickup = _visit(stops, rates, before_pickup, stops.route[pickup_at])
-    _move(stops.route, pickup, best_pickup_at)
-    _move(stops.route, dropoff, best_dropoff_at)
-    return least_cost
+            _prefetch_legs(arrays, jobs, min(job + PREFETCH_AHEAD, count - 1), size)
+            _load_start(without, block, np.uint64(lanes), arrays, costs, np.uint64(courier))
+            _load_legs(legs, np.uint64(lanes), arrays, jobs, job, size, stops)
+            lanes += 1
+        _try_places(progress, legs, block, arrays, costs, stops)
+
+        for lane in range(lanes):
+            job = first + lane
+            # As in a quote, the rest of an idle courier's street counts as work that the job adds.
+            work_min = without["work_min"][lane] - (0.0 if stops else couriers.to_go[jobs.courier_row[job]])
+            cost_without = block["pay"][lane] * work_min + without["penalty"][lane]
+            found.added_cost[job] = block["least_cost"][lane] - cost_without
+            found.pickup_at[job] = block["pickup_at"][lane]
+            found.door_at[job] = block["door_at"][lane]
+        first += lanes
 
 
 @inlined
-def _move_stops(stops: _Stops, rates: _Rates, start: _Progress, size: int, inserted_cost: float) -> None:
-    """Try each stop at each other place and keep every change that lowers the cost, until none does."""
-    cost = inserted_cost
-    has_changed = True
-    while has_changed:
-        cost_before = cost
-        for origin in range(size):
-            # Until something else has moved, the last order's stops are in their best places.
-            if stops.route[origin] < size - 2 or cost < inserted_cost:
-                for step in (-1, 1):
-                    cost = _move_stop(stops, rates, start, size, cost, origin, step)
-        has_changed = cost < cost_before
+def _prefetch_legs(arrays: RoundArrays, jobs: Jobs, job: int, size: int) -> None:
+    courier = np.uint64(jobs.courier_row[job])
+    order = np.uint64(jobs.order_rows[job, size - 1])
+    prefetch_cell(arrays.table, arrays.order_node[order, 0], arrays.couriers.node[courier])
+    for stop in range(arrays.couriers.stops[courier]):
+        node = arrays.couriers.stop_node[courier, stop]
+        for end in range(2):
+            prefetch_cell(arrays.table, node, arrays.order_node[order, end])
+            prefetch_cell(arrays.table, arrays.order_node[order, end], node)
 
 
 @inlined
-def _move_stop(stops: _Stops, rates: _Rates, start: _Progress, size: int, cost: float, origin: int, step: int) -> float:
-    """Move a stop forward or back, to the first place at which it lowers `cost`, if any. Returns the new cost."""
-    route = stops.route
-    to = origin + step
-    while 0 <= to < size and not _are_one_order(stops, route[origin], route[to]):
-        if to != origin - 1:  # That would be the same as the previous stop's first step.
-            _move(route, origin, to)
-            new_cost = _cost(_follow(stops, rates, start, np.int64(0), size), rates)
-            if new_cost < cost - _LEAST_GAIN:
-                return new_cost
-            _move(route, to, origin)
-        to += step
-    return cost
+def _load_start(start: Record, block: Record, lane: int, arrays: RoundArrays, costs: RouteCosts, courier: int) -> None:
+    couriers = arrays.couriers
+    pace = 1 / couriers.speed[courier]
+    start["clock"][lane] = couriers.busy_min[courier] + couriers.to_go[courier] * pace
+    start["work_min"][lane] = couriers.busy_min[courier] + couriers.to_go[courier]
+    start["penalty"][lane] = 0
+    start["room"][lane] = couriers.room[courier]
+    start["at_counter"][lane] = couriers.at_counter[courier]
+    block["pace"][lane] = pace
+    block["pay"][lane] = costs.pay[courier]
+    block["least_cost"][lane] = OVERLOAD_COST
 
 
 @inlined
-def _are_one_order(stops: _Stops, stop: int, other: int) -> bool:
-    if stops.is_pickup[stop]:
-        return stops.dropoff[stop] == other
-    return stops.is_pickup[other] and stops.dropoff[other] == stop
+def _load_legs(legs: np.ndarray, lane: int, arrays: RoundArrays, jobs: Jobs, job: int, size: int, stops: int) -> None:
+    table = arrays.table
+    courier = jobs.courier_row[job]
+    order = np.uint64(jobs.order_rows[job, size - 1])
+    pickup, door = np.uint64(arrays.order_node[order, 0]), np.uint64(arrays.order_node[order, 1])
+    ready_min, due_min = arrays.order_min[order, 0], arrays.order_min[order, 1]
+    node = np.uint64(arrays.couriers.node[courier])
+    _load_leg(legs[_DIRECT, 0], lane, table[door, pickup], 0.0, due_min)
+    _load_leg(legs[_TO_PICKUP, 0], lane, table[pickup, node], 1.0, ready_min)
+    for position in range(stops):
+        stop = jobs.routes[job, position] if len(jobs.routes) else position
+        next_node, is_pickup, stop_min = find_stop(arrays, courier, jobs.order_rows, job, stop)
+        last_node, node = node, np.uint64(next_node)
+        _load_leg(legs[_UNCHANGED, position], lane, table[node, last_node], 1.0 * is_pickup, stop_min)
+        _load_leg(legs[_FROM_PICKUP, position], lane, table[node, pickup], 1.0 * is_pickup, stop_min)
+        _load_leg(legs[_FROM_DOOR, position], lane, table[node, door], 1.0 * is_pickup, stop_min)
+        _load_leg(legs[_TO_PICKUP, position + 1], lane, table[pickup, node], 1.0, ready_min)
+        _load_leg(legs[_TO_DOOR, position + 1], lane, table[door, node], 0.0, due_min)
 
 
 @inlined
-def _move(route: Ints, origin: int, to: int) -> None:
-    """Take the stop at one position out, and put it in at another."""
-    stop = route[origin]
-    step = 1 if to > origin else -1
-    for position in range(origin, to, step):
-        route[position] = route[position + step]
-    route[to] = stop
+def _load_leg(leg: Record, lane: int, ride_min: float, is_pickup: float, stop_min: float) -> None:
+    leg["ride_min"][lane] = ride_min
+    leg["is_pickup"][lane] = is_pickup
+    leg["stop_min"][lane] = stop_min
 
 
 @inlined
-def _follow(stops: _Stops, rates: _Rates, progress: _Progress, first: int, end: int) -> _Progress:
-    """Serve the stops at these positions of the route."""
-    for position in range(first, end):
-        progress = _visit(stops, rates, progress, stops.route[np.uint64(position)])
-    return progress
+def _try_places(
+    progress: np.ndarray, legs: np.ndarray, block: Record, arrays: RoundArrays, costs: RouteCosts, stops: int
+) -> None:
+    """Try the new order's stops after each number of the others. It leaves `_WITHOUT` at the end of its route."""
+    without, carrying, delivered = progress[_WITHOUT], progress[_CARRYING], progress[_DELIVERED]
+    service_min = (np.float32(arrays.counter_min), np.float32(arrays.door_min))
+    rates = (*service_min, np.float32(costs.delay), np.float32(costs.late))
+    for pickup_at in range(stops + 1):
+        progress[_CARRYING] = without
+        _visit(carrying, legs[_TO_PICKUP, pickup_at], block, rates)
+        for door_at in range(pickup_at, stops + 1):
+            progress[_DELIVERED] = carrying
+            _visit(delivered, legs[_DIRECT, 0] if door_at == pickup_at else legs[_TO_DOOR, door_at], block, rates)
+            for stop in range(door_at, stops):
+                _visit(delivered, legs[_FROM_DOOR if stop == door_at else _UNCHANGED, stop], block, rates)
+            _keep_cheaper(block, delivered, np.float32(pickup_at), np.float32(door_at))
+            if door_at < stops:
+                _visit(carrying, legs[_FROM_PICKUP if door_at == pickup_at else _UNCHANGED, door_at], block, rates)
+        if pickup_at < stops:
+            _visit(without, legs[_UNCHANGED, pickup_at], block, rates)
 
 
 @inlined
-def _visit(stops: _Stops, rates: _Rates, last: _Progress, stop: int) -> _Progress:
-    """Ride on to a stop, and serve it."""
-    leg_min = stops.leg_min[np.uint64(last.stop), np.uint64(stop)]
-    stop_min = stops.stop_min[np.uint64(stop)]
-    arrive = last.clock + leg_min * rates.pace
-    is_pickup = stops.is_pickup[np.uint64(stop)]
-    if is_pickup:
-        same_counter = last.at_counter and leg_min == 0
-        _, clock = collect(arrive, stop_min, rates.counter_min / 2, same_counter)
-        _, work_min = collect(last.work_min + leg_min, stop_min, rates.counter_min / 2, same_counter)
-        penalty = _INFEASIBLE * (last.room <= 0)
-        return _Progress(stop, is_pickup, last.room - 1, clock, work_min, last.penalty + penalty)
+def _visit(progress: Record, leg: Record, block: Record, rates: tuple[Any, ...]) -> None:
+    """In every lane, ride a leg and serve its stop. Both kinds of stop are worked out, so that there is no branch."""
+    counter_min, door_min, delay_cost, late_cost = rates
+    zero, half, one, overload_cost = np.float32(0), np.float32(0.5), np.float32(1), np.float32(OVERLOAD_COST)
+    for lane in range(LANES):
+        ride_min, stop_min = leg["ride_min"][lane], leg["stop_min"][lane]
+        penalty, room = progress["penalty"][lane], progress["room"][lane]
+        arrive = progress["clock"][lane] + ride_min * block["pace"][lane]
+        work_min = progress["work_min"][lane] + ride_min
 
-    handover_min = arrive + rates.door_min / 2
-    penalty = rates.delay * handover_min + rates.late * chance_of_lateness(stop_min - handover_min, handover_min)
-    work_min = last.work_min + leg_min + rates.door_min
-    return _Progress(stop, is_pickup, last.room + 1, arrive + rates.door_min, work_min, last.penalty + penalty)
+        same_counter = (progress["at_counter"][lane] > zero) & (ride_min == zero)
+        _, clock_from_counter = collect(arrive, stop_min, half * counter_min, same_counter)
+        _, work_from_counter = collect(work_min, stop_min, half * counter_min, same_counter)
+        counter_penalty = zero if room > zero else overload_cost
+        handover = arrive + half * door_min
+        door_penalty = delay_cost * handover + late_cost * chance_of_lateness(stop_min - handover, handover)
+
+        is_pickup = leg["is_pickup"][lane] > zero
+        progress["clock"][lane] = clock_from_counter if is_pickup else arrive + door_min
+        progress["work_min"][lane] = work_from_counter if is_pickup else work_min + door_min
+        progress["penalty"][lane] = penalty + (counter_penalty if is_pickup else door_penalty)
+        progress["room"][lane] = room - one if is_pickup else room + one
+        progress["at_counter"][lane] = one if is_pickup else zero
 
 
 @inlined
-def _cost(progress: _Progress, rates: _Rates) -> float:
-    return progress.penalty + rates.pay * progress.work_min
+def _keep_cheaper(block: Record, end: Record, pickup_at: Any, door_at: Any) -> None:
+    for lane in range(LANES):
+        cost = block["pay"][lane] * end["work_min"][lane] + end["penalty"][lane]
+        is_cheaper = np.float32(cost < block["least_cost"][lane])  # A choice would become a slow, masked store.
+        block["least_cost"][lane] = min(cost, block["least_cost"][lane])
+        block["pickup_at"][lane] += is_cheaper * (pickup_at - block["pickup_at"][lane])
+        block["door_at"][lane] += is_cheaper * (door_at - block["door_at"][lane])

@@ -7,6 +7,7 @@ import numpy as np
 from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled, inlined
 from waimai.model.market.market import Market
+from waimai.model.roads.prefetch import prefetch_cell
 from waimai.policies.dispatch.ranking import nearest_points, rank_one
 from waimai.policies.dispatch.value.routes import RoundArrays
 
@@ -72,12 +73,22 @@ def find_partners(market: Market) -> Partners:
 def _rank_partners(partners: Partners, arrays: RoundArrays, direct_min: Floats, nearby: Ints) -> None:
     for order in range(len(nearby)):
         for column in range(nearby.shape[1]):
+            first, second = _by_readiness(arrays, order, nearby[order, column])
+            prefetch_cell(arrays.table, arrays.order_node[second, 0], arrays.order_node[first, 0])
+            prefetch_cell(arrays.table, arrays.order_node[first, 1], arrays.order_node[second, 0])
+            prefetch_cell(arrays.table, arrays.order_node[second, 1], arrays.order_node[first, 1])
+        for column in range(nearby.shape[1]):
             other = nearby[order, column]
-            is_first = arrays.order_min[order, 0] <= arrays.order_min[other, 0]
-            first, second = (order, other) if is_first else (other, order)
             if other != order:
+                first, second = _by_readiness(arrays, order, other)
                 saving_min = _saving_min(arrays, direct_min, first, second)
                 rank_one(partners.order_row, partners.saving_min, order, other, saving_min)
+
+
+@inlined
+def _by_readiness(arrays: RoundArrays, order: int, other: int) -> tuple[int, int]:
+    is_first = arrays.order_min[order, 0] <= arrays.order_min[other, 0]
+    return order if is_first else other, other if is_first else order
 
 
 @inlined

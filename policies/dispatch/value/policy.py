@@ -13,9 +13,8 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.market.decisions import Move, Offer
 from waimai.model.market.market import Market
 from waimai.model.market.protocols import Pricer
-from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
+from waimai.policies.dispatch.jobs import RoutedJobs
 from waimai.policies.dispatch.pricing.history import OfferHistory
-from waimai.policies.dispatch.ranking import best_in_groups
 from waimai.policies.dispatch.rule import reset_parts, show_round, tell_of_offers
 from waimai.policies.dispatch.value.assignment import Options, choose
 from waimai.policies.dispatch.value.candidates import JobFinder, possible_moves
@@ -24,16 +23,12 @@ from waimai.policies.dispatch.value.densities import Densities
 from waimai.policies.dispatch.value.gains import JobGains, ask_gains
 from waimai.policies.dispatch.value.order_values import AS_IT_IS, OrderValues, ask_order_values
 from waimai.policies.dispatch.value.partners import find_partners
-from waimai.policies.dispatch.value.scores import JobScorer, ScoredJobs, ScoredMoves, score_moves
+from waimai.policies.dispatch.value.scores import JobScorer, ScoredJobs, ScoredMoves, courier_sample, score_moves
 from waimai.policies.dispatch.value.settings import ValueSettings
 from waimai.policies.rl.queries import Asking
 
 PRICED_WITHIN = 0.15  # A job is priced if it is no further than this from being worth offering, in `value_unit`s.
 PRICED_IN_TRAINING = 0.5  # There a near miss also bears on the credit of the courier who gets the order.
-GROWN_WITHIN = 0.6  # A job this close to being worth offering, in `value_unit`s, is tried with one more order.
-GROWN_JOBS = 6  # The most such jobs for each order.
-BUNDLED_WITHIN = 0.5  # A bundle is weighed if it would be this close, were V the same as after the smaller job.
-LARGEST_BUNDLE = 3
 
 # Exploration, in training.
 WAITING_NOISE = 0.03  # The deviation of the noise on each order's W, in `value_unit`s.
@@ -45,7 +40,7 @@ class Round(NamedTuple):
     """All that was weighed in a round, and what was decided. Training learns from it.
 
     Attributes:
-        alone: Each courier, if left alone.
+        alone: Each courier, if left alone. Outside training, it has only those on whom the decisions depend.
         waiting: Each open order, if it waits. None where there was no job to weigh.
         jobs: The jobs that might have been offered, if any.
         moves: The moves that might have been made, if any.
@@ -119,57 +114,59 @@ class ValueDispatcher:
         self._densities.update(market)
         show_round(self.pricer, market)
         valuer = self._valuer(market)
-        alone = yield from valuer.left_alone()
         if not len(market.orders) or not market.couriers.available.any():
-            return Round(alone)
+            return Round((yield from self._left_alone(valuer)))
 
-        waiting, jobs = yield from self._weigh_jobs(valuer, alone)
-        moves = None
-        if market.rules.moves and "moves" not in self.settings.without:
-            moves = yield from score_moves(valuer, alone, possible_moves(market))
-        return self._choose(market, Round(alone, waiting, jobs, moves))
+        finder = JobFinder(market, self.settings, valuer.reservation)
+        singles = finder.singles()
+        can_move = market.rules.moves and "moves" not in self.settings.without
+        moves = possible_moves(market) if can_move else None
+        candidates = [singles.jobs.courier_row, moves.courier_row] if moves else [singles.jobs.courier_row]
+        alone = yield from self._left_alone(valuer, *candidates)
+
+        waiting = jobs = scored_moves = None
+        if len(singles.quotes):
+            waiting, jobs = yield from self._weigh_jobs(valuer, alone, finder, singles)
+        if moves:
+            scored_moves = yield from score_moves(valuer, alone, moves)
+        return self._choose(market, Round(alone, waiting, jobs, scored_moves))
 
     def _valuer(self, market: Market) -> CourierValuer:
         return CourierValuer(market, self._densities, self.history.reservation(market))
 
+    def _left_alone(self, valuer: CourierValuer, *candidates: Ints) -> Asking[CourierValues]:
+        """Training learns from every courier. A decision needs only the rows of its candidates, and a sample."""
+        is_needed = np.full(len(valuer.market.couriers), self.exploration is not None)
+        for rows in (courier_sample(valuer.market), *candidates):
+            is_needed[rows] = True
+        return valuer.left_alone(np.flatnonzero(is_needed))
+
     def _weigh_jobs(
-        self, valuer: CourierValuer, alone: CourierValues
-    ) -> Asking[tuple[OrderValues | None, ScoredJobs | None]]:
+        self, valuer: CourierValuer, alone: CourierValues, finder: JobFinder, singles: RoutedJobs
+    ) -> Asking[tuple[OrderValues, ScoredJobs]]:
         market = valuer.market
         settings = self.settings
-        finder = JobFinder(market, settings, valuer.reservation)
-        singles = finder.singles()
-        if not len(singles.quotes):
-            return None, None
         scorer = JobScorer(valuer, self.history, settings, self.pricer)
         partners = find_partners(market)
 
         def gains_of(jobs: RoutedJobs) -> Asking[JobGains]:
             return ask_gains(jobs, valuer, alone, partners, scorer.usual_price, settings.lateness)
 
+        least_surplus = -(PRICED_WITHIN if self.exploration is None else PRICED_IN_TRAINING) * valuer.unit
         gains = yield from gains_of(singles)
         waiting = yield from ask_order_values(valuer, alone, partners, gains)
+        surplus = gains.surplus(waiting.value[AS_IT_IS])
+        # Each order's best job is priced in any case, so that an explanation has one to show for an order that waits.
+        is_best = gains.jobs.courier_row == waiting.best_courier[gains.jobs.order_rows[:, 0]]
+        priced = gains.take(np.flatnonzero(is_best | (surplus > least_surplus)))
 
-        largest = 1 if "bundles" in settings.without else min(market.rules.bundle, LARGEST_BUNDLE)
-        waited_cost = market.reward.delay * (market.minute - market.orders.placed_min)
-        order_worth = market.orders.revenue - waited_cost - waiting.value[AS_IT_IS]
-        promising = []
-        for size in range(1, largest + 1):
-            surplus = (gains.gain - waiting.of_jobs(gains.jobs.order_rows)) / valuer.unit
-            is_priced = surplus > -(PRICED_WITHIN if self.exploration is None else PRICED_IN_TRAINING)
-            if size == 1:  # So that an explanation has a job to show for an order that waits.
-                is_priced |= gains.jobs.courier_row == waiting.best_courier[gains.jobs.order_rows[:, 0]]
-            promising.append(gains.take(np.flatnonzero(is_priced)))
-            if size == largest:
-                break
-            grown = _worth_growing(market, gains.jobs, surplus)
-            spare = (surplus[grown] + BUNDLED_WITHIN) * valuer.unit
-            bundles = finder.bundles(gains.jobs.take(grown), size + 1, partners, spare, order_worth)
-            if not len(bundles.quotes):
-                break
-            gains = yield from gains_of(bundles)
-
-        return waiting, (yield from scorer.score(JobGains.join(promising), alone, waiting))
+        if market.rules.bundle > 1 and "bundles" not in settings.without:
+            bundles = finder.bundles(singles.jobs, surplus, partners, waiting.value[AS_IT_IS], valuer.unit)
+            if len(bundles.quotes):
+                gains = yield from gains_of(bundles)
+                surplus = gains.surplus(waiting.value[AS_IT_IS])
+                priced = JobGains.join([priced, gains.take(np.flatnonzero(surplus > least_surplus))])
+        return waiting, (yield from scorer.score(priced, alone, waiting))
 
     def _choose(self, market: Market, weighed: Round) -> Round:
         options = weighed.options(market)
@@ -190,13 +187,6 @@ class ValueDispatcher:
         self.history.record(market, curves.quotes, curves.features, offered)
         tell_of_offers(self.pricer, market, curves.quotes, offered)
         return decided._replace(price=price[offered])
-
-
-def _worth_growing(market: Market, jobs: Jobs, surplus: Floats) -> Ints:
-    """The rows of each order's best few jobs, among those that are nearly worth offering."""
-    close = np.flatnonzero(surplus > -GROWN_WITHIN)
-    best = best_in_groups(jobs.order_rows[close, 0], surplus[close], len(market.orders), GROWN_JOBS)
-    return close[best[best >= 0]]
 
 
 def _explored(market: Market, options: Options, job_count: int, rng: np.random.Generator) -> Options:

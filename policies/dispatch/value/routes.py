@@ -24,6 +24,8 @@ from waimai.policies.dispatch.value.densities import (
 AMPLE_SLACK_MIN = 30.0
 HOPELESS_MIN = 3.0  # An order that will be later than this no longer holds a route back.
 JOINING_MIN = 15.0  # A pickup so far ahead leaves all the time that there is for other orders to join it.
+# In single precision, so that they leave a caller's numbers in it.
+_LEAST_WIDTH_MIN, _WIDENING, _HALF, _ONE = np.array([2.2, 0.95, 0.5, 1], np.float32)
 
 
 class RoundArrays(NamedTuple):
@@ -118,9 +120,9 @@ def chance_of_lateness(slack_min: float, handover_min: float) -> float:
 
     This is only a first guess. The courier network learns from the ledger how far it is wrong.
     """
-    width_min = 2.2 + 0.95 * np.sqrt(handover_min)
-    slack = min(max(slack_min / width_min, -1.0), 1.0)
-    return 0.5 - slack * (0.75 - 0.25 * slack * slack)
+    width_min = _LEAST_WIDTH_MIN + _WIDENING * np.sqrt(handover_min)
+    slack = min(max(slack_min / width_min, -_ONE), _ONE)
+    return _HALF - slack * (_ONE + _HALF - _HALF * slack * slack) * _HALF
 
 
 @inlined

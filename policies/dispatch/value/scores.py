@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waimai.model.arrays import Floats
+from waimai.model.arrays import Floats, Ints
+from waimai.model.market.market import Market
 from waimai.model.market.protocols import Pricer
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.estimates import cost_of_pay, couriers_always_accept
@@ -21,6 +22,7 @@ from waimai.policies.rl.queries import Asking
 
 USUAL_MARKUP = 1.03  # Of the wage over the reservation value, until the pricing network has been asked.
 SPARE_SHARE = 0.2  # So many of the couriers are taken to be worth nothing to the platform.
+LEAST_SAMPLE = 100  # Couriers, from whose values it is found what one of those is worth.
 
 
 class ScoredJobs(NamedTuple):
@@ -106,7 +108,7 @@ class JobScorer:
         if_refused = alone.value[jobs.courier_row] + waiting.of_jobs(jobs.order_rows) - lost_by_refusal
         gain = unpaid_reward + after.value - if_refused
 
-        courier_worth = np.maximum(after.value - _spare_value(alone), 0)
+        courier_worth = np.maximum(after.value - _spare_value(market, alone), 0)
         leaving_cost = courier_worth + cost_of_pay(market, self.settings.leaving_min * market.prior.reference_wage)
         if self.pricer is None:
             price = np.maximum(curves.best_price(gain, leaving_cost), self.settings.least_price)
@@ -129,7 +131,12 @@ def score_moves(valuer: CourierValuer, alone: CourierValues, moves: Moves) -> As
     return ScoredMoves(moves, after, reward, price, reward + after.value - alone.value[moves.courier_row])
 
 
-def _spare_value(alone: CourierValues) -> float:
+def courier_sample(market: Market) -> Ints:
+    """The rows of the couriers who stand for the whole fleet."""
+    return np.arange(0, len(market.couriers), max(len(market.couriers) // LEAST_SAMPLE, 1))
+
+
+def _spare_value(market: Market, alone: CourierValues) -> float:
     """The quantile `SPARE_SHARE` of the couriers' values. It is many times as quick as `np.quantile`."""
-    ranks = np.arange(len(alone.value))
-    return float(np.interp(SPARE_SHARE * ranks[-1], ranks, np.sort(alone.value)))
+    values = np.sort(alone.value[courier_sample(market)])
+    return float(np.interp(SPARE_SHARE * (len(values) - 1), np.arange(len(values)), values))

@@ -20,7 +20,7 @@ class ValueSettings(Section):
         without: For ablations: the parts to leave out, and "training" for untrained networks.
         lateness: The charge for a late order, as a multiple of the reward's own. Above 1 it buys punctuality with
             reward. The values are learned for it, so by default it is what the weights were trained with, or else 1.
-        nearest: How many couriers are quoted for each order.
+        nearest: How many couriers are tried for each order.
         shortlist: How many of those the networks weigh.
         width: The units in each hidden layer of V and W, for a training that starts from nothing.
         leaving_min: What a courier who logs off costs beyond their value and `reward.logged_off`, in paid minutes.

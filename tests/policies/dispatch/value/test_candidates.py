@@ -11,10 +11,13 @@ import waimai
 from waimai.model.market import kernel
 from waimai.model.market.views import ClosedPairs
 from waimai.policies.dispatch.jobs import Jobs
-from waimai.policies.dispatch.value.candidates import JobFinder
+from waimai.policies.dispatch.value import candidates
+from waimai.policies.dispatch.value.courier_values import LATE_RISK
+from waimai.policies.dispatch.value.densities import Densities
+from waimai.policies.dispatch.value.insertion import RouteCosts, cheapest_insertions
 from waimai.policies.dispatch.value.nearest import closed_couriers, nearest_pairs
 from waimai.policies.dispatch.value.partners import ALLOWANCE_MIN, PARTNERS, find_partners
-from waimai.policies.dispatch.value.screening import pair_cost_min, quoted_cost_min
+from waimai.policies.dispatch.value.routes import ROUTE_FEATURES, RoundArrays, describe_routes
 from waimai.policies.dispatch.value.settings import ValueSettings
 
 
@@ -64,18 +67,35 @@ def routes_that_fit(market, courier):
             yield route + [-1] * (states.stop_node.shape[1] - own)
 
 
-def test_a_pair_is_screened_by_the_cheapest_quote_of_any_way_to_put_its_order_in(market):
+def late_risk(market, jobs):
+    densities = Densities(market)
+    densities.update(market)
+    features = np.empty((len(jobs.courier_row), ROUTE_FEATURES), np.float32)
+    describe_routes(features, RoundArrays.of(market), jobs, densities.table, densities.xy_km)
+    return features[:, LATE_RISK]
+
+
+def test_an_order_is_put_in_where_its_quote_and_the_risk_of_lateness_cost_least(market):
     courier_row, order_row = nearest_pairs(market, np.arange(len(market.orders)), 25, closed_couriers(market))
     own_stops = market._quoter.states.stops[courier_row]
     assert own_stops.max() >= 4
     ways = [(pair, route) for pair, courier in enumerate(courier_row) for route in routes_that_fit(market, courier)]
     pair, routes = map(np.array, zip(*ways, strict=True))
     assert len(routes) < ((own_stops + 1) * (own_stops + 2) // 2).sum()  # Some would overload their courier.
-    _, quotes = Jobs(courier_row[pair], order_row[pair, None], routes).quoted(market)
-    reservation = np.random.default_rng(0).uniform(0.8, 1.2, len(market.couriers))
-    expected = np.full(len(courier_row), np.inf)
-    np.minimum.at(expected, pair, quoted_cost_min(quotes, reservation))
-    assert pair_cost_min(market, courier_row, order_row, reservation) == pytest.approx(expected, abs=1e-3)
+    every_way, quotes = Jobs(courier_row[pair], order_row[pair, None], routes).quoted(market)
+    costs = RouteCosts(np.random.default_rng(0).uniform(0.8, 1.2, len(market.couriers)), 0.4, 9.0)
+    added_risk = late_risk(market, every_way) - late_risk(market, candidates.as_they_are(market, every_way.courier_row))
+    cost = quotes.by_courier(costs.pay) * quotes.work_min + costs.delay * quotes.delay_min + costs.late * added_risk
+    least_cost = np.full(len(courier_row), np.inf)
+    np.minimum.at(least_cost, pair, cost)
+
+    pairs = Jobs(courier_row, order_row[:, None].copy(), np.empty((0, 0), int))
+    found = cheapest_insertions(RoundArrays.of(market), costs, pairs, 1)
+    assert found.added_cost == pytest.approx(least_cost, abs=1e-3)
+    way = np.arange(len(pair))
+    is_found = routes[way, found.pickup_at[pair]] == own_stops[pair]
+    is_found &= routes[way, found.door_at[pair] + 1] == own_stops[pair] + 1
+    assert cost[is_found] == pytest.approx(least_cost, abs=1e-3)
 
 
 def test_an_orders_partners_are_those_with_which_a_trip_saves_most(market):
@@ -100,17 +120,25 @@ def test_an_orders_partners_are_those_with_which_a_trip_saves_most(market):
     )
 
 
-def bundles_within(market, budget):
-    """A finder, and the bundles of two orders that it lists under one budget for all."""
-    finder = JobFinder(market, ValueSettings(shortlist=100, lateness=0), np.ones(len(market.couriers)))
+@pytest.fixture
+def bundles_within(market, monkeypatch):
+    """Gives a finder, and the pairs of orders that it lists when all jobs grow, and all have one budget."""
+    monkeypatch.setattr(candidates, "GROWN_JOBS", 100)
+    monkeypatch.setattr(candidates, "LARGEST_BUNDLE", 2)
+    finder = candidates.JobFinder(market, ValueSettings(shortlist=100, lateness=0), np.ones(len(market.couriers)))
     singles, _ = finder.singles()
-    spare = np.full(len(singles.courier_row), budget)
-    jobs, _ = finder.bundles(singles, 2, find_partners(market), spare, np.zeros(len(market.orders)))
-    return finder, jobs
+    orders = market.orders
+    waiting = orders.revenue - market.reward.delay * (market.minute - orders.placed_min)  # No order adds anything.
+
+    def list_bundles(budget):
+        surplus = np.full(len(singles.courier_row), budget)
+        return finder, finder.bundles(singles, surplus, find_partners(market), waiting, unit=0).jobs
+
+    return list_bundles
 
 
-def test_each_open_bundle_of_partners_is_listed_once(market):
-    _, jobs = bundles_within(market, 1e6)
+def test_each_open_bundle_of_partners_is_listed_once(market, bundles_within):
+    _, jobs = bundles_within(1e6)
     partners = find_partners(market).order_row
     expected = [
         (courier, *pair)
@@ -122,8 +150,8 @@ def test_each_open_bundle_of_partners_is_listed_once(market):
     assert sorted(zip(jobs.courier_row, *np.sort(jobs.order_rows[:, :2]).T, strict=True)) == expected
 
 
-def test_a_bundle_is_left_out_only_if_its_last_order_adds_more_than_its_budget(market):
-    finder, every = bundles_within(market, 1e6)
+def test_a_bundle_is_left_out_only_if_its_last_order_adds_more_than_its_budget(market, bundles_within):
+    finder, every = bundles_within(1e6)
     every = every.take(np.flatnonzero(market.couriers.idle[every.courier_row]))
     quotes = every.quoted(market).quotes
     alone = market.quote_pairs(every.courier_row, every.order_rows[:, 0])
@@ -131,7 +159,7 @@ def test_a_bundle_is_left_out_only_if_its_last_order_adds_more_than_its_budget(m
     added = costs.pay[0] * (quotes.work_min - alone.work_min) + costs.delay * (quotes.delay_min - alone.delay_min)
 
     budget = added.mean()
-    _, kept = bundles_within(market, budget)
+    _, kept = bundles_within(budget)
     kept = kept.take(np.flatnonzero(market.couriers.idle[kept.courier_row]))
     expected = every.take(np.flatnonzero(added < budget))
     assert len(kept.courier_row) > 5
