@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from waimai.model.arrays import Floats, Ints, frozen
+from waimai.model.compiled import inlined
 from waimai.model.market.decisions import Offer, Stop
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
@@ -73,6 +74,15 @@ def sum_over_orders(of_orders: Floats, order_rows: Ints) -> Floats:
     """For each job, the sum of its orders' values."""
     with_padding = np.append(of_orders, 0)  # The padding, -1, finds this 0.
     return with_padding.take(order_rows.T).sum(axis=0)  # Far quicker than a sum along short rows.
+
+
+@inlined
+def row_holds(table: Ints, row: int, value: int) -> bool:
+    """Whether a row of a table has a value, as a job's row of `order_rows` may have an order."""
+    found = False
+    for column in range(table.shape[1]):
+        found |= table[row, column] == value
+    return found
 
 
 def _named_stops(route: list[int], own_count: int, order_ids: list[int]) -> list[Stop]:

@@ -9,12 +9,12 @@ from waimai.model.compiled import compiled
 from waimai.model.market.market import MOST_PAIRS, Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.backlog import orders_to_weigh
-from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
+from waimai.policies.dispatch.jobs import Jobs, RoutedJobs, row_holds
 from waimai.policies.dispatch.planning.problem import expected_pay_cost
 from waimai.policies.dispatch.ranking import best_in_groups
 from waimai.policies.dispatch.value.insertion import OVERLOAD_COST, Insertions, RouteCosts, cheapest_insertions
-from waimai.policies.dispatch.value.nearest import closed_couriers, is_closed, nearest_pairs
-from waimai.policies.dispatch.value.partners import Partners, holds_order
+from waimai.policies.dispatch.value.nearest import closed_couriers, nearest_pairs
+from waimai.policies.dispatch.value.partners import Partners
 from waimai.policies.dispatch.value.reordering import finish_routes
 from waimai.policies.dispatch.value.routes import RoundArrays
 from waimai.policies.dispatch.value.settings import ValueSettings
@@ -95,13 +95,14 @@ class JobFinder:
         jobs = as_they_are(market, courier_row[rows])
         jobs.order_rows[:, 0] = order_row[rows]
         if market.rules.route == "flexible":
-            jobs, _ = self._inserted(jobs, 1, np.full(len(rows), OVERLOAD_COST / 2))
+            any_lawful_route = np.full(len(rows), OVERLOAD_COST / 2)
+            jobs, _ = self._inserted(jobs, 1, budget=any_lawful_route)
         return self._quoted(jobs)
 
     def bundles(self, singles: Jobs, surplus: Floats, partners: Partners, waiting: Floats, unit: float) -> RoutedJobs:
         """Bundles: each order's best jobs with one more order, and the best of those with another.
 
-        A bundle is left out if its last order adds far more to its route's cost than it is worth.
+        Where the platform chooses the routes, one is left out if its last order costs far more than it is worth.
 
         Args:
             singles: The jobs of one order.
@@ -135,7 +136,7 @@ class JobFinder:
         courier_row, order_row = nearest_pairs(market, weighed, nearest, self._closed)
         if market.rules.route != "flexible":
             return courier_row, order_row, self._quoted_cost_min(market._quoter.pairs(courier_row, order_row))
-        pairs = Jobs(courier_row, order_row.reshape(-1, 1), np.empty((0, 0), int))
+        pairs = Jobs(courier_row, order_row.reshape(-1, 1), routes=np.empty((0, 0), int))
         costs_min = RouteCosts(self.reservation, DELAY_WEIGHT, RISK_MIN)
         return courier_row, order_row, cheapest_insertions(RoundArrays.of(market), costs_min, pairs, 1).added_cost
 
@@ -191,14 +192,14 @@ def _are_open_and_new(bundles: Jobs, size: int, closed: Ints, courier_id: Ints) 
     for bundle in range(len(courier_row)):
         courier = courier_row[bundle]
         last_order = order_rows[bundle, size - 1]
-        is_kept[bundle] = not is_closed(closed, last_order, courier_id[courier])
+        is_kept[bundle] = not row_holds(closed, last_order, courier_id[courier])
         for member in range(size - 1):
             is_kept[bundle] &= order_rows[bundle, member] != last_order
         other = latest[courier]
         while other and is_kept[bundle]:
             shared = 0
             for member in range(size):
-                shared += holds_order(order_rows, other - 1, order_rows[bundle, member])
+                shared += row_holds(order_rows, other - 1, order_rows[bundle, member])
             is_kept[bundle] = shared < size
             other = earlier[other]
         if is_kept[bundle]:

@@ -25,7 +25,8 @@ TRAITS = 5
 NEW_ORDER_FEATURES = PARTNERS + 3
 FIRST_TRAIT = ROUTE_FEATURES + SLOT_FEATURES
 FIRST_MARKET_FEATURE = FIRST_TRAIT + TRAITS
-COURIER_FEATURES = FIRST_MARKET_FEATURE + MARKET_FEATURES + NEW_ORDER_FEATURES
+FIRST_NEW_ORDER_FEATURE = FIRST_MARKET_FEATURE + MARKET_FEATURES
+COURIER_FEATURES = FIRST_NEW_ORDER_FEATURE + NEW_ORDER_FEATURES
 HAS_PICKUPS = RouteSummary._fields.index("has_pickups")
 LATE_RISK = RouteSummary._fields.index("late_risk")
 SLACK = RouteSummary._fields.index("slack_min")
@@ -39,6 +40,14 @@ class CourierValues(NamedTuple):
 
     features: Floats
     value: Floats
+
+
+class _Couriers(NamedTuple):
+    """Real or imagined couriers: their states within the round, their free slots, and their `_traits`."""
+
+    arrays: RoundArrays
+    free_slots: Ints
+    traits: Floats
 
 
 def value_unit(market: Market) -> float:
@@ -99,10 +108,12 @@ class CourierValuer:
         restaurant = market._quoter.order_node[first_order, 0]
         features = self._features(self._couriers, jobs)
         # A route that has only just changed can still take its pick of the orders that are open.
-        features[:, -NEW_ORDER_FEATURES:-3] = partners.savings_beyond(jobs.order_rows) / SAVING_UNIT_MIN
-        features[:, -3] = 1
-        features[:, -2] = (np.log1p(market.minute - market.orders.placed_min) / 2)[first_order]
-        features[:, -1] = self.densities.table[restaurant, SAME_RESTAURANT]
+        of_new_orders = features[:, FIRST_NEW_ORDER_FEATURE:]
+        of_new_orders[:, :PARTNERS] = partners.savings_beyond(jobs.order_rows) / SAVING_UNIT_MIN
+        is_new, age, orders_at_restaurant = of_new_orders[:, PARTNERS:].T
+        is_new[:] = 1
+        age[:] = (np.log1p(market.minute - market.orders.placed_min) / 2)[first_order]
+        orders_at_restaurant[:] = self.densities.table[restaurant, SAME_RESTAURANT]
         return self._ask(features)
 
     def after_moves(self, moves: Moves) -> Asking[CourierValues]:
@@ -126,7 +137,7 @@ class CourierValuer:
         jobs = as_they_are(self.market, np.arange(len(traits)))
         return self._ask(self._features(_Couriers(arrays, frozen(free_slots), traits), jobs))
 
-    def _features(self, couriers: "_Couriers", jobs: Jobs) -> Floats:
+    def _features(self, couriers: _Couriers, jobs: Jobs) -> Floats:
         """[job, feature], with zeros for the `NEW_ORDER_FEATURES`."""
         features = np.empty((len(jobs.courier_row), COURIER_FEATURES), np.float32)
         describe_routes(features, couriers.arrays, jobs, self.densities.table, self.densities.xy_km)
@@ -136,14 +147,6 @@ class CourierValuer:
     def _ask(self, features: Floats) -> Asking[CourierValues]:
         outputs = yield Query(COURIER_NETWORK, (features,))
         return CourierValues(features, self.unit * outputs.astype(float))
-
-
-class _Couriers(NamedTuple):
-    """Real or imagined couriers: their states within the round, their free slots, and their `_traits`."""
-
-    arrays: RoundArrays
-    free_slots: Ints
-    traits: Floats
 
 
 @compiled(_nrt=False)
@@ -159,7 +162,7 @@ def _describe_couriers(features: Floats, jobs: Jobs, free_slots: Ints, traits: F
             features[job, FIRST_TRAIT + column] = traits[courier, column]
         for column in range(MARKET_FEATURES):
             features[job, FIRST_MARKET_FEATURE + column] = of_market[column]
-        for column in range(COURIER_FEATURES - NEW_ORDER_FEATURES, COURIER_FEATURES):
+        for column in range(FIRST_NEW_ORDER_FEATURE, COURIER_FEATURES):
             features[job, column] = 0
 
 

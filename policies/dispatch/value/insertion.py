@@ -2,7 +2,8 @@
 
 The quoting kernel finds such places too, but sees no risk in an order that is only just on time. And it takes one
 courier at a time, who here has only a few jobs. So a block is of any jobs that have the same number of stops, a job to
-a lane, and routes that begin alike are followed only from where they part.
+a lane, and routes that begin alike are followed only from where they part. Indices are made unsigned where that
+spares an inner loop numba's test for negative ones.
 """
 
 from typing import Any, NamedTuple
@@ -60,6 +61,7 @@ _WITHOUT, _CARRYING, _DELIVERED = range(3)
 _UNCHANGED, _TO_PICKUP, _FROM_PICKUP, _TO_DOOR, _FROM_DOOR, _DIRECT = range(6)
 
 Record = Any
+"""One element of an array of `_lanes_of`."""
 
 
 def cheapest_insertions(arrays: RoundArrays, costs: RouteCosts, jobs: Jobs, size: int) -> Insertions:

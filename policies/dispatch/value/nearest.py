@@ -3,9 +3,10 @@
 import numpy as np
 
 from waimai.model.arrays import Ints
-from waimai.model.compiled import compiled, inlined
+from waimai.model.compiled import compiled
 from waimai.model.market import kernel
 from waimai.model.market.market import Market
+from waimai.policies.dispatch.jobs import row_holds
 from waimai.policies.dispatch.ranking import best_in_groups, least_in_rows
 
 
@@ -18,15 +19,6 @@ def closed_couriers(market: Market) -> Ints:
     most = np.bincount(order_row).max(initial=1)
     pairs_of_order = best_in_groups(order_row, np.zeros(len(pair)), len(market.orders), most)
     return np.append(closed.courier[pair], -1)[pairs_of_order]  # The padding finds the -1.
-
-
-@inlined
-def is_closed(closed: Ints, order_row: int, courier_id: int) -> bool:
-    """Whether `closed_couriers` has this courier for this order."""
-    found = False
-    for column in range(closed.shape[1]):
-        found |= closed[order_row, column] == courier_id
-    return found
 
 
 def nearest_pairs(market: Market, order_row: Ints, count: int, closed: Ints) -> tuple[Ints, Ints]:
@@ -50,7 +42,7 @@ def _sorted_pairs(nearest: Ints, order_row: Ints, closed: Ints, courier_id: Ints
     for index, order in enumerate(order_row):
         for column in range(nearest.shape[1]):
             courier = nearest[index, column]
-            next_pair[courier] += not is_closed(closed, order, courier_id[courier])
+            next_pair[courier] += not row_holds(closed, order, courier_id[courier])
     pair_count = 0
     for courier in sequence:
         next_pair[courier], pair_count = pair_count, pair_count + next_pair[courier]
@@ -60,7 +52,7 @@ def _sorted_pairs(nearest: Ints, order_row: Ints, closed: Ints, courier_id: Ints
     for index, order in enumerate(order_row):
         for column in range(nearest.shape[1]):
             courier = nearest[index, column]
-            if not is_closed(closed, order, courier_id[courier]):
+            if not row_holds(closed, order, courier_id[courier]):
                 couriers[next_pair[courier]] = courier
                 orders[next_pair[courier]] = order
                 next_pair[courier] += 1

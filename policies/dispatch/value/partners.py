@@ -8,6 +8,7 @@ from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled, inlined
 from waimai.model.market.market import Market
 from waimai.model.roads.prefetch import prefetch_cell
+from waimai.policies.dispatch.jobs import row_holds
 from waimai.policies.dispatch.ranking import nearest_points, rank_one
 from waimai.policies.dispatch.value.routes import RoundArrays
 
@@ -45,17 +46,8 @@ def _rank_other_partners(greatest: Partners, partners: Partners, order_rows: Int
             order = order_rows[job, member]
             for rank in range(PARTNERS if order >= 0 else 0):
                 partner = partners.order_row[order, rank]
-                if not holds_order(order_rows, job, partner):
+                if not row_holds(order_rows, job, partner):
                     rank_one(greatest.order_row, greatest.saving_min, job, partner, partners.saving_min[order, rank])
-
-
-@inlined
-def holds_order(order_rows: Ints, job: int, order: int) -> bool:
-    """Whether a job has this order."""
-    found = False
-    for member in range(order_rows.shape[1]):
-        found |= order_rows[job, member] == order
-    return found
 
 
 def find_partners(market: Market) -> Partners:

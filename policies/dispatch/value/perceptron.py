@@ -1,7 +1,7 @@
 """The forward pass of a small perceptron in one compiled kernel, for a CPU.
 
-It is over twice as quick as torch on a round's few thousand rows: a few rows go through all the layers at once, while
-they are in the nearest cache. It runs on one thread, and a row's answer does not depend on the other rows.
+A few rows go through all the layers at once, while they are in the nearest cache. With torch's layers in its place, a
+whole run of `futian` takes an eighth longer. It runs on one thread, and a row's answer does not depend on other rows.
 """
 
 from collections.abc import Callable

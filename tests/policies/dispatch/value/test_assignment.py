@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from waimai.policies.dispatch.ranking import best_in_groups, least_in_rows
+from waimai.policies.dispatch.ranking import best_in_groups, least_in_rows, nearest_points
 from waimai.policies.dispatch.value.assignment import Options, choose, contributions
 
 COURIERS = 4
@@ -87,3 +87,9 @@ def test_the_least_of_each_row_are_those_that_a_stable_sort_puts_first(count):
     table = np.random.default_rng(0).exponential(2, (40, 50)).round(1)  # With zeros, and many ties.
     expected = table.argsort(kind="stable")[:, :count]
     assert np.sort(least_in_rows(table, count)).tolist() == np.sort(expected).tolist()
+
+
+def test_the_nearest_points_are_those_of_all_distances():
+    origins_km, points_km = np.random.default_rng(0).uniform(-20, 20, (2, 2, 30))
+    km = np.hypot(*(origins_km[:, :, None] - points_km[:, None, :]))
+    assert np.sort(nearest_points(origins_km, points_km, 5)).tolist() == np.sort(km.argsort()[:, :5]).tolist()

@@ -16,7 +16,7 @@ from waimai.policies.dispatch.value.courier_values import LATE_RISK
 from waimai.policies.dispatch.value.densities import Densities
 from waimai.policies.dispatch.value.insertion import RouteCosts, cheapest_insertions
 from waimai.policies.dispatch.value.nearest import closed_couriers, nearest_pairs
-from waimai.policies.dispatch.value.partners import ALLOWANCE_MIN, PARTNERS, find_partners
+from waimai.policies.dispatch.value.partners import ALLOWANCE_MIN, NEARBY_ORDERS, PARTNERS, find_partners
 from waimai.policies.dispatch.value.routes import ROUTE_FEATURES, RoundArrays, describe_routes
 from waimai.policies.dispatch.value.settings import ValueSettings
 
@@ -36,7 +36,7 @@ def market():
         model.step()
     model.apply([])
     market = model.observe()
-    assert 6 < len(market.orders) < 30
+    assert 6 < len(market.orders) < NEARBY_ORDERS
     courier, order = (np.random.default_rng(0).random((len(market.couriers), len(market.orders))) < 0.2).nonzero()
     return replace(market, closed=ClosedPairs(market.couriers.id[courier], market.orders.id[order]))
 
