@@ -14,7 +14,7 @@ _Array = TypeVar("_Array", bound=np.ndarray)
 
 def frozen(array: _Array) -> _Array:
     """Make an array read-only, in place, and return it."""
-    array.setflags(False)  # Naming the argument, `write`, would double the time.
+    array.setflags(write=False)
     return array
 
 

@@ -1,11 +1,12 @@
-"""Sharing a compiled kernel's rows among the cores. Each row's result is the same whoever works it out."""
+"""Using as many threads as pay. A row's result is the same whichever thread works it out."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 LEAST_ROWS = 1000  # For each thread. Fewer would not repay starting it.
 MOST_THREADS = 8
@@ -32,3 +33,15 @@ def thread_count() -> int:
 
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return int(asked) if asked.isdecimal() else min(loky.cpu_count(), MOST_THREADS)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For a small product of matrices. BLAS would start threads for it, which then spin for the rest of the round."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController()

@@ -1,13 +1,11 @@
-"""A Bayesian estimate of each courier's reservation value, from what the platform is allowed to see.
-
-Its products go through `einsum`. For `@`, BLAS would start threads, which then spin for the rest of the round.
-"""
+"""A Bayesian estimate of each courier's reservation value, from what the platform is allowed to see."""
 
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.market.market import Market
 from waimai.model.market.views import Couriers, Outcomes, Prior
+from waimai.model.threads import one_blas_thread
 
 GRID_SIZE = 61
 MIDPOINT_ERROR = 0.35  # The standard error of the midpoint of a sharer's first price means, in `prior.trial_sigma`.
@@ -42,11 +40,13 @@ class ReservationPosterior:
 
     def mean(self, couriers: Couriers) -> Floats:
         """Each courier's expected reservation value."""
-        return np.einsum("rg,g->r", self.probability, self.grid)[self.rows(couriers)]
+        with one_blas_thread():  # `einsum` rounds otherwise, which changes released results where couriers tie.
+            return (self.probability @ self.grid)[self.rows(couriers)]
 
     def acceptance(self, rows: Ints, wages: Floats) -> Floats:
         """The probability that an offer is accepted, as [one of `rows`, one of `wages`]."""
-        return np.einsum("rg,gw->rw", self.probability[rows], self._prior.curve.at(wages, self.grid[:, None]))
+        with one_blas_thread():
+            return self.probability[rows] @ self._prior.curve.at(wages, self.grid[:, None])
 
     def record_offers(self, base_wages: Floats) -> None:
         """Keep the wages of this round's offers at price 1, as a law or a controller may yet change the prices."""
