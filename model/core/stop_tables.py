@@ -41,12 +41,22 @@ class StopTables(NamedTuple):
 def stop_tables(fleet: Fleet, book: OrderBook, roads: Roads, rows: Ints, shares: Bools, minute: float) -> StopTables:
     """The routes of these rows of the fleet. Only a courier who `shares` shows their orders' ids and prices."""
     shape = (len(rows), fleet.route.shape[1])
-    planned, is_pickup = np.zeros((2, *shape), bool)
-    dropoff, node, order = np.full((3, *shape), -1)
-    x_km, y_km, price, placed_min, ready_min, due_min, stop_min = np.full((7, *shape), np.nan)
-    shown = (planned, is_pickup, dropoff, node, order, x_km, y_km, price, placed_min, ready_min, due_min)
-    tables = StopTables(*shown, np.zeros(shape, int), stop_min, np.zeros(len(rows), int))
-
+    tables = StopTables(
+        planned=np.zeros(shape, bool),
+        is_pickup=np.zeros(shape, bool),
+        dropoff=np.full(shape, -1),
+        node=np.full(shape, -1),
+        order=np.full(shape, -1),
+        x_km=np.full(shape, np.nan),
+        y_km=np.full(shape, np.nan),
+        price=np.full(shape, np.nan),
+        placed_min=np.full(shape, np.nan),
+        ready_min=np.full(shape, np.nan),
+        due_min=np.full(shape, np.nan),
+        stop_node=np.zeros(shape, int),
+        stop_min=np.full(shape, np.nan),
+        pickup_count=np.zeros(len(rows), int),
+    )
     routes = (fleet.route, fleet.done, fleet.planned)
     seen_ready_min = book.seen_ready(slice(book.opened), minute)
     orders = (book.stop_node, book.price, book.placed_min, seen_ready_min, book.due_min)

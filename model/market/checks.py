@@ -149,7 +149,10 @@ def _moves(market: "Market", moves: list[Move], courier_row: Ints) -> CheckedMov
 
 def _ids(values: list[Any], owners: Sequence[Offer | Move], kind: str) -> Ints:
     ids = converted(operator.index, values, owners, f"the {kind} must be a whole-number id, not {{!r}}")
-    return np.array(ids) if ids else np.empty(0, int)  # Given a type, numpy would raise for too large a number.
+    try:
+        return np.array(ids, int)
+    except OverflowError:  # Such an id is unknown, and the message shows it whole.
+        return np.array(ids, object)
 
 
 def _prices(decisions: Sequence[Offer | Move]) -> Floats:

@@ -19,7 +19,8 @@ class Quoter:
     """One round's inputs to the kernel. All of it is visible to the platform.
 
     `planned` holds the minutes from now until each planned stop's handover, and until each route ends.
-    `order_node` is each order's pickup and drop-off, and `order_min` the minutes until it is ready, and late.
+    `order_node` is each order's pickup and drop-off, and `order_min` the minutes until it is ready, and late. Under
+    the routes `trips`, a meal that is already ready has 0 there, however long it has waited.
     """
 
     minute: float

@@ -30,9 +30,10 @@ def checked_routes(market: "Market", offers: list[Offer], courier_row: Ints, ord
     # These are all [offer, position].
     new_stop = route - own_count[:, None]  # Negative for the courier's own.
     own_dropoff = stops.dropoff[courier_row[:, None], route]
-    dropoff = np.where(new_stop < 0, own_dropoff, own_count[:, None] + (new_stop | 1))
+    new_dropoff = own_count[:, None] + new_stop // 2 * 2 + 1
+    dropoff = np.where(new_stop < 0, own_dropoff, new_dropoff)  # The stop that ends the same order.
     is_pickup = is_stop & (dropoff != route)
-    added_load = (2 * is_pickup - is_stop).cumsum(axis=1)
+    added_load = np.where(is_pickup, 1, -1).cumsum(axis=1)  # It is read only at pickups.
 
     def require_of_pickups(holds: Bools, problem: str) -> None:
         breaks = is_pickup & ~holds
@@ -42,7 +43,8 @@ def checked_routes(market: "Market", offers: list[Offer], courier_row: Ints, ord
             raise fault(offers[offer], problem.format(names[route[offer, position]]))
 
     each_offer = np.arange(len(offers))[:, None]
-    position_of_stop = np.where(is_stop, route, column).argsort(axis=1)
+    position_of_stop = np.empty_like(route)
+    position_of_stop[each_offer, np.where(is_stop, route, column)] = column
     comes_first = column < position_of_stop[each_offer, dropoff]
     require_of_pickups(comes_first, "stop {} is a pickup that comes after its drop-off. Put it before")
     fits = added_load <= states.room[courier_row, None]

@@ -4,8 +4,9 @@ Rows join the matching one at a time. Each takes the cheapest path that ends at 
 other columns on its way. Potentials on rows and columns keep the steps' costs from being negative, so the search is
 Dijkstra's. A pair that is not listed costs 0, and stands for no match.
 
-The time goes with the listed pairs, and not with rows times columns. Ties are still settled as SciPy's
-`linear_sum_assignment` settles them on the whole table, since released results depend on that: see `_comes_before`.
+The time goes with the listed pairs, and not with rows times columns. But for rounding in double
+precision, ties are settled as SciPy's `linear_sum_assignment` settles them on the whole table, since released results
+depend on that: see `_comes_before`.
 """
 
 from functools import partial
@@ -106,7 +107,7 @@ def _match_rows(pairs: _Pairs, matching: _Matching, search: _Search) -> None:
 
         for index in range(reached_count):
             _forget(search, search.reached[index])
-        for moved in range(columns - unsettled):
+        for moved in range(columns - unsettled):  # The first columns gave the settled ones their places in the queue.
             _forget(search, moved)
 
 

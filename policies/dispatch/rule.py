@@ -115,7 +115,8 @@ class PricedPlanner:
         show_round(self.pricer, market)
         proposed = self.planner.propose(market)
         decisions = list(proposed)
-        if isinstance(proposed, QuotedDecisions):
+        is_built_in = type(self.planner).__module__.startswith("waimai.")  # A user's may have changed the offers.
+        if is_built_in and isinstance(proposed, QuotedDecisions):
             return Proposal(proposed.quotes if len(proposed.quotes) else None, decisions)
         offers = _offers_among(decisions)
         return Proposal(market.quote(offers) if offers else None, decisions)

@@ -57,29 +57,31 @@ def find_partners(market: Market) -> Partners:
     pickups_km = np.array([orders.pickup_x_km, orders.pickup_y_km])
     nearby = nearest_points(pickups_km[:, one_order], pickups_km, NEARBY_ORDERS).take(restaurant, axis=0)
     partners = Partners.none(len(orders) + 1)
-    _rank_partners(partners, RoundArrays.of(market), orders.direct_min, nearby)
+    _rank_partners(partners, RoundArrays.of(market), orders.ready_min, orders.direct_min, nearby)
     return partners
 
 
 @compiled(_nrt=False)
-def _rank_partners(partners: Partners, arrays: RoundArrays, direct_min: Floats, nearby: Ints) -> None:
+def _rank_partners(
+    partners: Partners, arrays: RoundArrays, ready_min: Floats, direct_min: Floats, nearby: Ints
+) -> None:
     for order in range(len(nearby)):
         for column in range(nearby.shape[1]):
-            first, second = _by_readiness(arrays, order, nearby[order, column])
+            first, second = _by_readiness(ready_min, order, nearby[order, column])
             prefetch_cell(arrays.table, arrays.order_node[second, 0], arrays.order_node[first, 0])
             prefetch_cell(arrays.table, arrays.order_node[first, 1], arrays.order_node[second, 0])
             prefetch_cell(arrays.table, arrays.order_node[second, 1], arrays.order_node[first, 1])
         for column in range(nearby.shape[1]):
             other = nearby[order, column]
             if other != order:
-                first, second = _by_readiness(arrays, order, other)
+                first, second = _by_readiness(ready_min, order, other)
                 saving_min = _saving_min(arrays, direct_min, first, second)
                 rank_one(partners.order_row, partners.saving_min, order, other, saving_min)
 
 
 @inlined
-def _by_readiness(arrays: RoundArrays, order: int, other: int) -> tuple[int, int]:
-    is_first = arrays.order_min[order, 0] <= arrays.order_min[other, 0]
+def _by_readiness(ready_min: Floats, order: int, other: int) -> tuple[int, int]:
+    is_first = ready_min[order] <= ready_min[other]
     return order if is_first else other, other if is_first else order
 
 

@@ -37,7 +37,7 @@ BOTH = [("pickup", 1), ("dropoff", 1)]
         ([Move(0, C)], FLEXIBLE, "this courier is working"),
         ([Move(1, 999)], FLEXIBLE, "Node 999 is not on the map"),
         ([Move(1, 10**30)], FLEXIBLE, f"Node {10**30} is not on the map"),
-        ([Offer(0, [1]), Offer(10**30, [2])], {}, f"courier {10**30} is not in this round's market"),
+        ([Offer(0, [1]), Offer(2**63, [2])], {}, f"courier {2**63} is not in this round's market"),
         ([Offer(0, [1]), Offer(1, ["2"])], {}, "courier=1.*the order must be a whole-number id, not '2'"),
         ([Offer(0, [1]), Offer(1, [2], None)], {}, "courier=1.*the price is None"),
         ([Offer(1, [1, 1])], FLEXIBLE, "order 1 is already taken"),

@@ -11,15 +11,38 @@ import waimai
 from waimai import WaimaiError
 from waimai.policies.dispatch.lookahead import values
 from waimai.policies.dispatch.lookahead.evolution import EvolutionTrainer
+from waimai.policies.dispatch.planning.rolling import Rolling
 from waimai.policies.dispatch.planning.routes import INFEASIBLE, initial_plan
 from waimai.policies.dispatch.planning.search import search
 from waimai.policies.dispatch.planning.terminal import COEFFICIENTS
 from waimai.policies.dispatch.posterior import ReservationPosterior
+from waimai.policies.dispatch.pricers import Personal
+from waimai.policies.dispatch.rule import PricedPlanner
 from waimai.policies.rl.settings import TrainingConfig
 from waimai.policies.rl.trainer import TrainingContext
 
 BUSY = FULLER | {"reward.pay": 1, "reward.lost": 10, "couriers.count": 40, "demand.orders_per_hour": 300}
 STREET = {"policy__name": "rolling", "rules__route": "flexible", "rules__bundle": 3, "rules__offers_en_route": True}
+
+
+class Reversing(Rolling):
+    def propose(self, market):
+        decisions = super().propose(market)
+        decisions.reverse()
+        return decisions
+
+
+def test_a_planner_that_reorders_rollings_offers_gets_each_its_own_price():
+    model = waimai.make_model("tiny", "rolling", settings=BUSY)
+    offered = 0
+    for _ in range(12):
+        market = model.observe()
+        decisions = PricedPlanner(Reversing(), Personal()).dispatch(market)
+        offers = [decision for decision in decisions if isinstance(decision, waimai.Offer)]
+        assert [offer.price for offer in offers] == Personal().price(market, market.quote(offers)).tolist()
+        offered = max(offered, len(offers))
+        model.apply(decisions)
+    assert offered > 1
 
 
 def test_two_orders_along_one_street_go_as_a_bundle(tmp_path):

@@ -98,7 +98,18 @@ def test_an_order_is_put_in_where_its_quote_and_the_risk_of_lateness_cost_least(
     assert cost[is_found] == pytest.approx(least_cost, abs=1e-3)
 
 
-def test_an_orders_partners_are_those_with_which_a_trip_saves_most(market):
+@pytest.fixture
+def meals_that_wait():
+    """Under `trips`, the quoting kernel takes them all to be ready just now."""
+    model = waimai.make_model("tiny", settings={"rules.route": "trips", "demand.orders_per_hour": 300})
+    for _ in range(3):
+        model.apply([])
+    return model.observe()
+
+
+@pytest.mark.parametrize("which", ["market", "meals_that_wait"])
+def test_an_orders_partners_are_those_with_which_a_trip_saves_most(request, which):
+    market = request.getfixturevalue(which)
     orders = market.orders
     counter_min = market.rules.counter_min
     pickup, door = orders.pickup_node, orders.dropoff_node
