@@ -142,7 +142,8 @@ def _bends(geometries: list[Any], tail_xy: Floats, notes: list[str]) -> Floats:
 
 def _lines(geometries: list[Any]) -> np.ndarray:
     """Each geometry as shapely's, or None. Text is read as WKT, and a line in several parts is joined."""
-    texts = [geometry if isinstance(geometry, str) else None for geometry in geometries]
+    # As numpy's own strings, each would take the memory of the longest.
+    texts = np.array([geometry if isinstance(geometry, str) else None for geometry in geometries], object)
     shapes = np.array([geometry if isinstance(geometry, shapely.Geometry) else None for geometry in geometries])
     lines = np.where(shapely.is_geometry(shapes), shapes, shapely.from_wkt(texts, on_invalid="ignore"))
     has_parts = shapely.get_type_id(lines) == shapely.GeometryType.MULTILINESTRING
