@@ -1,6 +1,6 @@
 """What a policy may decide."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, SupportsFloat, SupportsIndex
 
@@ -40,3 +40,11 @@ class Move:
     courier: SupportsIndex
     node: SupportsIndex
     price: SupportsFloat = 0.0
+
+
+def stop_names(own_count: int, orders: Iterable[SupportsIndex]) -> list[Stop]:
+    """What `Offer.stops` calls each stop of a job, in the order in which the kernel numbers them."""
+    names: list[Stop] = list(range(own_count))
+    for order in map(int, orders):
+        names += [("pickup", order), ("dropoff", order)]
+    return names

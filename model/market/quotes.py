@@ -287,10 +287,20 @@ class Quotes(ReadOnly):
     def _order_count(self) -> Ints:
         if self._order_rows.shape[1] == 1:
             return frozen(np.ones(len(self), np.int8))
-        return frozen(np.greater_equal(self._order_rows.T, 0, order="C").sum(axis=0))
+        return frozen(job_sizes(self._order_rows))
 
     def _sum_over_orders(self, column: Floats) -> Floats:
         if self._order_rows.shape[1] == 1:
             return frozen(self.by_order(column.astype(np.float32)))
-        with_padding = np.append(column, 0)  # The padding, -1, finds this 0.
-        return frozen(with_padding.take(self._order_rows.T).sum(axis=0).astype(np.float32))  # Short rows sum slowly.
+        return frozen(sum_over_orders(column, self._order_rows).astype(np.float32))
+
+
+def job_sizes(order_rows: Ints) -> Ints:
+    """How many orders each job has."""
+    return np.greater_equal(order_rows.T, 0, order="C").sum(axis=0)
+
+
+def sum_over_orders(of_orders: Floats, order_rows: Ints) -> Floats:
+    """For each job, the sum of its orders' values."""
+    with_padding = np.append(of_orders, 0)  # The padding, -1, finds this 0.
+    return with_padding.take(order_rows.T).sum(axis=0)  # Far quicker than a sum along short rows.

@@ -9,7 +9,7 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Ints
 from waimai.model.market.decision_errors import fault, require
-from waimai.model.market.decisions import Offer
+from waimai.model.market.decisions import Offer, stop_names
 
 if TYPE_CHECKING:
     from waimai.model.market.market import Market
@@ -39,7 +39,7 @@ def checked_routes(market: "Market", offers: list[Offer], courier_row: Ints, ord
         breaks = is_pickup & ~holds
         if breaks.any():
             offer, position = np.argwhere(breaks)[0]
-            names = _stop_names(offers[offer], own_count[offer])
+            names = stop_names(own_count[offer], offers[offer].orders)
             raise fault(offers[offer], problem.format(names[route[offer, position]]))
 
     each_offer = np.arange(len(offers))[:, None]
@@ -68,17 +68,9 @@ def _stays_at_counter(market: "Market", courier_row: Ints, node: Ints, is_pickup
     return was_at_counter & (last_node == node)
 
 
-def _stop_names(offer: Offer, own_count: int) -> list[Any]:
-    """What `Offer.stops` calls each stop, by its number."""
-    names: list[Any] = list(range(own_count))
-    for order in map(int, offer.orders):
-        names += [("pickup", order), ("dropoff", order)]
-    return names
-
-
 def _numbered(offer: Offer, own_count: int) -> list[int]:
     """The numbers of the offer's `stops`, among which each must be once."""
-    names = _stop_names(offer, own_count)
+    names: list[Any] = stop_names(own_count, offer.orders)
     try:
         route = [names.index(tuple(stop) if isinstance(stop, list) else stop) for stop in offer.stops or ()]
     except (ValueError, TypeError):

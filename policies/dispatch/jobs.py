@@ -7,7 +7,7 @@ import numpy as np
 
 from waimai.model.arrays import Floats, Ints, frozen
 from waimai.model.compiled import inlined
-from waimai.model.market.decisions import Offer, Stop
+from waimai.model.market.decisions import Offer, Stop, stop_names
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
 
@@ -65,17 +65,6 @@ class RoutedJobs(NamedTuple):
         return RoutedJobs(jobs, Quotes(*rows, frozen(estimates), self.quotes._quoter))
 
 
-def job_sizes(order_rows: Ints) -> Ints:
-    """How many orders each job has."""
-    return np.greater_equal(order_rows.T, 0, order="C").sum(axis=0)
-
-
-def sum_over_orders(of_orders: Floats, order_rows: Ints) -> Floats:
-    """For each job, the sum of its orders' values."""
-    with_padding = np.append(of_orders, 0)  # The padding, -1, finds this 0.
-    return with_padding.take(order_rows.T).sum(axis=0)  # Far quicker than a sum along short rows.
-
-
 @inlined
 def row_holds(table: Ints, row: int, value: int) -> bool:
     """Whether a row of a table has a value, as a job's row of `order_rows` may have an order."""
@@ -86,7 +75,5 @@ def row_holds(table: Ints, row: int, value: int) -> bool:
 
 
 def _named_stops(route: list[int], own_count: int, order_ids: list[int]) -> list[Stop]:
-    stops: list[Stop] = list(range(own_count))
-    for order in order_ids:
-        stops += [("pickup", order), ("dropoff", order)]
+    stops = stop_names(own_count, order_ids)
     return [stops[stop] for stop in route[: len(stops)]]

@@ -21,7 +21,7 @@ from waimai.policies.dispatch.estimates import busy_share, cost_of_pay
 from waimai.policies.dispatch.matchers import Myopic
 
 IDLE_QUOTED = 7  # An order's first bar is the ceiling of its seventh best idle courier. Their ceilings are near exact.
-FEWEST_COURIERS = 120  # With fewer available, quoting every pair is as quick.
+FEWEST_COURIERS = 120  # Small markets quote every pair, and so need not compile the bounds.
 ROUNDING_SHARE = 1e-5  # More than single precision can add to a score, as a share of its greatest term.
 
 Rate = Callable[[Market, Quotes], tuple[Floats, Floats]]

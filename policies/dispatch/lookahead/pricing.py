@@ -10,9 +10,8 @@ import numpy as np
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.compiled import compiled
 from waimai.model.market.market import Market
-from waimai.model.market.quotes import Quotes
+from waimai.model.market.quotes import Quotes, job_sizes
 from waimai.policies.dispatch.estimates import cost_of_pay
-from waimai.policies.dispatch.jobs import job_sizes
 
 WAGE_GRID_SIZE = 121
 MAX_LATER_ROUNDS = 12  # The induction looks no further ahead.

@@ -10,7 +10,7 @@ import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints
 from waimai.model.compiled import compiled
-from waimai.policies.dispatch.jobs import job_sizes, sum_over_orders
+from waimai.model.market.quotes import job_sizes, sum_over_orders
 from waimai.policies.dispatch.matching import match_pairs
 
 MOST_SWEEPS = 30

@@ -7,8 +7,8 @@ import numpy as np
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
-from waimai.model.market.quotes import Quotes
-from waimai.policies.dispatch.jobs import Jobs, RoutedJobs, sum_over_orders
+from waimai.model.market.quotes import Quotes, sum_over_orders
+from waimai.policies.dispatch.jobs import Jobs, RoutedJobs
 from waimai.policies.dispatch.value.courier_values import LATE_RISK, CourierValuer, CourierValues
 from waimai.policies.dispatch.value.partners import Partners
 from waimai.policies.rl.queries import Asking

@@ -6,7 +6,8 @@ import numpy as np
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market.market import Market
-from waimai.policies.dispatch.jobs import Jobs, sum_over_orders
+from waimai.model.market.quotes import sum_over_orders
+from waimai.policies.dispatch.jobs import Jobs
 from waimai.policies.dispatch.ranking import best_in_groups
 from waimai.policies.dispatch.value.courier_values import (
     HAS_PICKUPS,
