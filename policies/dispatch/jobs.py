@@ -7,6 +7,7 @@ import numpy as np
 
 from waimai.model.arrays import Floats, Ints, frozen
 from waimai.model.compiled import inlined
+from waimai.model.market.checks import rows_of
 from waimai.model.market.decisions import Offer, Stop, stop_names
 from waimai.model.market.market import Market
 from waimai.model.market.quotes import Quotes
@@ -63,6 +64,21 @@ class RoutedJobs(NamedTuple):
         # Quotes make their arrays read-only, for which numba would compile anew whatever takes the jobs.
         rows = (jobs.courier_row.copy(), jobs.order_rows.copy())
         return RoutedJobs(jobs, Quotes(*rows, frozen(estimates), self.quotes._quoter))
+
+
+def closed_couriers(market: Market, order_rows: Ints) -> Ints:
+    """[one of `order_rows`, any]: the rows of the couriers to whom each order may not be offered, padded with -1."""
+    closed = market.closed
+    if not len(closed):
+        return np.empty((len(order_rows), 0), int)
+    order_ids = market.orders.id[order_rows]
+    pair = np.flatnonzero(np.isin(closed.order, order_ids))
+    pair = pair[closed.order[pair].argsort(kind="stable")]
+    order = order_ids.searchsorted(closed.order[pair])
+    column = np.arange(len(order)) - order.searchsorted(order)  # Each pair's place among its order's.
+    table = np.full((len(order_rows), column.max(initial=-1) + 1), -1)
+    table[order, column] = rows_of(market.couriers.id, closed.courier[pair], "courier")
+    return table
 
 
 @inlined

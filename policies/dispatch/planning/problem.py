@@ -13,7 +13,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from waimai.model.arrays import Bools, Floats, Ints
-from waimai.model.market.checks import rows_of
 from waimai.model.market.market import Market
 from waimai.model.market.neighbours import neighbourhoods
 from waimai.model.roads.labels import Table
@@ -25,6 +24,7 @@ from waimai.policies.dispatch.estimates import (
     couriers_always_accept,
     expected_reservation,
 )
+from waimai.policies.dispatch.jobs import closed_couriers
 
 NEARBY_ORDERS = 16  # At city scale, the search relates an order only to this many others.
 MOST_PAIRS = 25_000_000  # Of an order and a courier, or of two orders. With more, a district is planned as a city is.
@@ -150,7 +150,7 @@ def build_problem(
         candidate_span=candidate_span,
         candidates=candidates.astype(np.uint32),
         nearby_orders=nearby_orders,
-        closed_couriers=_closed_couriers(market, order_rows),
+        closed_couriers=closed_couriers(market, order_rows),
         node=quoter.states.node.astype(np.uint32),
         start_min=couriers.leaves_in_min.copy(),
         off_min=np.fmin(couriers.off_min - now, NEVER_MIN),
@@ -189,20 +189,6 @@ def expected_pay_cost(market: Market, reservation: Floats | None = None) -> Floa
     least_wage = max(market.regulation.price_floor, assured_per_min(market) / market.prior.reference_wage)
     wage = np.maximum(reservation, least_wage)
     return cost_of_pay(market, market.prior.reference_wage) * wage
-
-
-def _closed_couriers(market: Market, order_rows: Ints) -> Ints:
-    closed = market.closed
-    if not len(closed):
-        return np.empty((len(order_rows), 0), int)
-    order_ids = market.orders.id[order_rows]
-    pair = np.flatnonzero(np.isin(closed.order, order_ids))
-    pair = pair[closed.order[pair].argsort(kind="stable")]
-    order = order_ids.searchsorted(closed.order[pair])
-    column = np.arange(len(order)) - order.searchsorted(order)  # Each pair's place among its order's.
-    table = np.full((len(order_rows), column.max(initial=-1) + 1), -1)
-    table[order, column] = rows_of(market.couriers.id, closed.courier[pair], "courier")
-    return table
 
 
 def _neighbours(market: Market, order_rows: Ints) -> tuple[Ints, Ints, Ints]:

@@ -9,11 +9,11 @@ from waimai.model.compiled import compiled
 from waimai.model.market.market import MOST_PAIRS, Market
 from waimai.model.market.quotes import Quotes
 from waimai.policies.dispatch.backlog import orders_to_weigh
-from waimai.policies.dispatch.jobs import Jobs, RoutedJobs, row_holds
+from waimai.policies.dispatch.jobs import Jobs, RoutedJobs, closed_couriers, row_holds
 from waimai.policies.dispatch.planning.problem import expected_pay_cost
 from waimai.policies.dispatch.ranking import best_in_groups
 from waimai.policies.dispatch.value.insertion import OVERLOAD_COST, Insertions, RouteCosts, cheapest_insertions
-from waimai.policies.dispatch.value.nearest import closed_couriers, nearest_pairs
+from waimai.policies.dispatch.value.nearest import nearest_pairs
 from waimai.policies.dispatch.value.partners import Partners
 from waimai.policies.dispatch.value.reordering import finish_routes
 from waimai.policies.dispatch.value.routes import RoundArrays
@@ -77,7 +77,7 @@ class JobFinder:
         self.settings = settings
         self.reservation = reservation
         self.costs = route_costs(market, reservation, settings.lateness)
-        self._closed = closed_couriers(market)
+        self._closed = closed_couriers(market, np.arange(len(market.orders)))
 
     def singles(self) -> RoutedJobs:
         """Jobs of one order: each order's cheapest couriers, and where couriers are scarce, each one's best orders."""
@@ -156,7 +156,7 @@ class JobFinder:
         job, rank = ((partner >= 0) & has_room[:, None]).nonzero()
         bundles = jobs.take(best[job])
         bundles.order_rows[:, size - 1] = partner[job, rank]
-        rows = np.flatnonzero(_are_open_and_new(bundles, size, self._closed, couriers.id))
+        rows = np.flatnonzero(_are_open_and_new(bundles, size, self._closed, len(couriers)))
         return bundles.take(rows), best[job[rows]]
 
     def _inserted(self, jobs: Jobs, size: int, budget: Floats) -> tuple[Jobs, Floats]:
@@ -182,17 +182,17 @@ class JobFinder:
 
 
 @compiled
-def _are_open_and_new(bundles: Jobs, size: int, closed: Ints, courier_id: Ints) -> Bools:
+def _are_open_and_new(bundles: Jobs, size: int, closed: Ints, courier_count: int) -> Bools:
     """False for each bundle whose last order is closed to its courier or in it twice, or that repeats another."""
     courier_row, order_rows, _ = bundles
     is_kept = np.zeros(len(courier_row), np.bool_)
     # Each courier's bundles so far are a linked list, of their numbers from 1.
-    latest = np.zeros(len(courier_id), np.int64)
+    latest = np.zeros(courier_count, np.int64)
     earlier = np.zeros(len(courier_row) + 1, np.int64)
     for bundle in range(len(courier_row)):
         courier = courier_row[bundle]
         last_order = order_rows[bundle, size - 1]
-        is_kept[bundle] = not row_holds(closed, last_order, courier_id[courier])
+        is_kept[bundle] = not row_holds(closed, last_order, courier)
         for member in range(size - 1):
             is_kept[bundle] &= order_rows[bundle, member] != last_order
         other = latest[courier]

@@ -7,18 +7,7 @@ from waimai.model.compiled import compiled
 from waimai.model.market import kernel
 from waimai.model.market.market import Market
 from waimai.policies.dispatch.jobs import row_holds
-from waimai.policies.dispatch.ranking import best_in_groups, least_in_rows
-
-
-def closed_couriers(market: Market) -> Ints:
-    """[order, any]: the ids of the couriers to whom each order may not be offered, padded with -1."""
-    closed = market.closed
-    if not len(closed):
-        return np.empty((len(market.orders), 0), np.int64)
-    order_row, pair = (market.orders.id[:, None] == closed.order).nonzero()
-    most = np.bincount(order_row).max(initial=1)
-    pairs_of_order = best_in_groups(order_row, np.zeros(len(pair)), len(market.orders), most)
-    return np.append(closed.courier[pair], -1)[pairs_of_order]  # The padding finds the -1.
+from waimai.policies.dispatch.ranking import least_in_rows
 
 
 def nearest_pairs(market: Market, order_row: Ints, count: int, closed: Ints) -> tuple[Ints, Ints]:
@@ -32,17 +21,17 @@ def nearest_pairs(market: Market, order_row: Ints, count: int, closed: Ints) -> 
     minutes = kernel.reach(quoter.table, quoter.states, courier_row, pickups)
     nearest = courier_row.take(least_in_rows(minutes, count)).take(pickup_of_order, axis=0)
     by_stops = quoter.states.stops.astype(np.int16).argsort(kind="stable")  # Short integers sort quickest.
-    return _sorted_pairs(nearest, order_row, closed, market.couriers.id, by_stops)
+    return _sorted_pairs(nearest, order_row, closed, by_stops)
 
 
 @compiled
-def _sorted_pairs(nearest: Ints, order_row: Ints, closed: Ints, courier_id: Ints, sequence: Ints) -> tuple[Ints, Ints]:
+def _sorted_pairs(nearest: Ints, order_row: Ints, closed: Ints, sequence: Ints) -> tuple[Ints, Ints]:
     """Sort the open pairs of `nearest`, which is [one of `order_row`, any], by a `sequence` of all the couriers."""
-    next_pair = np.zeros(len(courier_id), np.int64)  # At first, how many pairs each courier has.
+    next_pair = np.zeros(len(sequence), np.int64)  # At first, how many pairs each courier has.
     for index, order in enumerate(order_row):
         for column in range(nearest.shape[1]):
             courier = nearest[index, column]
-            next_pair[courier] += not row_holds(closed, order, courier_id[courier])
+            next_pair[courier] += not row_holds(closed, order, courier)
     pair_count = 0
     for courier in sequence:
         next_pair[courier], pair_count = pair_count, pair_count + next_pair[courier]
@@ -52,7 +41,7 @@ def _sorted_pairs(nearest: Ints, order_row: Ints, closed: Ints, courier_id: Ints
     for index, order in enumerate(order_row):
         for column in range(nearest.shape[1]):
             courier = nearest[index, column]
-            if not row_holds(closed, order, courier_id[courier]):
+            if not row_holds(closed, order, courier):
                 couriers[next_pair[courier]] = courier
                 orders[next_pair[courier]] = order
                 next_pair[courier] += 1

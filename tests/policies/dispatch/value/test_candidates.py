@@ -10,12 +10,12 @@ from support import FULLER
 import waimai
 from waimai.model.market import kernel
 from waimai.model.market.views import ClosedPairs
-from waimai.policies.dispatch.jobs import Jobs
+from waimai.policies.dispatch.jobs import Jobs, closed_couriers
 from waimai.policies.dispatch.value import candidates
 from waimai.policies.dispatch.value.courier_values import LATE_RISK
 from waimai.policies.dispatch.value.densities import Densities
 from waimai.policies.dispatch.value.insertion import RouteCosts, cheapest_insertions
-from waimai.policies.dispatch.value.nearest import closed_couriers, nearest_pairs
+from waimai.policies.dispatch.value.nearest import nearest_pairs
 from waimai.policies.dispatch.value.partners import ALLOWANCE_MIN, NEARBY_ORDERS, PARTNERS, find_partners
 from waimai.policies.dispatch.value.routes import ROUTE_FEATURES, RoundArrays, describe_routes
 from waimai.policies.dispatch.value.settings import ValueSettings
@@ -42,7 +42,8 @@ def market():
 
 
 def test_an_order_is_paired_with_its_nearest_couriers_unless_it_is_closed_to_them(market):
-    found = nearest_pairs(market, np.arange(len(market.orders)), 8, closed_couriers(market))
+    every_order = np.arange(len(market.orders))
+    found = nearest_pairs(market, every_order, 8, closed_couriers(market, every_order))
 
     quoter = market._quoter
     available = np.flatnonzero(market.couriers.available)
@@ -76,7 +77,8 @@ def late_risk(market, jobs):
 
 
 def test_an_order_is_put_in_where_its_quote_and_the_risk_of_lateness_cost_least(market):
-    courier_row, order_row = nearest_pairs(market, np.arange(len(market.orders)), 25, closed_couriers(market))
+    every_order = np.arange(len(market.orders))
+    courier_row, order_row = nearest_pairs(market, every_order, 25, closed_couriers(market, every_order))
     own_stops = market._quoter.states.stops[courier_row]
     assert own_stops.max() >= 4
     ways = [(pair, route) for pair, courier in enumerate(courier_row) for route in routes_that_fit(market, courier)]
