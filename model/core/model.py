@@ -210,8 +210,10 @@ class Model(LazyRegistry):
     @property
     def _decider(self) -> str:
         """Who is deciding, as an error message begins."""
-        name = "The caller" if self.policy is None else f"Policy {type(self.policy).__name__}"
-        return f"{name}, at minute {self.minute:g},"
+        if self.policy is None:
+            return f"The caller, at minute {self.minute:g},"
+        name = getattr(self.policy, "_name_in_errors", type(self.policy).__name__)
+        return f"Policy {name}, at minute {self.minute:g},"
 
     def _start_shifts(self, _: simpy.Event) -> None:
         for courier in self.couriers:

@@ -35,6 +35,14 @@ class QuotedDecisions(list[Offer | Move]):
     def __init__(self, decisions: list[Offer | Move], quotes: Quotes) -> None:
         super().__init__(decisions)
         self.quotes = quotes
+        self._quoted_jobs = self._jobs()
+
+    def is_as_quoted(self) -> bool:
+        """Whether the offers are still those of the quotes. A user's planner may have edited them."""
+        return self._jobs() == self._quoted_jobs
+
+    def _jobs(self) -> str:
+        return repr([(offer.courier, offer.orders, offer.stops) for offer in _offers_among(self)])
 
 
 class PricedMatcher:
@@ -43,6 +51,7 @@ class PricedMatcher:
     def __init__(self, matcher: Matcher, pricer: Pricer) -> None:
         self.matcher = matcher
         self.pricer = pricer
+        self._name_in_errors = _name_of_parts(matcher, pricer)
         self._matched: Matched | None = None  # Of the last round, if it was watched.
 
     def reset(self) -> None:
@@ -99,6 +108,7 @@ class PricedPlanner:
     def __init__(self, planner: Planner, pricer: Pricer) -> None:
         self.planner = planner
         self.pricer = pricer
+        self._name_in_errors = _name_of_parts(planner, pricer)
         self._priced: PricedOffers | None = None  # Of the last round, if it was watched.
 
     def reset(self) -> None:
@@ -115,8 +125,7 @@ class PricedPlanner:
         show_round(self.pricer, market)
         proposed = self.planner.propose(market)
         decisions = list(proposed)
-        is_built_in = type(self.planner).__module__.startswith("waimai.")  # A user's may have changed the offers.
-        if is_built_in and isinstance(proposed, QuotedDecisions):
+        if isinstance(proposed, QuotedDecisions) and proposed.is_as_quoted():
             return Proposal(proposed.quotes if len(proposed.quotes) else None, decisions)
         offers = _offers_among(decisions)
         return Proposal(market.quote(offers) if offers else None, decisions)
@@ -133,6 +142,11 @@ class PricedPlanner:
     def explain(self, market: Market, nodes: Ints) -> Explanation | None:
         """Why the last round was decided as it was, if the planner can say."""
         return explain_planner(self.planner, self.pricer, market, nodes, self._priced)
+
+
+def _name_of_parts(matcher: object, pricer: object) -> str:
+    name = type(matcher).__name__
+    return name if pricer is matcher else f"{name} with {type(pricer).__name__}"
 
 
 def _single_offers(market: Market, courier_row: Ints, order_row: Ints, price: Floats) -> list[Offer]:

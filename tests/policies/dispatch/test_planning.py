@@ -32,12 +32,23 @@ class Reversing(Rolling):
         return decisions
 
 
-def test_a_planner_that_reorders_rollings_offers_gets_each_its_own_price():
+class Unbundling(Rolling):
+    def propose(self, market):
+        decisions = super().propose(market)
+        for offer in decisions:
+            if isinstance(offer, waimai.Offer):
+                del offer.orders[1:]
+                offer.stops = None
+        return decisions
+
+
+@pytest.mark.parametrize("planner", [Reversing, Unbundling])
+def test_a_planner_that_edits_rollings_offers_gets_each_its_own_price(planner):
     model = waimai.make_model("tiny", "rolling", settings=BUSY)
     offered = 0
     for _ in range(12):
         market = model.observe()
-        decisions = PricedPlanner(Reversing(), Personal()).dispatch(market)
+        decisions = PricedPlanner(planner(), Personal()).dispatch(market)
         offers = [decision for decision in decisions if isinstance(decision, waimai.Offer)]
         assert [offer.price for offer in offers] == Personal().price(market, market.quote(offers)).tolist()
         offered = max(offered, len(offers))

@@ -78,3 +78,19 @@ def test_pricers_offset_base_pay_for_sharers_and_withholders_alike_down_to_the_l
     assert offers(2).price.to_numpy() == pytest.approx(0.8)
     assert offers(1.1, least_price=1).price.min() >= 1
     assert set(offers(2, price=1.05).price) == {1.05}
+
+
+class FailingMatcher:
+    def score(self, market, quotes, price):
+        return 1 / 0
+
+
+class FailingPlanner:
+    def propose(self, market):
+        return 1 / 0
+
+
+@pytest.mark.parametrize("part", [FailingMatcher, FailingPlanner])
+def test_an_error_names_the_users_part_and_its_pricer(part):
+    with pytest.raises(waimai.WaimaiError, match=f"^Policy {part.__name__} with Personal, at minute .* ZeroDivision"):
+        waimai.run("tiny", part)
