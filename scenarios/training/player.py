@@ -143,11 +143,21 @@ class EpisodePlayer:
 
 @contextmanager
 def _in_background(pool: Pool) -> Iterator[Callable[..., None]]:
-    """Yield a function that queues a call for another thread. The end of the block waits for all those calls."""
+    """Yield a function that queues a call for another thread. The end of the block waits for all those calls.
+
+    Once one has failed, no later one is made, and queuing another raises its error.
+    """
     calls: list[Future[None]] = []
 
+    def work_after(earlier: list[Future[None]], work: Callable[[], None]) -> None:
+        for call in earlier:
+            call.result()
+        work()
+
     def begin(work: Callable[..., None], *arguments: Any) -> None:
-        pool.own_work = executor.submit(work, *arguments)
+        for call in filter(Future.done, calls):
+            call.result()
+        pool.own_work = executor.submit(work_after, calls[-1:], partial(work, *arguments))
         calls.append(pool.own_work)
 
     # Each thread has its own count of torch's threads, which decides how sums are rounded.
