@@ -6,24 +6,30 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 LEAST_ROWS = 1000  # For each thread. Fewer would not repay starting it.
 MOST_THREADS = 8
 
-Part = TypeVar("Part")
 
-
-def in_parts(work: Callable[[slice], Part], row_count: int) -> list[Part]:
+def in_parts(work: Callable[[slice], None], row_count: int) -> None:
     """Call `work` with consecutive slices of the rows, side by side. It must spend its time in a `nogil` kernel."""
-    part_count = max(1, min(thread_count(), row_count // LEAST_ROWS))
+    part_count = threads_for(row_count)
     edges = [row_count * part // part_count for part in range(part_count + 1)]
     first, *others = (slice(start, stop) for start, stop in pairwise(edges))
     if not others:
-        return [work(first)]
+        work(first)
+        return
     with ThreadPoolExecutor(len(others)) as pool:
-        other_parts = pool.map(work, others)
-        return [work(first), *other_parts]
+        calls = [pool.submit(work, part) for part in others]
+        work(first)
+        for call in calls:
+            call.result()
+
+
+def threads_for(row_count: int) -> int:
+    """How many threads should share so many rows."""
+    return max(1, min(thread_count(), row_count // LEAST_ROWS))
 
 
 @cache

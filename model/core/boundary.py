@@ -21,6 +21,7 @@ from waimai.model.market.market import Market
 from waimai.model.market.quoter import Quoter
 from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Couriers, Orders, Outcomes, Prior, Summary
+from waimai.model.roads.labels import Rows, by_place
 from waimai.model.roads.router import Router
 from waimai.model.streams import stream
 
@@ -174,13 +175,14 @@ class Boundary:
 
     def _schedule(self, states: kernel.CourierStates) -> tuple[Floats, Floats]:
         """Minutes from now until each stop's meal changes hands, and until each route ends."""
+        handover_min = np.empty(states.stop_min.shape)
+        route_end_min = np.empty(len(states.node))
 
-        def schedule(rows: slice) -> tuple[Floats, Floats]:
-            their_states = kernel.CourierStates._make(column[rows] for column in states)
-            return kernel.schedule(self.router.table, their_states, self.route_rules)
+        def schedule(rows: Rows) -> None:
+            their_states = kernel.CourierStates._make(frozen(column[rows]) for column in states)
+            handover_min[rows], route_end_min[rows] = kernel.schedule(self.router.table, their_states, self.route_rules)
 
-        parts = self.router.in_parts(schedule, len(states.node))
-        handover_min, route_end_min = map(np.concatenate, zip(*parts, strict=True))
+        by_place(self.router.table, states.node, schedule)
         return frozen(handover_min), frozen(route_end_min)
 
     def _couriers(

@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.market.views import Couriers
+from waimai.model.threads import threads_for
 
 DEFAULT_COUNT = 24
 MOST_DOUBLINGS = 4
@@ -36,7 +37,7 @@ def neighbourhoods(
     pair_numbers = []
     for doubling in range(MOST_DOUBLINGS + 1):
         size = min(int(count * places_per_courier) << doubling, len(owner))
-        km, near = place_tree.query(pickups_km[unserved], size)
+        km, near = place_tree.query(pickups_km[unserved], size, workers=threads_for(len(unserved)))
         enough = np.ones(len(unserved), bool)
         if widen and doubling < MOST_DOUBLINGS and size < len(owner):
             radius_km = km.reshape(-1, size)[:, -1]

@@ -10,8 +10,7 @@ from waimai.model.market import kernel
 from waimai.model.market.neighbours import DEFAULT_COUNT, neighbourhoods
 from waimai.model.market.quotes import Quotes
 from waimai.model.market.views import Couriers, Orders
-from waimai.model.roads.labels import Labels, Table
-from waimai.model.threads import in_parts
+from waimai.model.roads.labels import Labels, Rows, Table, by_place
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +93,13 @@ class Quoter:
         return kernel.quote(*round_, frozen(courier_row), frozen(order_rows), routes)
 
     def _estimates_on_labels(self, courier_row: Ints, order_rows: Ints, routes: Ints) -> Floats:
-        """A city's labels are too large for the CPU's cache, so neighbouring couriers are quoted one after another."""
-        by_place = self.table.position[self.states.node[courier_row]].argsort(kind="stable")
         estimates = np.empty((kernel.ESTIMATES, len(courier_row)), np.float32)
 
-        def quote_part(part: slice) -> None:
-            jobs = by_place[part]
+        def quote(jobs: Rows) -> None:
             their_routes = routes[jobs] if len(routes) else routes
             estimates[:, jobs] = self._estimates(courier_row[jobs], order_rows[jobs], their_routes)
             if len(routes):
                 routes[jobs] = their_routes
 
-        in_parts(quote_part, len(by_place))
+        by_place(self.table, self.states.node[courier_row], quote)
         return estimates

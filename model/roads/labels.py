@@ -17,6 +17,7 @@ from numba.extending import overload
 
 from waimai.model.arrays import Floats, Ints
 from waimai.model.compiled import compiled
+from waimai.model.threads import in_parts
 
 POSITION_BITS = 32
 POSITION_MASK = (1 << POSITION_BITS) - 1
@@ -25,6 +26,8 @@ INNER_LOOP_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", 
 
 Table: TypeAlias = Any
 """An array, `Labels` or `StraightLines`: each gives minutes as `table[to, origin]`."""
+
+Rows: TypeAlias = Ints | slice
 
 
 class Labels(NamedTuple):
@@ -53,6 +56,19 @@ class Labels(NamedTuple):
         to, origin = np.broadcast_arrays(*ends)
         minutes = _many_trips_minutes(self, to.astype(np.int64).ravel(), origin.astype(np.int64).ravel())
         return minutes.reshape(to.shape)
+
+
+def by_place(table: Table, node: Ints, work: Callable[[Rows], None]) -> None:
+    """Call `work` with all the rows of `node`, in the parts in which look-ups from those nodes are quickest.
+
+    A city's labels are too large for the CPU's cache, so neighbours are taken one after another, and threads share
+    them. A district's look-ups are too quick to repay either.
+    """
+    if isinstance(table, Labels):
+        rows = table.position[node].argsort(kind="stable")
+        in_parts(lambda part: work(rows[part]), len(rows))
+    else:
+        work(slice(None))
 
 
 class LabelCells:

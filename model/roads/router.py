@@ -3,16 +3,14 @@
 No route is stored. From any node, the next edge is the one after which the least time to the target remains.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from waimai.model.arrays import Bools, Floats, Ints, frozen
 from waimai.model.compiled import compiled
-from waimai.model.roads.labels import LabelCells, Labels, Table
+from waimai.model.roads.labels import LabelCells, Labels, Rows, Table, by_place
 from waimai.model.roads.network import Roads
-from waimai.model.threads import Part, in_parts
 
 MAX_TABLE_NODES = 25_000  # The table then takes 2.5 GB.
 ROUNDING_MIN = 1e-9  # Less time than this is a rounding error.
@@ -67,13 +65,15 @@ class Router:
     def km(self, origin: Ints, destination: Ints) -> Floats:
         """The length of the quickest route."""
         origin, destination = np.array(origin, int), np.array(destination, int)
+        route_km = np.empty(len(origin))
 
-        def measure(trips: slice) -> Floats:
-            route_km = np.zeros(len(origin[trips]))
-            _add_route_km(route_km, self.table, self._edges, self.roads.km, origin[trips], destination[trips])
-            return route_km
+        def measure(trips: Rows) -> None:
+            their_km = np.zeros(len(origin[trips]))
+            _add_route_km(their_km, self.table, self._edges, self.roads.km, origin[trips], destination[trips])
+            route_km[trips] = their_km
 
-        return np.concatenate(self.in_parts(measure, len(origin)))
+        by_place(self.table, origin, measure)
+        return route_km
 
     def takes_moves(self, node: Ints) -> Bools:
         """Whether an idle courier may be sent to each."""
@@ -89,14 +89,12 @@ class Router:
             minutes: How long they ride.
         """
 
-        def ride(rows: slice) -> None:
-            _ride(self.table, self._edges, node[rows], to_go[rows], target[rows], minutes[rows])
+        def ride(rows: Rows) -> None:
+            their_node, their_to_go = node[rows], to_go[rows]
+            _ride(self.table, self._edges, their_node, their_to_go, target[rows], minutes[rows])
+            node[rows], to_go[rows] = their_node, their_to_go
 
-        self.in_parts(ride, len(node))
-
-    def in_parts(self, work: Callable[[slice], Part], row_count: int) -> list[Part]:
-        """As `threads.in_parts` at city scale. A district's look-ups are too quick to repay a thread."""
-        return in_parts(work, row_count) if self.city_scale else [work(slice(None))]
+        by_place(self.table, node, ride)
 
     def locate(self, origin: Ints, destination: Ints, minutes: Floats) -> tuple[Floats, Ints]:
         """Where couriers are after so many `minutes` of the quickest route: their `xy_km`, and their next junction."""

@@ -99,5 +99,7 @@ def test_threads_give_the_tables_of_one(monkeypatch):
     alone = waimai.run("tiny", settings=settings)
     monkeypatch.setattr(threads, "LEAST_ROWS", 2)
     monkeypatch.setattr(threads, "thread_count", lambda: 3)
-    assert threads.in_parts(lambda rows: rows, 7) == [slice(0, 2), slice(2, 4), slice(4, 7)]
+    parts = []
+    threads.in_parts(parts.append, 7)
+    assert sorted(parts) == [slice(0, 2), slice(2, 4), slice(4, 7)]
     assert_same_tables(waimai.run("tiny", settings=settings), alone)
