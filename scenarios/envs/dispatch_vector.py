@@ -56,6 +56,7 @@ class DispatchVectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[type-arg]
         price_range: tuple[float, float] = PRICE_RANGE,
         render_mode: str | None = None,
     ) -> None:
+        self.closed = True  # Until it has workers. Older Gymnasium closes even an environment that failed to start.
         check_render_mode(render_mode)
         if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= MOST_COPIES:
             raise WaimaiError(
@@ -74,6 +75,7 @@ class DispatchVectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[type-arg]
 
         loaded = LoadedScenario(load_scenario(scenario, settings), with_policy=False)
         self._episodes = VectorEpisodes(loaded, min(count_workers(workers), num_envs))
+        self.closed = False
         self._seed_generators = [np.random.default_rng() for _ in range(num_envs)]
         self._last_steps: list[_Step] = []  # One for each copy, or none while no episodes are under way.
 

@@ -80,7 +80,7 @@ def test_a_box_or_an_area_is_downloaded(server, cli):
         ((200, b'{"elements": []}'), "has no streets there", 1),
         ((200, b""), "empty, cut off or not JSON", 3),
         ((200, STREETS[:99]), "empty, cut off or not JSON", 3),
-        ((200, STREETS[:99], len(STREETS)), "connection broke", 3),
+        ((200, STREETS[:99], len(STREETS)), "connection broke|cut off", 3),  # urllib3 1 ignores the length.
         ((200, STREETS[:-1] + b', "remark": "runtime error: Query timed out"}'), "cut its answer short", 3),
     ],
 )
