@@ -1,4 +1,4 @@
-"""Learning while episodes are played. Workers import this file."""
+"""Learning while episodes are played."""
 
 import pytest
 
@@ -8,9 +8,15 @@ from waimai.scenarios.loading.scenario import prepare_scenario
 from waimai.scenarios.training.player import EpisodePlayer
 
 
-def square(loaded, task):
-    yield from ()
-    return task * task
+@pytest.fixture
+def square():
+    """An episode that asks nothing. Being local, it is sent to workers whole, as they cannot import this file."""
+
+    def episode(loaded, task):
+        yield from ()
+        return task * task
+
+    return episode
 
 
 @pytest.fixture(scope="module", params=[1, 2], ids=["here", "in workers"])
@@ -20,7 +26,7 @@ def player(request):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_results_are_learned_from_in_the_order_of_their_tasks(player, threads):
+def test_results_are_learned_from_in_the_order_of_their_tasks(player, square, threads):
     calls = []
     with torch_threads(threads):
         results = player.play(square, [3, 1, 2], {}, lambda: calls.append("meanwhile"), lambda *it: calls.append(it))
@@ -28,7 +34,7 @@ def test_results_are_learned_from_in_the_order_of_their_tasks(player, threads):
     assert calls == ["meanwhile", (3, 9), (1, 1), (2, 4)]
 
 
-def test_no_update_follows_one_that_failed(player):
+def test_no_update_follows_one_that_failed(player, square):
     learned = []
 
     def learn(task, result):
