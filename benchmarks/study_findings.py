@@ -1,4 +1,4 @@
-"""Run the studies behind docs/findings.md, and print its tables. It resumes, and takes over an hour on two cores."""
+"""Run the studies behind docs/findings.md, and print its tables. It resumes, and takes over two hours of CPU time."""
 
 import argparse
 import re
