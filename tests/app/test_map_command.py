@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 import osmnx
 import pytest
 import shapely
+import urllib3
 from support import PLACES, A, B, C, D, E, futian_replies, needs_data, street_graph
 
 import waimai
@@ -25,6 +26,8 @@ STREETS = json.dumps(
         + [{"type": "way", "id": 1, "nodes": [A, B, C, D, E], "tags": {"highway": "primary"}}]
     }
 ).encode()
+# urllib3 1 does not hold a reply to its stated length, so there the fault is found only in the JSON.
+SHORT_REPLY = "empty, cut off or not JSON" if urllib3.__version__.startswith("1.") else "connection broke"
 
 
 @pytest.fixture
@@ -80,7 +83,7 @@ def test_a_box_or_an_area_is_downloaded(server, cli):
         ((200, b'{"elements": []}'), "has no streets there", 1),
         ((200, b""), "empty, cut off or not JSON", 3),
         ((200, STREETS[:99]), "empty, cut off or not JSON", 3),
-        ((200, STREETS[:99], len(STREETS)), "connection broke|cut off", 3),  # urllib3 1 ignores the length.
+        ((200, STREETS[:99], len(STREETS)), SHORT_REPLY, 3),
         ((200, STREETS[:-1] + b', "remark": "runtime error: Query timed out"}'), "cut its answer short", 3),
     ],
 )
