@@ -35,14 +35,16 @@ class QuotedDecisions(list[Offer | Move]):
     def __init__(self, decisions: list[Offer | Move], quotes: Quotes) -> None:
         super().__init__(decisions)
         self.quotes = quotes
-        self._quoted_jobs = self._jobs()
+        self._quoted_parts = [part.copy() if type(part) is list else part for part in self._job_parts()]
 
     def is_as_quoted(self) -> bool:
         """Whether the offers are still those of the quotes. A user's planner may have edited them."""
-        return self._jobs() == self._quoted_jobs
+        parts = self._job_parts()
+        has_same_types = list(map(type, parts)) == list(map(type, self._quoted_parts))  # `==` fails on a user's arrays.
+        return has_same_types and parts == self._quoted_parts
 
-    def _jobs(self) -> str:
-        return repr([(offer.courier, offer.orders, offer.stops) for offer in _offers_among(self)])
+    def _job_parts(self) -> list[object]:
+        return [part for offer in _offers_among(self) for part in (offer.courier, offer.orders, offer.stops)]
 
 
 class PricedMatcher:

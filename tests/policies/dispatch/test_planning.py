@@ -42,7 +42,16 @@ class Unbundling(Rolling):
         return decisions
 
 
-@pytest.mark.parametrize("planner", [Reversing, Unbundling])
+class WithArrays(Rolling):
+    def propose(self, market):
+        decisions = super().propose(market)
+        for offer in decisions:
+            if isinstance(offer, waimai.Offer):
+                offer.orders = np.array(offer.orders)
+        return decisions
+
+
+@pytest.mark.parametrize("planner", [Reversing, Unbundling, WithArrays])
 def test_a_planner_that_edits_rollings_offers_gets_each_its_own_price(planner):
     model = waimai.make_model("tiny", "rolling", settings=BUSY)
     offered = 0
