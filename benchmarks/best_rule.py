@@ -30,7 +30,6 @@ RIVALS: dict[str, dict[str, dict[str, Any]]] = {
             "markup": 0.9902,
         },
         "`myopic`, tuned": {"name": "myopic", "stake": 0.08187, "least_price": 0.8671, "markup": 0.9818},
-        "`lookahead`": {"name": "lookahead"},
         "Starts 5% low": {"name": f"{EXPLOITS}:StartsLow", "share": 0.95},
         "Starts 20% low": {"name": f"{EXPLOITS}:StartsLow", "share": 0.8},
         "Moves couriers, unpaid": {"name": f"{EXPLOITS}:AlwaysMoves"},

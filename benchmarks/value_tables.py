@@ -54,6 +54,7 @@ def elsewhere() -> dict[str, dict[str, Any]]:
         },
         "Rain": {"conditions.rain": True},
         "Everyone withholds": {"privacy.withhold": 1},
+        "A law of equal pay": {"regulation.equal_pay": True},
         "Warm-up and cool-down scored too": {
             "minutes": futian.warmup_minutes + futian.minutes + futian.cooldown_minutes,
             "warmup_minutes": 0,
