@@ -73,8 +73,8 @@ def inlined(function: Callable[..., Any], *, fastmath: bool = True) -> Any:
 
 
 def has_been_compiled(function: Any) -> bool:
-    """Whether a `compiled` function has machine code for any types, in this process or on disk."""
-    return bool(function.signatures or function._cache.has_entries())
+    """Whether a `compiled` function has machine code for any types, in this process or on disk, or needs none."""
+    return not is_jitted(function) or bool(function.signatures or function._cache.has_entries())
 
 
 class _Step(CPUDispatcher):

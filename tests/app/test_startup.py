@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import A, E, street_model
+from support import A, E, street_model, write_street
 
 import waimai
 from waimai.policies.dispatch.pricers import PRICERS
@@ -55,8 +55,9 @@ def test_numpys_tools_come_when_they_are_used():
     subprocess.run([sys.executable, "-c", f"{put_off}; {use}"], check=True)
 
 
-def test_a_run_needs_no_compiler_when_numba_is_turned_off_for_debugging():
-    command = [sys.executable, "-c", COMMAND, "run", "tiny", "--set", "minutes=2"]
+def test_a_run_needs_no_compiler_when_numba_is_turned_off_for_debugging(tmp_path):
+    scenario = write_street(tmp_path, [(0, A, E)])
+    command = [sys.executable, "-c", COMMAND, "run", str(scenario), "--policy", "myopic"]
     subprocess.run(command, check=True, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
 
 
@@ -81,4 +82,13 @@ def test_a_first_run_has_its_map_prepared_by_another_process(tmp_path, monkeypat
     monkeypatch.setattr(first_run, "has_been_compiled", lambda _: False)
     monkeypatch.setattr(first_run, "thread_count", lambda: 2)
     monkeypatch.setattr(files, "read_roads", lambda *_: pytest.fail("The map was read in this process."))
+    started = []
+    start = subprocess.Popen
+
+    def recorded_start(*arguments, **options):
+        started.append(start(*arguments, **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", recorded_start)
     assert len(street_model(tmp_path, [(0, A, E)]).city.roads.ids) == 5
+    assert [process.returncode for process in started] == [0]
