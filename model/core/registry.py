@@ -16,7 +16,8 @@ class _AgentIds:
 
 
 # Mesa 3.3 counts agent ids in a class-level table keyed by model, which would keep every model alive for ever.
-if isinstance(getattr(mesa.Agent, "_ids", None), dict):
+_MESA_HAS_ID_TABLE = isinstance(getattr(mesa.Agent, "_ids", None), dict)
+if _MESA_HAS_ID_TABLE:
     Courier._ids = Order._ids = _AgentIds()
 
 
@@ -33,6 +34,7 @@ class LazyRegistry(mesa.Model):
     def __init__(self, seed: int) -> None:
         self.orders: dict[int, Order] = {}
         self.registers_orders = False
+        self._last_order: Order | None = None
         self._agent_ids = itertools.count(1)
         self.agent_id_counter = 1  # Later versions of Mesa count with this.
         super().__init__(rng=seed)
@@ -59,10 +61,23 @@ class LazyRegistry(mesa.Model):
             agent: If it is an order, it may be entered later.
         """
         if self.registers_orders or type(agent) is not Order:
+            if _MESA_HAS_ID_TABLE and not isinstance(agent, Courier | Order):
+                agent.unique_id = next(self._agent_ids)  # The table's id for a user's agent may be a courier's.
             super().register_agent(agent)
-        elif agent.unique_id is None:  # Later versions of Mesa number an agent only here.
+            return
+        self._last_order = agent
+        if agent.unique_id is None:  # Later versions of Mesa number an agent only here.
             agent.unique_id = self.agent_id_counter
             self.agent_id_counter += 1
+
+    def deregister_agent(self, agent: mesa.Agent) -> None:
+        """Take an agent off Mesa's lists. Its `remove` calls this.
+
+        Args:
+            agent: Any agent of this model.
+        """
+        self._register_orders()
+        super().deregister_agent(agent)
 
     def remove_all_agents(self) -> None:
         """As in Mesa, for the orders too."""
@@ -78,4 +93,7 @@ class LazyRegistry(mesa.Model):
         for order in self.orders.values():
             self.agent_id_counter = order.unique_id
             self.register_agent(order)
+        if self._last_order and not self.orders:  # Mesa lists a type only once it has seen an agent of it.
+            self.register_agent(self._last_order)
+            self._last_order.remove()
         self.agent_id_counter = next_id

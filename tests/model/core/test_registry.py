@@ -48,6 +48,31 @@ def test_an_orders_id_follows_from_its_row_whenever_the_agents_are_first_read(un
     assert set(orders.AgentID - orders.row) == {len(model.couriers) + 1}
 
 
+def test_orders_are_a_type_of_agent_when_the_lists_are_first_read_after_the_run():
+    model = waimai.make_model("tiny")
+    finish(model)
+    assert len(model.agents_by_type[Order]) == 0
+    assert len(model.agents) == 20
+
+
+def test_an_order_that_is_removed_before_the_lists_are_read_stays_off_them():
+    model = waimai.make_model("tiny")
+    for _ in range(5):
+        model.step()
+    removed, *others = model.orders.values()
+    removed.remove()
+    assert set(model.agents_by_type[Order]) == set(others)
+
+
+def test_a_users_agent_has_an_id_of_its_own():
+    model = waimai.make_model("tiny")
+    observer = mesa.Agent(model)
+    for _ in range(5):
+        model.step()
+    assert observer in model.agents
+    assert len({agent.unique_id for agent in model.agents}) == len(model.agents)
+
+
 def test_a_run_goes_on_when_its_agents_are_taken_off_mesas_lists():
     model = waimai.make_model("tiny")
     for _ in range(5):
