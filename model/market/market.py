@@ -27,6 +27,9 @@ MOST_PAIRS = 4_000_000  # Beyond this, `quotes` goes by neighbourhood on any map
 class Market:
     """A read-only copy of what the platform may know, with no path back to the model.
 
+    The built-in policies' kernels also read `_quoter` and `_router`, which hold the same knowledge as plain arrays.
+    Those two are not public.
+
     Attributes:
         minute: The time of this round, on the run's clock.
         horizon_min: When demand stops, on that clock.

@@ -61,7 +61,7 @@ class PricedMatcher:
         reset_parts(self.matcher, self.pricer)
 
     def dispatch(self, market: Market) -> list[Offer]:
-        """This round's offers, each of one order."""
+        """This round's offers, each of one order. A round that has a shortlist skips `propose` and `decide`."""
         if pairs := match_shortlist(market, self.matcher, self.pricer, self.rate):
             return _single_offers(market, *pairs)
         proposal = self.propose(market)

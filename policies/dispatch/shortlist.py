@@ -6,7 +6,7 @@ matching, and the solver never follows it. So the result is that of quoting ever
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
@@ -28,6 +28,17 @@ Rate = Callable[[Market, Quotes], tuple[Floats, Floats]]
 """Gives each quote's score and price."""
 
 
+class BoundedPricer(Protocol):
+    """A pricer that has no memory, and can say how low its prices go."""
+
+    @property
+    def lowest_price(self) -> float:
+        """No offer is priced below this."""
+
+    def prices_of_long_jobs(self, market: Market, per_minute: float) -> Floats:
+        """Each courier's price for a job whose base pay is `per_minute` alone. No job pays them less a minute."""
+
+
 class Pairs(NamedTuple):
     """A matching, by the market's rows and in order of the couriers'."""
 
@@ -36,21 +47,25 @@ class Pairs(NamedTuple):
     price: Floats
 
 
-def match_shortlist(market: Market, matcher: object, pricer: Any, rate: Rate) -> Pairs | None:
+def match_shortlist(market: Market, matcher: object, pricer: object, rate: Rate) -> Pairs | None:
     """The best matching of all available couriers and open orders, or None if ceilings are unknown or would not pay.
 
-    They are known for the built-in money, under a pricer that has `prices_of_long_jobs` and `lowest_price`. One that
-    only inherits them may price otherwise.
+    They are known for the built-in money, under a `BoundedPricer`.
     """
     economics = market.economics
     scheme = economics.job_pay.scheme
-    if type(matcher) is not Myopic or "prices_of_long_jobs" not in vars(type(pricer)):
+    if type(matcher) is not Myopic or not _is_bounded(pricer):
         return None
     if type(scheme) is not LinearPay or economics.extras or economics.law or not _suits_shortlist(market):
         return None
     courier_row = np.flatnonzero(market.couriers.available)
     top_score, shortfall = _ceilings(market, matcher, pricer, scheme.rates.per_minute, courier_row)
     return _match(market, courier_row, top_score, shortfall, rate)
+
+
+def _is_bounded(pricer: object) -> TypeGuard[BoundedPricer]:
+    """A pricer that only inherits its bounds may price otherwise."""
+    return "prices_of_long_jobs" in vars(type(pricer))
 
 
 def _suits_shortlist(market: Market) -> bool:
@@ -109,7 +124,7 @@ def _list_pairs(couriers: Ints, orders: Ints, shortfall: Floats, most_shortfall:
 
 
 def _ceilings(
-    market: Market, matcher: Myopic, pricer: Any, per_minute: float, courier_row: Ints
+    market: Market, matcher: Myopic, pricer: BoundedPricer, per_minute: float, courier_row: Ints
 ) -> tuple[Floats, Floats]:
     """Each order's score if serving it cost nothing, and as [order, courier] the least that a pair falls short."""
     rates = market.reward
