@@ -15,7 +15,7 @@ from waimai.reports.series import Series, distinct_series
 from waimai.reports.streets import map_name
 from waimai.reports.week import week_sections
 from waimai.reports.words import short_names
-from waimai.scenarios.config.schema import flattened
+from waimai.scenarios.config.differences import settings_by_key
 from waimai.scenarios.experiments.comparison import Comparison
 from waimai.scenarios.results.result import Result, WeekResult
 
@@ -60,7 +60,7 @@ def _name_arms(labels: list[str]) -> tuple[dict[str, Series], dict[str, str]]:
 
 def _differing_settings(comparison: Comparison, series: dict[str, Series]) -> pd.DataFrame:
     """Each arm's value of each key on which the arms disagree. Whichever of the two are more have the rows."""
-    settings_by_arm = [flattened(scenario.to_dict()) for scenario in comparison.scenarios.values()]
+    settings_by_arm = [settings_by_key(scenario) for scenario in comparison.scenarios.values()]
     differing = {}
     for key in dict.fromkeys(chain.from_iterable(settings_by_arm)):
         texts = _setting_texts([settings.get(key, "") for settings in settings_by_arm])

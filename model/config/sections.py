@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    SerializationInfo,
     SerializerFunctionWrapHandler,
     ValidationError,
     field_validator,
@@ -66,6 +67,8 @@ Added = Annotated[_Value, _ADDED]
 It is saved and hashed only where it differs from its default. Sweeps, studies and trainings are found again by a hash
 of their settings, so those begun without the setting still resume.
 """
+WITH_ADDED_DEFAULTS = {"added_defaults": True}
+"""The context of a `model_dump` that leaves none of those out."""
 
 
 class Section(BaseModel):
@@ -84,8 +87,12 @@ class Section(BaseModel):
         return value
 
     @model_serializer(mode="wrap")
-    def _leave_out_added_defaults(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _leave_out_added_defaults(
+        self, serialize: SerializerFunctionWrapHandler, info: SerializationInfo
+    ) -> dict[str, Any]:
         settings = serialize(self)
+        if info.context == WITH_ADDED_DEFAULTS:
+            return settings
         for name, field in type(self).model_fields.items():
             if _ADDED in field.metadata and getattr(self, name) == field.default:
                 settings.pop(name, None)

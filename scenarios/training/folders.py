@@ -18,6 +18,7 @@ from waimai.policies.rl.curves import PICTURE_FILE, TABLE_FILE
 from waimai.policies.rl.loop import Row
 from waimai.policies.rl.metadata import BEST_FILE, LATEST_FILE, SEED_PREFIX, STATE_FILE, read_weights
 from waimai.policies.rl.trainer import BaseTrainer
+from waimai.scenarios.config.differences import changed_settings
 from waimai.scenarios.config.loader import Source, load_scenario
 from waimai.scenarios.config.schema import Scenario, flattened
 from waimai.scenarios.loading.scenario import LoadedScenario
@@ -30,6 +31,7 @@ from waimai.scenarios.training.record import EVALUATION_FILE, SCENARIO_FILE, SET
 # What a training of any kind may have left in a folder that is being overwritten.
 OUTPUTS = (BEST_FILE, LATEST_FILE, STATE_FILE, EVALUATION_FILE)
 SIDE_FILES = (TABLE_FILE, PICTURE_FILE, *RULE_FILES)
+RESUMABLE_KEY = "train.episodes"  # The one setting that may change when a training is resumed.
 
 
 def default_name(source: Source, scenario: Scenario, words: list[str]) -> str:
@@ -54,12 +56,10 @@ def stored_seeds(parent: Path) -> list[int]:
 def resumed_scenario(folder: Path, scenario: Scenario) -> Scenario:
     """Check that `scenario` is the one that `folder` was begun with, and give it the hashes recorded there."""
     recorded = load_scenario(folder / SCENARIO_FILE)
-    before = _fixed_settings(recorded)
-    now = _fixed_settings(scenario)
-    for key in sorted(before.keys() | now.keys()):
-        if before.get(key) != now.get(key) and not key.startswith("provenance."):
+    for key, (before, now) in changed_settings(recorded, scenario).items():
+        if key != RESUMABLE_KEY:
             raise WaimaiError(
-                f"{folder} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. Resume with the same "
+                f"{folder} was begun with {key} = {_as_written(before)}, not {_as_written(now)}. Resume with the same "
                 f"settings, or begin a new folder with --from {folder}."
             )
     return scenario.model_copy(update={"provenance": recorded.provenance})
@@ -144,5 +144,8 @@ def _summarise_evaluation(row: Row) -> dict[str, Any]:
 
 
 def _fixed_settings(scenario: Scenario) -> dict[str, Any]:
-    """The settings by dotted key, without `train.episodes`, which may change when a training is resumed."""
-    return {key: value for key, value in flattened(scenario.to_dict()).items() if key != "train.episodes"}
+    return {key: value for key, value in flattened(scenario.to_dict()).items() if key != RESUMABLE_KEY}
+
+
+def _as_written(value: Any) -> str:
+    return "(unset)" if value is None else json.dumps(value, ensure_ascii=False)

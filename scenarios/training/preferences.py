@@ -16,8 +16,8 @@ from waimai.model.storage import atomic_write, file_hash, write_error
 from waimai.model.streams import stream
 from waimai.policies.zones.reward_model import RewardEnsemble, fit_reward_model
 from waimai.policies.zones.settings import GOALS, REWARD_MODEL_FILE, goal_weights
+from waimai.scenarios.config.differences import changed_settings
 from waimai.scenarios.config.loader import load_scenario
-from waimai.scenarios.config.schema import flattened
 from waimai.scenarios.execution.pool import Pool
 from waimai.scenarios.execution.progress import Progress
 from waimai.scenarios.loading.scenario import LoadedScenario
@@ -83,13 +83,9 @@ class PreferenceDataset:
             if not _has_clips(claimed):
                 _create_folder(claimed, loaded, runs, pool, progress)
         dataset = cls(folder)
-        recorded = flattened(dataset.scenario.to_dict())
-        for key, value in flattened(loaded.scenario.without_superseded_range().to_dict()).items():
-            if recorded.get(key) != value and not key.startswith("provenance"):
-                warn(
-                    f"{folder} keeps its clips, which were made with another {key}. For new ones, name another folder."
-                )
-                break
+        if changes := changed_settings(dataset.scenario, loaded.scenario.without_superseded_range()):
+            key = next(iter(changes))
+            warn(f"{folder} keeps its clips, which were made with another {key}. For new ones, name another folder.")
         return dataset
 
     def next_pair(self) -> tuple[int, int] | None:

@@ -20,8 +20,9 @@ from waimai.policies.dispatch.value_planner.virtual import VirtualCouriers
 from waimai.policies.registry import load_policy
 from waimai.policies.rl.queries import Asking
 from waimai.policies.rl.trainer import BaseTrainer
+from waimai.scenarios.config.differences import changed_settings
 from waimai.scenarios.config.loader import load_scenario
-from waimai.scenarios.config.schema import Scenario, flattened
+from waimai.scenarios.config.schema import Scenario
 from waimai.scenarios.data.grubhub import is_instance
 from waimai.scenarios.execution.bundles import relocated
 from waimai.scenarios.execution.pool import Pool
@@ -123,10 +124,9 @@ def _with_absences(loaded: LoadedScenario, absent_share: float) -> LoadedScenari
 
 def _on_instance(scenario: Scenario, folder: str) -> Scenario:
     """Another instance's scenario, with whatever the user changed in the world of this one."""
-    unchanged = flattened(load_scenario(str(scenario.map.instance)).to_dict())
     changes = {}
-    for key, value in flattened(scenario.to_dict()).items():
+    for key, change in changed_settings(load_scenario(str(scenario.map.instance)), scenario).items():
         table = key.split(".")[0]
-        if table not in ("map", "policy", "presets", "provenance", "train") and unchanged.get(key) != value:
-            changes[key] = value
+        if table not in ("map", "policy", "presets", "train") and change.now is not None:
+            changes[key] = change.now
     return load_scenario(folder, changes)

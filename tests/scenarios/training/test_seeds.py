@@ -88,6 +88,11 @@ def test_no_seed_is_dropped_or_mixed_with_an_earlier_training():
         "--seeds of at least 3": {"resume": True},
         "Resume with --seed 0": {"resume": True, "seed": 1},
         "was begun with minutes": {"resume": True, "seeds": 3, "settings": WITH_RULE | {"minutes": 6}},
+        "rules.refusable_moves = false, not true": {
+            "resume": True,
+            "seeds": 3,
+            "settings": WITH_RULE | {"rules.refusable_moves": True},
+        },
         "Pass --seeds, or name": {"resume": True, "seeds": None, "test_episodes": None},
         "which they start from": {"overwrite": True, "start_from": "all/seed-0"},
         "holds a single training": {"out": "all/seed-0", "resume": True},
