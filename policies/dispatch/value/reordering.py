@@ -141,6 +141,7 @@ def _move(route: Ints, origin: int, to: int) -> None:
 
 @inlined
 def _cost(stops: _Stops, arrays: RoundArrays, costs: RouteCosts, courier: int, size: int) -> float:
+    """The cost of the present route. `insertion.py` works out the same, for many jobs at once."""
     couriers = arrays.couriers
     half_counter = arrays.counter_min / 2
     pace = 1 / couriers.speed[courier]
