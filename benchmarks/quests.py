@@ -55,9 +55,10 @@ def baseline_completion(quest: str, seed: int) -> float:
 def print_completion(name: str, completed: pd.Series, first_completed: pd.Series, seconds: float) -> None:
     """Print one line of the table. Each series has a share for each seed, and the gap is paired by seed."""
     gap_points = 100 * (first_completed - completed)
+    interval = f" ± {half_interval(gap_points):.1f}" if len(gap_points) > 1 else ""
     print(
         f"  {name}: {completed.mean():.1%} ({completed.min():.1%} to {completed.max():.1%}), "
-        f"in at most {seconds:.0f} s; {gap_points.mean():.1f} ± {half_interval(gap_points):.1f} points behind the first"
+        f"in at most {seconds:.0f} s; {gap_points.mean():.1f}{interval} points behind the first"
     )
 
 
